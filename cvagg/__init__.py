@@ -1,0 +1,3 @@
+"""Pooled cross-validation for scikit-learn."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Functions of a predictions table: summaries, intervals, tests, thresholds and checks."""

@@ -1,0 +1,1 @@
+"""Labels, splits, the predictions table and counts: frozen data on NumPy arrays."""

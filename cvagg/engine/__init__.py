@@ -1,0 +1,1 @@
+"""Fitting folds: planning, sharing work, caching and mapping over joblib."""

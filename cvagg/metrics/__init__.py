@@ -1,0 +1,1 @@
+"""Each formula once, the catalogue of names, and the adapter for scikit-learn scorers."""

@@ -1,0 +1,1 @@
+"""Text, plots and HTML. They show numbers and compute none."""

@@ -1,0 +1,1 @@
+"""Splitters that scikit-learn lacks."""

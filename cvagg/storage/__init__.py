@@ -1,0 +1,1 @@
+"""The result archive and table files."""
