@@ -64,6 +64,12 @@ def read_duration(value: Any, name: str, times: pd.Index | None = None) -> Durat
     return duration
 
 
+def is_zero(value: Any) -> bool:
+    """Say whether `value` spells no time at all, as 0 and "0 days" do."""
+    duration = _parse(value)
+    return duration is not None and not duration.size
+
+
 def step_back(moments: pd.Index, duration: Duration) -> pd.Index:
     """Go back by months on the local calendar, and by anything else in elapsed time."""
     size, unit = duration
@@ -83,7 +89,7 @@ def add_steps(origin: float, step: float, count: int) -> float:
 
 
 def when_clock_shows(clock: pd.DatetimeIndex, zone: tzinfo | None) -> pd.DatetimeIndex:
-    """Return the first instant of each local time, even one that a clock change repeats or skips."""
+    """Return the first instant of each local time, even if a clock change repeats or skips it."""
     first = {"ambiguous": np.ones(len(clock), dtype=bool), "nonexistent": "NaT"}
     found = clock.tz_localize(zone, **first)
     # pandas' own "shift_forward" assumes that clocks jump by an hour.

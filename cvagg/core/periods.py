@@ -103,7 +103,7 @@ def _calendar_grid(times: pd.DatetimeIndex, count: int, unit: str) -> Grid:
 
 
 def _numbers_near(times: pd.Index, origin: Any, step: Any) -> np.ndarray:
-    """Number the periods around the rows only: a short step may fit in the span billions of times."""
+    """List only the periods near a row: a short step may fit in the span billions of times."""
     occupied = pd.unique(np.asarray((times - origin) / step).astype(np.int64))
     # Rounding in the division may be off by one either way.
     return np.unique(np.add.outer(occupied, np.arange(-1, NAMED_EMPTY + 2)).clip(0))
