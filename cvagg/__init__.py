@@ -1,3 +1,47 @@
 """Pooled cross-validation for scikit-learn."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .core.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from .drop_in import cross_val_score, cross_validate
+    from .evaluation import evaluate
+    from .recorder import PooledCV
+    from .result import CVResult
+    from .sources import from_counts, from_predictions
+    from .splitters.walk_forward import WalkForward
+
+__all__ = [
+    "CVResult",
+    "PooledCV",
+    "WalkForward",
+    "cross_val_score",
+    "cross_validate",
+    "evaluate",
+    "from_counts",
+    "from_predictions",
+]
+
+# Names load on first use, so that `cvagg --help` need not import scikit-learn or pandas.
+_NAMES_BY_MODULE = {
+    "drop_in": ["cross_val_score", "cross_validate"],
+    "evaluation": ["evaluate"],
+    "recorder": ["PooledCV"],
+    "result": ["CVResult"],
+    "sources": ["from_counts", "from_predictions"],
+    "splitters.walk_forward": ["WalkForward"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f".{module}", __name__), name)
+            return globals()[name]
+    raise AttributeError(f"module 'cvagg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

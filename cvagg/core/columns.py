@@ -1,0 +1,139 @@
+"""Per-row input, as users hold it, turned into checked NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .limits import MAX_CELLS, MAX_PREDICTIONS, check_limit
+from .segments import code_type, tally
+
+
+def count_rows(values: Any, name: str) -> int:
+    """Return the number of rows of any array-like."""
+    try:
+        if isinstance(values, str | dict | set):
+            raise TypeError
+        n_rows = int(values.shape[0] if hasattr(values, "shape") else len(values))
+    except (TypeError, IndexError):
+        raise TypeError(
+            f"{name} must hold one entry per row (an array, a column or a list), "
+            f"not a {type(values).__name__}."
+        ) from None
+    check_limit(n_rows, MAX_PREDICTIONS, f"rows in {name}", "Evaluate a sample.")
+    return n_rows
+
+
+def index_of(*inputs: Any) -> pd.Index | None:
+    """Return the index of the first pandas object, if there is one."""
+    return next((v.index for v in inputs if isinstance(v, pd.Series | pd.DataFrame)), None)
+
+
+def check_aligned(**inputs: Any) -> None:
+    """Refuse inputs that differ in length, or that hold one index in two orders."""
+    given = {name: values for name, values in inputs.items() if values is not None}
+    lengths = {name: count_rows(values, name) for name, values in given.items()}
+    if len(set(lengths.values())) > 1:
+        sizes = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise ValueError(f"The inputs differ in their number of rows: {sizes}. Pass one per row.")
+    indexed = [(name, i) for name, values in given.items() if (i := index_of(values)) is not None]
+    for name, index in indexed[1:]:
+        first, reference = indexed[0]
+        if not index.equals(reference) and index.isin(reference).all():
+            if not reference.isin(index).all():
+                continue
+            row = int(np.argmax(index != reference))
+            raise ValueError(
+                f"{name} holds the index labels of {first} in another order (from row {row} on), "
+                f"and rows are paired by position. To pair by label, reindex: "
+                f"{name}.reindex({first}.index). If the positions are right, pass arrays: "
+                f"{name}.to_numpy()."
+            )
+
+
+def as_array(values: Any, name: str) -> Any:
+    """Return a NumPy array or a pandas array; a table of one column becomes that column."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
+        values = values.array
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return values
+    if sparse.issparse(values):
+        check_limit(int(np.prod(values.shape)), MAX_CELLS, f"cells in {name}", "Use a sample.")
+        values = values.toarray()
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"The rows of {name} differ in length. For several labels a row, pass a 0/1 matrix "
+            "(see scikit-learn's MultiLabelBinarizer)."
+        ) from error
+    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        array = np.asarray(values, dtype=object)  # NumPy would turn a NaN among text into "nan"
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def refuse_rows(bad: np.ndarray, values: Any, name: str, fault: str, fix: str) -> None:
+    """Raise an error that names the first bad row, if there is one."""
+    if bad.any():
+        where = np.unravel_index(np.argmax(bad), bad.shape)
+        value = values[where if len(where) > 1 else where[0]]
+        raise ValueError(f"{name} has {fault} at row {where[0]}: {plain(value)!r}. {fix}")
+
+
+def plain(value: Any) -> Any:
+    """Return a NumPy scalar as Python's own, which reads better in a message."""
+    keep = not isinstance(value, np.generic) or isinstance(value, np.datetime64 | np.timedelta64)
+    return value if keep else value.item()
+
+
+def read_numbers(values: Any, name: str, *, infinite_ok: bool = False) -> np.ndarray:
+    """Return a copy as floats, with none missing. Single precision stays single."""
+    array = np.asarray(as_array(values, name))
+    if array.dtype.kind not in "biuf":
+        refuse_rows(pd.isna(array), array, name, "a missing value", "Drop or fill such rows.")
+        parsed = pd.to_numeric(array.ravel().astype(object), errors="coerce").reshape(array.shape)
+        refuse_rows(pd.isna(parsed), array, name, "a non-number", "Pass numbers.")
+        array = parsed
+    numbers = np.array(array, dtype=np.float32 if array.dtype == np.float32 else np.float64)
+    if not np.isfinite(numbers).all():
+        refuse_rows(np.isnan(numbers), numbers, name, "a missing value", "Drop or fill such rows.")
+        if not infinite_ok:
+            refuse_rows(np.isinf(numbers), numbers, name, "an infinite value", "Drop such rows.")
+    return numbers
+
+
+def read_weights(values: Any) -> np.ndarray | None:
+    """Return `sample_weight` as checked floats."""
+    if values is None:
+        return None
+    weight = read_numbers(values, "sample_weight").astype(np.float64, copy=False)
+    if weight.ndim != 1:
+        raise ValueError(f"sample_weight must be one column, but its shape is {weight.shape}.")
+    refuse_rows(weight < 0, weight, "sample_weight", "a negative value", "Use 0 or more.")
+    if not weight.any():
+        raise ValueError("Every sample_weight is 0. Give some rows a positive weight.")
+    return weight
+
+
+def encode(values: Any, name: str, *, missing_ok: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column's sorted distinct values, and each row's position among them."""
+    array = as_array(values, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column, but its shape is {array.shape}.")
+    if isinstance(array, np.ndarray) and array.dtype.kind in "biu" and len(array):
+        numbers = array.view(np.uint8) if array.dtype == bool else array
+        low, high = numbers.min(), numbers.max()
+        span = int(high) - int(low) + 1
+        if span <= 2**16:  # counting is several times faster than hashing
+            codes = np.empty(len(array), code_type(span))
+            np.subtract(numbers, low, out=codes, casting="unsafe")
+            used = tally([codes], (span,)) > 0 if span > 2 else np.ones(span, dtype=bool)
+            if not used.all():
+                codes = (np.cumsum(used) - 1).astype(code_type(used.sum()))[codes]
+            return (np.flatnonzero(used).astype(numbers.dtype) + low).astype(array.dtype), codes
+    codes, distinct = pd.factorize(array, sort=True, use_na_sentinel=not missing_ok)
+    refuse_rows(codes < 0, array, name, "a missing value", "Drop or fill such rows.")
+    return np.asarray(distinct), codes.astype(code_type(len(distinct)))

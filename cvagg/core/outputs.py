@@ -1,0 +1,191 @@
+"""What a model said about some rows, bound to the global labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import as_array, read_numbers, refuse_rows
+from .limits import MAX_CELLS, check_limit
+from .target import Target, encode_labels, has_fractions, read_indicators, recode, show
+
+FIELD_OF_METHOD = {"predict": "y_pred", "predict_proba": "proba", "decision_function": "margin"}
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """Predictions and scores. Scores have a column a label, or one for `target.scored`."""
+
+    target: Target
+    y_pred: np.ndarray | None = None
+    proba: np.ndarray | None = None
+    margin: np.ndarray | None = None
+
+    def under(self, target: Target) -> "Outputs":
+        """Restate the outputs for a target that has these labels and maybe more."""
+        own = self.target
+        if len(target.labels) == len(own.labels):
+            return self
+        y_pred = None if self.y_pred is None else recode(self.y_pred, own.labels, target)
+        proba, margin = (
+            None if scores is None else spread(scores, own, target, kind)
+            for scores, kind in [(self.proba, "proba"), (self.margin, "margin")]
+        )
+        return Outputs(target, y_pred, proba, margin)
+
+
+def other_side(scores: np.ndarray, kind: str) -> np.ndarray:
+    """Turn one binary class's scores into the other's."""
+    return 1 - scores if kind == "proba" else -scores
+
+
+def spread(scores: np.ndarray, own: Target, target: Target, kind: str) -> np.ndarray:
+    """Move score columns from one list of labels to another.
+
+    A class without a column gets probability 0. Its margin is NaN: none would be true.
+    """
+    columns = target.codes(own.labels)
+    if scores.ndim == 1:
+        if len(target.labels) == 2:
+            return scores if columns[own.scored] == target.scored else other_side(scores, kind)
+        pair = [other_side(scores, kind), scores]
+        scores = np.column_stack(pair if own.scored == 1 else pair[::-1])
+    if np.array_equal(columns, np.arange(len(target.labels))):
+        return scores
+    shape = (len(scores), len(target.labels))
+    check_limit(shape[0] * shape[1], MAX_CELLS, "scores (rows x classes)", "Evaluate a sample.")
+    full = np.full(shape, 0 if kind == "proba" else np.nan, dtype=scores.dtype)
+    full[:, columns] = scores
+    return full
+
+
+def read_predicted(y_pred: Any, target: Target, truth_shape: tuple[int, ...]) -> Outputs:
+    """Check predictions against the truth's shape and labels."""
+    if target.task == "multilabel" and _names_every_label(y_pred, target):
+        y_pred = y_pred[target.labels.tolist()]
+    values = as_array(y_pred, "y_pred")
+    as_scores = "Pass labels as y_pred, and probabilities or margins as y_score."
+    if target.task != "regression" and has_fractions(values):
+        numbers = np.asarray(values, dtype=np.float64)
+        refuse_rows(np.floor(numbers) < numbers, numbers, "y_pred", "a fraction", as_scores)
+    if values.shape != truth_shape:
+        raise ValueError(f"y_pred has shape {values.shape}, but the truth has {truth_shape}.")
+    if target.task == "regression":
+        return Outputs(target, read_numbers(values, "y_pred"))
+    if target.task == "multilabel":
+        return Outputs(target, read_indicators(values, "y_pred"))
+    labels, codes = encode_labels(values, "y_pred")
+    if (new := target.codes(labels) < 0).any():
+        strange = new & _misspelt(labels, target, all_new=bool(new.all()))
+        fix = f"Write predictions as the true labels are written: {show(target.labels)}."
+        refuse_rows(strange[codes], values, "y_pred", "a label of another type or spelling", fix)
+        target = target.including(labels)
+    return Outputs(target, recode(codes, labels, target))
+
+
+def _misspelt(labels: np.ndarray, target: Target, all_new: bool) -> np.ndarray:
+    """Mark labels that are a slip rather than one more class."""
+    known = {str(label).strip().casefold() for label in target.labels}
+    textual = isinstance(target.labels[0], str)
+    return np.array(
+        [
+            (all_new and len(labels) > 1)
+            or isinstance(label, str) != textual
+            or str(label).strip().casefold() in known
+            for label in labels
+        ]
+    )
+
+
+def _names_every_label(table: Any, target: Target) -> bool:
+    return hasattr(table, "columns") and set(table.columns) == set(target.labels.tolist())
+
+
+def read_scores(y_score: Any, outputs: Outputs) -> Outputs:
+    """Add a user's scores, as margins until `name_scores` has seen them all."""
+    target = outputs.target
+    if target.task == "regression":
+        raise ValueError("y_score is for classification, but the truth is continuous.")
+    scores = read_numbers(y_score, "y_score", infinite_ok=True)
+    names = [y_score.name] if isinstance(y_score, pd.Series) else getattr(y_score, "columns", None)
+    if isinstance(names, pd.RangeIndex) or (scores.ndim == 1 and target.positive is not None):
+        names = None  # default names say nothing, and one column is the positive class's
+    named = None if names is None else _labels_named(list(names), target)
+    if scores.ndim == 1:
+        if target.task != "binary":
+            raise ValueError(
+                f"y_score is one column, but there are {len(target.labels)} labels: "
+                f"{show(target.labels)}. Pass a column for each."
+            )
+        if named is None and target.positive is None:
+            raise ValueError(
+                f"Which class does y_score belong to? Pass pos_label, one of {show(target.labels)}."
+            )
+        flip = named is not None and target.code(named[0]) != target.scored
+        kind = "proba" if _are_probabilities(scores, target) else "margin"
+        return replace(outputs, margin=other_side(scores, kind) if flip else scores)
+    if named is None:
+        if names is not None or scores.shape[1:] != target.labels.shape:
+            found = f"shape {scores.shape}" if names is None else f"columns {show(list(names))}"
+            raise ValueError(
+                f"y_score has {found}, but the labels are {show(target.labels)}. Pass a DataFrame "
+                "with a column named for each label, or an array with columns in that order."
+            )
+        return replace(outputs, margin=scores)
+    wider = target.including(named)
+    kind = "proba" if _are_probabilities(scores, wider) else "margin"
+    scores = spread(scores, Target(target.task, named), wider, kind)
+    return replace(outputs.under(wider), margin=scores)
+
+
+def _labels_named(names: list[Any], target: Target) -> np.ndarray | None:
+    """Return the labels that score columns are named for, as in "cat" or "score_cat"."""
+    by_text = {str(label): label for label in target.labels}
+    texts = [str(name) for name in names]
+    for cut in range(min(map(len, texts))):
+        stems = [text[cut:] for text in texts]
+        prefixes = {text[:cut] for text in texts}
+        if len(prefixes) > 1 or len(set(stems)) < len(stems):
+            break
+        if cut and texts[0][cut - 1].isalnum():
+            continue
+        if set(stems) <= set(by_text) and (target.has_classes or len(stems) == len(by_text)):
+            return np.array([by_text[stem] for stem in stems], dtype=target.labels.dtype)
+        if set(stems) > set(by_text) and target.has_classes:  # a class that the truth lacks
+            try:
+                return np.array(stems, dtype=object).astype(target.labels.dtype)
+            except ValueError:
+                break
+    return None
+
+
+def _are_probabilities(scores: np.ndarray, target: Target) -> bool:
+    if not (scores.min() >= 0 and scores.max() <= 1):
+        return False
+    # Files round their probabilities, so the sum is only near 1.
+    exclusive = scores.ndim == 2 and target.has_classes
+    return not exclusive or bool(np.abs(scores.sum(axis=1) - 1).max() <= 0.02)
+
+
+def name_scores(outputs: Outputs) -> Outputs:
+    """Treat a user's scores as probabilities if all of them can be."""
+    if outputs.margin is not None and _are_probabilities(outputs.margin, outputs.target):
+        return replace(outputs, proba=outputs.margin, margin=None)
+    return outputs
+
+
+def join_outputs(parts: list[Outputs]) -> Outputs:
+    """Stack outputs. A field that some part lacks is dropped."""
+    target = parts[0].target
+    for part in parts:
+        target = target.including(part.target.labels) if target.has_classes else target
+    parts = [part.under(target) for part in parts]
+    fields: dict[str, np.ndarray] = {}
+    for name in FIELD_OF_METHOD.values():
+        arrays = [getattr(part, name) for part in parts]
+        if all(array is not None for array in arrays):
+            if len({array.ndim for array in arrays}) > 1:
+                arrays = [a if a.ndim == 1 else a[:, target.scored] for a in arrays]
+            fields[name] = np.concatenate(arrays)
+    return Outputs(target, **fields)

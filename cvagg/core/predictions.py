@@ -1,0 +1,229 @@
+"""The table of out-of-fold predictions, of which every number is a function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import encode, index_of, plain, read_weights
+from .counts import Counts, count_classes, count_indicators
+from .outputs import FIELD_OF_METHOD, Outputs, other_side
+from .segments import Segments
+from .target import Target, class_target, recode, show
+
+PER_PREDICTION = ("y_true", "y_pred", "proba", "margin", "fold", "row", "weight", "group")
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """What is known of each fold. Mappings are keyed by the fold's position."""
+
+    names: np.ndarray
+    repeat: np.ndarray  # the name of the repeat that each fold belongs to
+    temporal: bool = False  # the folds test successive stretches of time, in this order
+    shuffled_dates: bool = False  # X had a datetime index, and the splitter mixed its dates
+    failed: Mapping[int, str] = field(default_factory=dict)  # the error of each failed fold
+    error_score: float = np.nan  # a failed fold's score
+    unseen: Mapping[int, np.ndarray] = field(default_factory=dict)  # labels missing in training
+    layout: np.ndarray | None = None  # (folds, 2, bins): percent of rows trained on, and tested
+    notes: tuple[str, ...] = ()  # what the splitter wants the reader to know
+
+    @classmethod
+    def numbered(cls, count: int) -> "Folds":
+        """Make folds 0 to `count` - 1 of a single repeat."""
+        return cls(np.arange(count), np.zeros(count, dtype=np.intp))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def name(self, position: int) -> Any:
+        """Return a fold's name as a Python value."""
+        return plain(self.names[position])
+
+    def named(self, name: Any) -> np.ndarray:
+        """Mark the folds with this name. Where names are not numbers, a number is a position."""
+        names = pd.Index(self.names)
+        by_position = isinstance(name, int | np.integer) and names.dtype.kind not in "iuf"
+        chosen = np.asarray((np.arange(len(self)) if by_position else names) == name)
+        if not chosen.any():
+            raise ValueError(f"There is no fold {name!r}. The folds are {show(self.names)}.")
+        return chosen
+
+    @cached_property
+    def repeats(self) -> tuple[np.ndarray, np.ndarray]:
+        """The names of the repeats, and each fold's position among them."""
+        return encode(self.repeat, "repeat")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One entry for each time that a row was tested, in no particular order.
+
+    `y_true` and `y_pred` hold class codes, multilabel booleans or numbers. Arrays are read-only.
+    """
+
+    target: Target
+    folds: Folds
+    n_rows: int  # of the input, tested or not
+    y_true: np.ndarray
+    fold: np.ndarray  # positions in `folds`
+    y_pred: np.ndarray | None = None
+    proba: np.ndarray | None = None
+    margin: np.ndarray | None = None
+    row: np.ndarray | None = None  # positions in the input; None means 0, 1, 2, ...
+    weight: np.ndarray | None = None
+    group: np.ndarray | None = None  # positions in `group_names`
+    group_names: np.ndarray | None = None
+    index: pd.Index | None = None  # one entry per input row
+    time: pd.Index | None = None  # one entry per input row
+    counted: bool = False  # entries are confusion cells, and `weight` is their number of rows
+
+    def __post_init__(self) -> None:
+        for name in PER_PREDICTION:
+            if (array := getattr(self, name)) is not None:
+                array.flags.writeable = False
+
+    @classmethod
+    def of_truth(
+        cls,
+        target: Target,
+        y_true: np.ndarray,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        indexed: Sequence[Any] = (),
+    ) -> "Predictions":
+        """Start a table of the input's rows, as one fold with nothing predicted yet."""
+        group_names, group = (None, None) if groups is None else encode(groups, "groups")
+        return cls(
+            target,
+            Folds.numbered(1),
+            n_rows=len(y_true),
+            y_true=y_true,
+            fold=np.zeros(len(y_true), dtype=np.uint8),
+            weight=read_weights(sample_weight),
+            group=group,
+            group_names=group_names,
+            index=index_of(*indexed),
+        )
+
+    def __len__(self) -> int:
+        return len(self.y_true)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Each prediction's position in the input."""
+        return np.arange(len(self)) if self.row is None else self.row
+
+    @property
+    def times(self) -> pd.Index | None:
+        """Each prediction's time."""
+        return self.time if self.time is None or self.row is None else self.time[self.row]
+
+    @cached_property
+    def pool(self) -> Segments:
+        """All predictions as one segment."""
+        return Segments(np.broadcast_to(np.uint8(0), len(self)), 1)
+
+    @cached_property
+    def by_fold(self) -> Segments:
+        """A segment for each fold."""
+        return Segments(self.fold, len(self.folds))
+
+    @cached_property
+    def by_repeat(self) -> Segments:
+        """A segment for each repeat."""
+        names, of_fold = self.folds.repeats
+        return self.pool if len(names) == 1 else Segments(of_fold[self.fold], len(names))
+
+    def take(self, positions: np.ndarray, **changes: Any) -> "Predictions":
+        """Keep the predictions at these integer positions, with any fields changed."""
+        arrays = {name: getattr(self, name) for name in PER_PREDICTION if name not in changes}
+        taken = {name: array[positions] for name, array in arrays.items() if array is not None}
+        return replace(self, **{"row": np.array(positions), **taken, **changes})
+
+    def with_outputs(self, outputs: Outputs) -> "Predictions":
+        """Attach what a model said, entry by entry."""
+        target, y_true = outputs.target, self.y_true
+        if target.has_classes:
+            y_true = recode(y_true, self.target.labels, target)
+        said = {name: getattr(outputs, name) for name in FIELD_OF_METHOD.values()}
+        return replace(self, target=target, y_true=y_true, **said)
+
+    def available(self, methods: Sequence[str]) -> str | None:
+        """Return the first of these response methods whose output the table holds."""
+        return next((m for m in methods if getattr(self, FIELD_OF_METHOD[m]) is not None), None)
+
+    def require(self, methods: Sequence[str], purpose: str) -> str:
+        """Return what `available` does, or explain what is missing."""
+        if method := self.available(methods):
+            return method
+        if self.target.task == "other":
+            raise ValueError(f"{purpose} needs predictions, and none could be pooled for this y.")
+        what, argument = "scores", "y_score"
+        if list(methods) == ["predict"]:
+            what, argument = "predicted values", "y_pred"
+        elif list(methods) == ["predict_proba"]:
+            what = "probabilities"
+        raise ValueError(
+            f"{purpose} needs {what}, and this result has none. Pass them as {argument}, or use "
+            f"evaluate with a model that has {' or '.join(methods)}. The drop-ins and searches "
+            "keep only what their scoring needs."
+        )
+
+    def is_class(self, code: int) -> np.ndarray:
+        """Mark the predictions whose truth is, or includes, this class."""
+        return self.y_true[:, code] if self.target.task == "multilabel" else self.y_true == code
+
+    def class_scores(self, method: str, code: int, rows: Any = slice(None)) -> np.ndarray:
+        """Return one class's probabilities or margins."""
+        kind = FIELD_OF_METHOD[method]
+        scores = getattr(self, kind)
+        if scores.ndim == 2:
+            return scores[rows, code]
+        return scores[rows] if code == self.target.scored else other_side(scores[rows], kind)
+
+    def decoded(self, values: np.ndarray) -> np.ndarray:
+        """Turn entries of `y_true` or `y_pred` back into the user's values."""
+        if self.target.task == "multilabel":
+            return values.astype(np.int8)
+        return self.target.labels[values] if self.target.has_classes else values
+
+    def counts(self, segments: Segments) -> Counts:
+        """Return confusion counts of shape `(segments, classes)`."""
+        if "counts" not in segments.memo:
+            segments.memo["counts"] = self._count(segments)
+        return segments.memo["counts"]
+
+    def _count(self, segments: Segments) -> Counts:
+        self.require(["predict"], "Counting")
+        assert self.y_pred is not None
+        n_labels = len(self.target.labels)
+        if self.target.task == "regression":
+            raise ValueError("Confusion counts are for classification, and this is regression.")
+        if segments is self.pool and 1 < len(self.folds) <= len(self) // n_labels:
+            return self.counts(self.by_fold).summed(axis=0)  # saves a pass over the rows
+        if self.target.task == "multilabel":
+            return count_indicators(self.y_true, self.y_pred, segments, self.weight)
+        return count_classes(self.y_true, self.y_pred, n_labels, segments, self.weight)
+
+    def one_against_rest(self, code: int) -> "Predictions":
+        """Make a binary table in which True is this class."""
+        said: dict[str, Any] = {
+            name: np.array(self.class_scores(method, code))
+            for method, name in FIELD_OF_METHOD.items()
+            if method != "predict" and self.available([method])
+        }
+        if self.y_pred is not None:
+            chosen = self.y_pred[:, code] if self.y_pred.ndim == 2 else self.y_pred == code
+            said["y_pred"] = chosen.astype(np.uint8)
+        return replace(
+            self,
+            target=class_target(np.array([False, True])),
+            y_true=self.is_class(code).astype(np.uint8),
+            folds=replace(self.folds, unseen={}),
+            **said,
+        )

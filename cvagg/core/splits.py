@@ -1,0 +1,102 @@
+"""Train and test rows, held compactly."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class RowOrder(NamedTuple):
+    """An order of the rows, and each row's rank in it."""
+
+    rows: np.ndarray
+    rank: np.ndarray
+
+    @classmethod
+    def by(cls, key: np.ndarray) -> "RowOrder":
+        """Order rows by a key; ties keep their order."""
+        rows = np.argsort(key, kind="stable")
+        rank = np.empty_like(rows)
+        rank[rows] = np.arange(len(rows))
+        return cls(rows, rank)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One fold's rows.
+
+    Training rows are derived on demand where they are all the others, and packed to a bit a row
+    where they follow the input's order or time. Otherwise leave-one-out, or a fold for each day,
+    would need memory quadratic in the rows.
+    """
+
+    test: np.ndarray
+    n_rows: int
+    _listed: np.ndarray | None = None
+    _packed: np.ndarray | None = None
+    _order: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, train: np.ndarray, test: np.ndarray, n_rows: int, by_time: RowOrder | None = None
+    ) -> "Split":
+        """Hold positions in the order given, since a fit may depend on it."""
+        if _rises(train):
+            trained = mask_of(train, n_rows)
+            if np.array_equal(trained, ~mask_of(test, n_rows)):
+                return cls(test, n_rows)
+            return cls(test, n_rows, _packed=np.packbits(trained))
+        if by_time and _rises(ranks := by_time.rank[train]):
+            packed = np.packbits(mask_of(ranks, n_rows))
+            return cls(test, n_rows, _packed=packed, _order=by_time.rows)
+        return cls(test, n_rows, _listed=train)
+
+    @property
+    def train(self) -> np.ndarray:
+        """The positions of the training rows, as a new array."""
+        if self._listed is not None:
+            return self._listed.copy()
+        if self._packed is None:
+            return np.flatnonzero(~mask_of(self.test, self.n_rows))
+        chosen = np.flatnonzero(np.unpackbits(self._packed, count=self.n_rows).view(bool))
+        return chosen if self._order is None else self._order[chosen]
+
+
+def _rises(positions: np.ndarray) -> bool:
+    return bool((positions[1:] > positions[:-1]).all())
+
+
+def mask_of(positions: np.ndarray, n_rows: int) -> np.ndarray:
+    """Mark these positions."""
+    mask = np.zeros(n_rows, dtype=bool)
+    mask[positions] = True
+    return mask
+
+
+def read_positions(rows: Any, n_rows: int, name: str) -> np.ndarray:
+    """Return a copy of row positions, given as integers or as a mask."""
+    positions = np.asarray(rows)
+    if positions.dtype == bool and positions.shape == (n_rows,):
+        return np.flatnonzero(positions)
+    if positions.ndim == 1 and not len(positions):
+        return np.empty(0, dtype=np.intp)
+    if positions.ndim != 1 or positions.dtype.kind not in "iu":
+        raise ValueError(f"{name} must be row positions, or a mask of {n_rows:,} booleans.")
+    low, high = positions.min(), positions.max()
+    if low < -n_rows or high >= n_rows:
+        raise IndexError(
+            f"{name} holds {high if high >= n_rows else low}, but there are {n_rows:,} rows. "
+            "Pass positions, not index labels."
+        )
+    return positions.astype(np.intp) % n_rows if low < 0 else positions.astype(np.intp)
+
+
+def number_repeats(splits: list[Split]) -> np.ndarray:
+    """Start a new repeat at each fold that tests a row which the current repeat has tested."""
+    repeats = np.zeros(len(splits), dtype=np.intp)
+    last_tested_in = np.full(splits[0].n_rows, -1)
+    current = 0
+    for position, split in enumerate(splits):
+        current += int((last_tested_in[split.test] == current).any())
+        repeats[position] = last_tested_in[split.test] = current
+    return repeats

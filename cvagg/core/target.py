@@ -1,0 +1,161 @@
+"""What is being predicted: the task, its labels and the positive class."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .columns import as_array, encode, plain, read_numbers, refuse_rows
+from .limits import MAX_CLASSES, check_limit
+
+Task = Literal["binary", "multiclass", "multilabel", "regression", "other"]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A task and its labels. Tables hold each label as its position in `labels`.
+
+    Class labels are sorted. A multilabel task's labels are its columns. The task "other"
+    (clustering, no `y`) has no predictions that could be pooled.
+    """
+
+    task: Task
+    labels: np.ndarray
+    positive: int | None = None
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether each row has exactly one class."""
+        return self.task in ("binary", "multiclass")
+
+    @property
+    def scored(self) -> int:
+        """The class that a single column of binary scores belongs to."""
+        return 1 if self.positive is None else self.positive
+
+    def label(self, code: int) -> Any:
+        """Return a label as a Python value."""
+        return plain(self.labels[code])
+
+    def code(self, label: Any, name: str = "pos_label") -> int:
+        """Return a label's position, or say which labels there are."""
+        code = int(pd.Index(self.labels, dtype=object).get_indexer([label])[0])
+        if code < 0:  # pandas tells True from 1; scikit-learn and its users do not
+            code = next((k for k, own in enumerate(self.labels.tolist()) if own == label), -1)
+        if code < 0:
+            raise ValueError(f"{name}={label!r} is not one of the labels: {show(self.labels)}.")
+        return code
+
+    def codes(self, labels: np.ndarray) -> np.ndarray:
+        """Return the position of each of these labels, or -1."""
+        known = {label: code for code, label in enumerate(self.labels.tolist())}
+        return np.array([known.get(label, -1) for label in labels.tolist()], dtype=np.intp)
+
+    def with_positive(self, pos_label: Any) -> "Target":
+        """Name the positive class; `None` keeps the present one."""
+        if pos_label is None:
+            return self
+        if self.task in ("regression", "other"):
+            raise ValueError("pos_label is for classification, and this is not. Leave it out.")
+        return replace(self, positive=self.code(pos_label))
+
+    def including(self, labels: np.ndarray) -> "Target":
+        """Add the labels that are new. With none new, return this very object."""
+        if labels is self.labels or not len(new := labels[self.codes(labels) < 0]):
+            return self
+        merged = class_target(np.sort(np.concatenate([self.labels, new])))
+        return merged.with_positive(None if self.positive is None else self.label(self.positive))
+
+
+NO_TARGET = Target("other", np.empty(0))
+
+
+def show(labels: Any, most: int = 8) -> str:
+    """List labels for a message."""
+    shown = ", ".join(repr(plain(label)) for label in labels[:most])
+    return shown + (f", and {len(labels) - most:,} more" if len(labels) > most else "")
+
+
+def class_target(labels: np.ndarray) -> Target:
+    """Describe a task with these sorted classes."""
+    check_limit(len(labels), MAX_CLASSES, "classes", "Is it an identifier or a measurement?")
+    if labels.dtype.kind in "biuf":
+        for pair in ([0, 1], [-1, 1]):
+            if len(labels) <= 2 and set(labels.tolist()) <= set(pair):
+                return Target("binary", np.array(pair).astype(labels.dtype), positive=1)
+    return Target("binary" if len(labels) == 2 else "multiclass", labels)
+
+
+def encode_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the class labels in scikit-learn's order, and each row's position among them."""
+    labels, codes = encode(values, name)
+    if labels.dtype == object:
+        if not (text := np.array([isinstance(label, str) for label in labels])).all():
+            odd = text[codes] != text[codes[0]]
+            refuse_rows(odd, labels[codes], name, "text mixed with other labels", "Use one type.")
+            labels = np.asarray(pd.Index(labels.tolist(), tupleize_cols=False))
+    elif labels.dtype.kind == "U":
+        labels = labels.astype(object)
+    if (labels[1:] < labels[:-1]).any():  # a categorical sorts by its own order
+        order = np.argsort(labels)
+        labels, codes = labels[order], np.argsort(order).astype(codes.dtype)[codes]
+    return labels, codes
+
+
+def has_fractions(values: Any) -> bool:
+    """Whether some values are numbers that are not whole."""
+    if values.dtype.kind != "f":
+        return False
+    numbers = np.asarray(values, dtype=np.float64)
+    return any((np.floor(part) < part).any() for part in (numbers[:100], numbers))
+
+
+def looks_continuous(values: Any) -> bool:
+    """Whether values are measurements: fractions, or numbers that are mostly distinct."""
+    if values.dtype.kind not in "iuf":
+        return False
+    sample = np.asarray(values[:: max(1, len(values) // (10 * MAX_CLASSES))]).ravel()
+    if has_fractions(values):
+        return True
+    if not len(sample) or float(sample.max()) - float(sample.min()) < 100:
+        return False
+    return len(pd.unique(sample)) > max(100, len(sample) / 2)
+
+
+def read_indicators(values: Any, name: str) -> np.ndarray:
+    """Return a 0/1 matrix as booleans."""
+    array = np.asarray(as_array(values, name))
+    if array.dtype.kind not in "biu":
+        array = read_numbers(array, name)
+    fix = "Multilabel input holds 0 and 1; evaluate other outputs one column at a time."
+    refuse_rows((array != 0) & (array != 1), array, name, "a value other than 0 and 1", fix)
+    return array.astype(bool)
+
+
+def read_truth(y: Any, name: str, *, regression: bool) -> tuple[Target, np.ndarray]:
+    """Return the task that `y` poses, and `y` as class codes, booleans or numbers."""
+    values = as_array(y, name)
+    if not 1 <= values.ndim <= 2 or not values.size:
+        raise ValueError(f"{name} must be a column or a matrix of rows, not shape {values.shape}.")
+    if regression:
+        return Target("regression", np.empty(0)), read_numbers(values, name)
+    if values.ndim == 2:
+        check_limit(values.shape[1], MAX_CLASSES, "labels", f"Is {name} transposed?")
+        columns = getattr(y, "columns", range(values.shape[1]))
+        return Target("multilabel", np.asarray(pd.Index(columns))), read_indicators(values, name)
+    if looks_continuous(values):
+        raise ValueError(
+            f"{name} looks continuous (it begins {show(values[:3])}), so it cannot be class "
+            "labels. Use a regressor, or cut it into classes."
+        )
+    labels, codes = encode_labels(values, name)
+    target = class_target(labels)
+    return target, recode(codes, labels, target)
+
+
+def recode(codes: np.ndarray, labels: np.ndarray, target: Target) -> np.ndarray:
+    """Turn positions in sorted `labels` into positions in the target's labels."""
+    if len(labels) == len(target.labels):
+        return codes
+    return target.codes(labels).astype(np.min_scalar_type(len(target.labels)))[codes]
