@@ -1,0 +1,185 @@
+"""The names of the native metrics, and the defaults for each task."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.counts import Counts
+from ..core.predictions import Predictions
+from ..core.target import Target, show
+from . import formulas, losses, ranking
+from .kinds import CountMetric, MeanMetric, Metric, RankMetric
+
+ERROR_RATE: dict[str, Any] = {"greater_is_better": False, "fill": np.nan}
+LOSS: dict[str, Any] = {"greater_is_better": False, "bounds": (0.0, np.inf)}
+
+# Each takes a suffix: _macro, _micro, _weighted or _samples. So does "f" with any beta.
+PER_CLASS: dict[str, tuple[Callable[[Counts], np.ndarray], dict[str, Any]]] = {
+    "precision": (formulas.precision, {}),
+    "recall": (formulas.recall, {}),
+    "jaccard": (formulas.jaccard, {}),
+    "specificity": (formulas.specificity, {}),
+    "npv": (formulas.npv, {}),
+    "fpr": (formulas.fpr, ERROR_RATE),
+    "fnr": (formulas.fnr, ERROR_RATE),
+}
+ALL_CLASSES: dict[str, dict[str, Any]] = {
+    "accuracy": {"formula": formulas.recall, "average": "micro", "fill": np.nan},
+    "balanced_accuracy": {"formula": formulas.recall, "average": "macro", "fill": np.nan},
+    "mcc": {"formula": formulas.mcc, "average": "whole", "bounds": (-1.0, 1.0)},
+    "kappa": {"formula": formulas.kappa, "average": "whole", "bounds": (-1.0, 1.0), "fill": np.nan},
+}
+RANKING: dict[str, dict[str, Any]] = {
+    "roc_auc": {"formula": ranking.roc_auc, "fill": np.nan},
+    "roc_auc_ovr": {
+        "formula": ranking.roc_auc,
+        "fill": np.nan,
+        "methods": ("predict_proba", "decision_function"),
+    },
+    "average_precision": {"formula": ranking.average_precision},
+}
+PROBABILITY: dict[str, dict[str, Any]] = {
+    "log_loss": {"terms": losses.log_loss, **LOSS},
+    "brier": {"terms": losses.brier, **LOSS},
+}
+REGRESSION: dict[str, dict[str, Any]] = {
+    "rmse": {"terms": losses.squared_error, "formula": losses.root, **LOSS},
+    "mse": {"terms": losses.squared_error, **LOSS},
+    "mae": {"terms": losses.absolute_error, **LOSS},
+    "r2": {
+        "terms": losses.r2_terms,
+        "formula": losses.explained_share,
+        "bounds": (-np.inf, 1.0),
+        "min_rows": 2,
+    },
+}
+ALIASES = {
+    "hmean": "f1",
+    "sensitivity": "recall",
+    "matthews_corrcoef": "mcc",
+    "cohen_kappa": "kappa",
+    "brier_score": "brier",
+    "root_mean_squared_error": "rmse",
+    "mean_squared_error": "mse",
+    "mean_absolute_error": "mae",
+}
+NAMES = ["f1", *PER_CLASS, *ALL_CLASSES, *RANKING, *PROBABILITY, *REGRESSION, *ALIASES]
+
+
+def native_metric(name: str, target: Target) -> Metric | None:
+    """Return the metric of this name, or `None` if it is not native.
+
+    A native name that does not suit the target is a `ValueError`.
+    """
+    match = re.fullmatch(r"(neg_)?(.*?)(?:_(macro|micro|weighted|samples))?", name, re.DOTALL)
+    assert match
+    stem, average = ALIASES.get(match[2], match[2]), match[3]
+    metric: Metric | None = None
+    if stem in PER_CLASS or re.fullmatch(r"f\d+(\.\d+)?", stem):
+        metric = _per_class(name, stem, average, target)
+    elif stem in RANKING and average in (None, "macro", "weighted"):
+        metric = _ranking(name, stem, average, target)
+    elif average is None:
+        metric = _without_average(name, stem, target)
+    if metric is None or not match[1]:
+        return metric
+    return None if metric.greater_is_better else negated(metric)
+
+
+def negated(metric: Metric) -> Metric:
+    """Flip a metric's sign, as scikit-learn's `neg_` scorers do."""
+    low, high = metric.bounds
+    better = not metric.greater_is_better
+    return replace(metric, sign=-metric.sign, bounds=(-high, 0.0 - low), greater_is_better=better)
+
+
+def _per_class(name: str, stem: str, average: Any, target: Target) -> Metric:
+    check_task(name, target, "binary", "multiclass", "multilabel")
+    formula, traits = PER_CLASS.get(stem) or (partial(formulas.fbeta, beta=float(stem[1:])), {})
+    if average == "samples":
+        check_task(name, target, "multilabel")
+        return MeanMetric(name=name, terms=partial(losses.per_sample, formula), **traits)
+    positive = None if average else positive_class(name, target, f"{name}_macro")
+    return CountMetric(
+        name=name, formula=formula, average=average or "binary", positive=positive, **traits
+    )
+
+
+def _ranking(name: str, stem: str, average: Any, target: Target) -> Metric:
+    check_task(name, target, "binary", "multiclass", "multilabel")
+    positive = None
+    if target.task == "binary" and stem != "average_precision":
+        average = "binary"
+    elif not average:
+        needs_class = target.task == "binary" or (stem, target.task) == ("roc_auc", "multiclass")
+        average = "macro"
+        if needs_class or (target.positive is not None and stem != "roc_auc_ovr"):
+            instead = "roc_auc_ovr" if stem == "roc_auc" else f"{stem}_macro"
+            average, positive = "binary", positive_class(name, target, instead)
+    return RankMetric(name=name, average=average, positive=positive, **RANKING[stem])
+
+
+def _without_average(name: str, stem: str, target: Target) -> Metric | None:
+    if stem == "accuracy" and target.task == "multilabel":
+        return MeanMetric(name=name, terms=losses.exact_match)
+    if stem in ALL_CLASSES:
+        check_task(name, target, "binary", "multiclass")
+        return CountMetric(name=name, **ALL_CLASSES[stem])
+    if stem in PROBABILITY and target.task != "multilabel":
+        check_task(name, target, "binary", "multiclass")
+        metric = MeanMetric(name=name, methods=("predict_proba",), **PROBABILITY[stem])
+        widest = 1.0 if target.task == "binary" else 2.0
+        return replace(metric, bounds=(0.0, widest)) if stem == "brier" else metric
+    if stem in REGRESSION:
+        if not target.has_classes or target.labels.dtype.kind not in "biuf":
+            check_task(name, target, "regression", "multilabel")
+        return MeanMetric(name=name, **REGRESSION[stem])
+    return None
+
+
+def check_task(name: str, target: Target, *tasks: str) -> None:
+    """Refuse a metric that is for other tasks."""
+    if target.task not in tasks:
+        suited = ", ".join(map(repr, label_metrics(target)[:4])) or "a scorer of your own"
+        raise ValueError(f"{name!r} does not apply to a {target.task} task. Try {suited}.")
+
+
+def positive_class(name: str, target: Target, instead: str | None = None) -> int:
+    """Return the positive class, or ask for one."""
+    if target.positive is None:
+        other = f", or ask for {instead!r} to average over classes" if instead else ""
+        raise ValueError(
+            f"{name!r} needs a positive class. Pass pos_label, one of {show(target.labels)}{other}."
+        )
+    return target.positive
+
+
+def label_metrics(target: Target) -> list[str]:
+    """Return the default metrics of predicted values. Comparisons rank by the first."""
+    if target.task == "regression":
+        return ["rmse", "mae", "r2"]
+    if target.task == "other":
+        return []
+    suffix = "_macro" if target.positive is None else ""
+    names = [stem + suffix for stem in ("f1", "precision", "recall")]
+    if target.task == "multilabel":
+        return [*names, "f1_micro", "f1_samples", "accuracy"]
+    return [*names, "accuracy", "balanced_accuracy", "mcc"]
+
+
+def default_metrics(table: Predictions) -> list[str]:
+    """Return the default metrics that the table has the outputs for."""
+    target = table.target
+    names = label_metrics(target) if table.available(["predict"]) else []
+    if table.available(["predict_proba", "decision_function"]):
+        one_class = target.task == "binary" or target.positive is not None
+        names.append("roc_auc" if one_class or target.task == "multilabel" else "roc_auc_ovr")
+        if target.positive is not None or target.task == "multilabel":
+            names.append("average_precision")
+    if table.available(["predict_proba"]) and target.has_classes:
+        names += ["log_loss", "brier"]
+    return names

@@ -1,0 +1,182 @@
+"""The kinds of metric. Each scores any division of a predictions table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..core.counts import Counts
+from ..core.predictions import Predictions
+from ..core.segments import CHUNK, Segments, chunks
+from . import losses
+from .formulas import ratio
+from .ranking import Sorted, sort_sides
+
+Average = Literal["binary", "micro", "macro", "weighted", "whole"]
+
+
+class Scores(NamedTuple):
+    """Values, and where a 0/0 went into them."""
+
+    values: np.ndarray
+    undefined: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(ABC):
+    """A metric's traits. `bounds` and `greater_is_better` describe it with its sign applied."""
+
+    name: str
+    methods: tuple[str, ...] = ("predict",)  # the first that the model has is used
+    bounds: tuple[float, float] = (0.0, 1.0)
+    greater_is_better: bool = True
+    headline: Literal["pooled", "mean"] = "pooled"
+    sign: int = 1
+    fill: float = 0.0  # stands in for 0/0, as in scikit-learn; NaN is left out of averages
+
+    @abstractmethod
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment."""
+
+    def settle(
+        self,
+        values: np.ndarray,
+        included: np.ndarray | bool = True,
+        weight: np.ndarray | None = None,
+    ) -> Scores:
+        """Apply the policy for 0/0, average over the last axis, and apply the sign."""
+        undefined = np.isnan(values)
+        values = np.where(undefined, self.fill, values)
+        if values.shape[-1] == 1:
+            return Scores(self.sign * values[..., 0], undefined[..., 0])
+        counts = ~np.isnan(values) & included
+        share = counts if weight is None else counts * weight
+        mean = ratio(np.where(counts, values * share, 0).sum(axis=-1), share.sum(axis=-1))
+        empty = np.isnan(mean)
+        mean = np.where(empty, self.fill, mean)
+        return Scores(self.sign * mean, (undefined & included).any(axis=-1) | empty)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountMetric(Metric):
+    """A formula of confusion counts, and a way to average it over classes."""
+
+    formula: Callable[[Counts], np.ndarray]
+    average: Average
+    positive: int | None = None
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment."""
+        table.require(self.methods, self.name)
+        return self.of_counts(table.counts(segments))
+
+    def of_counts(self, counts: Counts) -> Scores:
+        """Score counts of shape `(..., classes)`."""
+        if self.average == "binary":
+            assert self.positive is not None
+            counts = counts.of_class(self.positive)
+        elif self.average == "micro":
+            counts = counts.summed(axis=-1)
+        support = counts.tp + counts.fn if self.average == "weighted" else None
+        return self.settle(self.formula(counts), counts.present, support)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanMetric(Metric):
+    """A formula of the weighted means of per-row terms: see `losses`."""
+
+    terms: Callable[[Predictions, slice], np.ndarray]
+    formula: Callable[[np.ndarray], np.ndarray] = losses.first_term
+    min_rows: int = 1
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment."""
+        table.require(self.methods, self.name)
+        totals, undefined = np.zeros(1), np.zeros(segments.count, dtype=bool)
+        width = len(table.target.labels) // 16 + 1
+        for rows in chunks(len(table), max(CHUNK // width, segments.count)):
+            terms = self.terms(table, rows)
+            if (gaps := np.isnan(terms)).any():
+                undefined[segments.codes[rows][gaps.any(axis=(1, 2))]] = True
+                terms = np.where(gaps, self.fill, terms)
+            if table.weight is not None:
+                terms = terms * table.weight[rows, None, None]
+            totals = totals + segments.sums(terms, rows)
+        sizes = segments.sizes(table.weight)
+        scores = self.of_means(ratio(totals, sizes[:, None, None]))
+        enough = sizes > 0
+        if self.min_rows > 1:
+            enough &= (sizes if table.counted else segments.sizes()) >= self.min_rows
+        undefined |= scores.undefined | ~enough
+        return Scores(np.where(enough, scores.values, np.nan), undefined)
+
+    def of_means(self, means: np.ndarray) -> Scores:
+        """Score means of shape `(..., terms, outputs)`."""
+        return self.settle(self.formula(means))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankMetric(Metric):
+    """A formula of how scores order positives and negatives, each class against the rest."""
+
+    formula: Callable[[Sorted, Sorted], float]
+    average: Average
+    positive: int | None = None  # None in a binary task: both classes give the same value
+    methods: tuple[str, ...] = ("decision_function", "predict_proba")
+    headline: Literal["pooled", "mean"] = "mean"
+
+    def method_and_classes(self, table: Predictions) -> tuple[str, list[int]]:
+        """Return the scores to rank by, and the classes to average over."""
+        method = table.require(self.methods, self.name)
+        gaps = table.folds.unseen and table.margin is not None and np.isnan(table.margin).any()
+        if gaps and "predict_proba" in self.methods:
+            method = table.available(["predict_proba"]) or method
+        if self.average != "binary":
+            return method, list(range(len(table.target.labels)))
+        if self.positive is not None:
+            return method, [self.positive]
+        one_column = method == "predict_proba" and table.proba is not None and table.proba.ndim == 1
+        return method, [table.target.scored if one_column else 1]
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment."""
+        method, classes = self.method_and_classes(table)
+        values, support = np.full((2, segments.count, len(classes)), np.nan)
+        for segment, rows in enumerate(segments.members()):
+            truth = table.y_true[rows]
+            weight = None if table.weight is None else table.weight[rows]
+            for column, code in enumerate(classes):
+                positive = truth[:, code] if truth.ndim == 2 else truth == code
+                support[segment, column] = 0
+                if not positive.any():
+                    continue
+                sides = sort_sides(table.class_scores(method, code, rows), positive, weight)
+                support[segment, column] = sides[0].total
+                if not any(np.isnan(side.scores[-1:]).any() for side in sides):  # NaN sorts last
+                    values[segment, column] = self.formula(*sides)
+        included = support > 0 if table.target.has_classes else True
+        scores = self.settle(values, included, support if self.average == "weighted" else None)
+        # A margin that no model gave is unknown, which is not the same as 0/0.
+        unknown = (np.isnan(values) & (support > 0)).all(axis=-1)
+        undefined = scores.undefined | np.isnan(values).any(axis=-1)
+        return Scores(np.where(unknown, np.nan, scores.values), undefined)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recorded(Metric):
+    """Scores that were taken once and cannot be computed again from the table."""
+
+    fold_values: np.ndarray
+    pooled: float = np.nan
+    reason: str = ""  # why there is no pooled value
+    methods: tuple[str, ...] = ()
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Give the recorded values for the folds and the pool, and NaN for anything else."""
+        values = np.full(segments.count, self.pooled if segments is table.pool else np.nan)
+        if segments is table.by_fold:
+            values = np.array(self.fold_values, dtype=np.float64)
+        return Scores(values, np.isnan(values))

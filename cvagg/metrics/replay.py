@@ -1,0 +1,98 @@
+"""Pool any `make_scorer` object, by replaying stored predictions to it."""
+
+import copy
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, TargetTags
+
+from ..core.outputs import FIELD_OF_METHOD
+from ..core.predictions import Predictions
+from ..core.segments import Segments
+from .kinds import Metric, Recorded, Scores
+
+
+class StandIn:
+    """An estimator that gives fixed answers, through only the methods that it is handed."""
+
+    def __init__(self, responses: Mapping[str, Any], classes: Any, kind: str | None) -> None:
+        self.classes_ = classes
+        self.kind = kind
+        for method, response in responses.items():
+            setattr(self, method, _answering(method, response))
+
+    def __sklearn_tags__(self) -> Tags:
+        return Tags(estimator_type=self.kind, target_tags=TargetTags(required=True))
+
+
+def _answering(method: str, response: Any) -> Callable[[Any], Any]:
+    def answer(X: Any) -> Any:
+        if isinstance(response, Exception):
+            raise response
+        return copy.deepcopy(response)  # a user's function may write to its arguments
+
+    answer.__name__ = method  # scorers tell probabilities from margins by this name
+    return answer
+
+
+def replay(scorer: Any, table: Predictions, method: str, rows: Any, **params: Any) -> float:
+    """Call a scorer on some stored predictions."""
+    target = table.target
+    response = getattr(table, FIELD_OF_METHOD[method])[rows]
+    if method == "predict":
+        response = table.decoded(response)
+    elif target.task == "binary" and method == "decision_function":
+        response = table.class_scores(method, 1, rows)
+    elif target.task == "binary":
+        response = np.column_stack([table.class_scores(method, code, rows) for code in (0, 1)])
+    classes = [[0, 1]] * len(target.labels) if target.task == "multilabel" else target.labels
+    kind = "regressor" if target.task == "regression" else "classifier"
+    truth = table.decoded(table.y_true[rows])
+    model = StandIn({method: response}, classes, kind)
+    return float(scorer(model, np.empty((len(truth), 0)), truth.copy(), **params))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replayed(Metric):
+    """A scorer that depends on predictions alone, but has no native formula."""
+
+    scorer: Any
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment. One that the scorer refuses is NaN; a refused pool is an error."""
+        method = table.require(self.methods, self.name)
+        values, undefined = np.full(segments.count, np.nan), np.zeros(segments.count, dtype=bool)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            for segment, rows in enumerate(segments.members()):
+                chosen, params = rows, {}
+                if table.weight is not None and table.counted:
+                    chosen = np.arange(len(table))[rows].repeat(table.weight[rows].astype(np.intp))
+                elif table.weight is not None:
+                    params["sample_weight"] = table.weight[rows].copy()
+                try:
+                    values[segment] = replay(self.scorer, table, method, chosen, **params)
+                except (ValueError, ZeroDivisionError) as error:
+                    if segments is table.pool:
+                        raise ValueError(f"{self.name!r} cannot be pooled: {error}") from error
+                undefined[segment] = any("Undefined" in w.category.__name__ for w in caught)
+                caught.clear()
+        return Scores(values, undefined | np.isnan(values))
+
+    def recorded(self, table: Predictions) -> Recorded:
+        """Take the scores now, for a copy of the result that cannot keep the scorer's code."""
+        try:
+            pooled, reason = float(self.score(table, table.pool).values[0]), ""
+        except ValueError as error:
+            pooled, reason = np.nan, str(error)
+        return Recorded(
+            name=self.name,
+            fold_values=self.score(table, table.by_fold).values,
+            pooled=pooled,
+            reason=reason,
+            headline=self.headline,
+        )
