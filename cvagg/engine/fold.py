@@ -1,0 +1,90 @@
+"""Fit one model on one fold, and turn the fitted model into an outcome."""
+
+import traceback
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
+
+from ..core.outputs import Outputs
+from .fold_scores import score_fold
+from .respond import read_responses, respond
+from .work import FoldData, Inputs, Outcome, Part
+
+
+def fit(model: Any, X: Any, data: FoldData, params: Mapping[str, str]) -> float:
+    """Fit on the fold's training rows, and return the seconds taken."""
+    y, own = data.y("fit"), data.fit_params(params)
+    start = perf_counter()
+    model.fit(X, **own) if y is None else model.fit(X, y, **own)
+    return perf_counter() - start
+
+
+def fit_and_finish(
+    model: Any, inputs: Inputs, data: FoldData, params: Mapping[str, str], spent: float = 0.0
+) -> Outcome:
+    """Fit an unfitted model and finish the fold. `spent` is time that shared steps took."""
+    X = inputs("fit")
+    start = perf_counter()
+    try:
+        spent += fit(model, X, data, params)
+    except Exception as error:
+        return _failure(error, model, data, spent + perf_counter() - start)
+    del X  # the largest thing alive, and predicting does not need it
+    return finish(model, inputs, data, spent)
+
+
+def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> Outcome:
+    """Predict and score with a fitted model."""
+    work, start = data.work, perf_counter()
+    try:
+        outputs, fault, test_scores = _test(model, inputs, data, "test")
+    except Exception as error:
+        if work.like_sklearn:
+            raise
+        return _failure(error, model, data, fit_time)
+    score_time = perf_counter() - start
+    return Outcome(
+        outputs,
+        test_scores,
+        train_scores=_test(model, inputs, data, "train")[2] if work.train_scores else None,
+        fit_time=fit_time,
+        score_time=score_time,
+        fault=fault,
+        model=model if work.keep_models else None,
+    )
+
+
+def _test(
+    model: Any, inputs: Inputs, data: FoldData, part: Part
+) -> tuple[Outputs | None, str | None, Any]:
+    work, outputs, fault = data.work, None, None
+    responses = respond(model, inputs, part, work)
+    try:
+        outputs = read_responses(model, responses, len(data.rows(part)), work)
+    except Exception as error:
+        if not work.like_sklearn:
+            raise
+        fault = _one_line(error)  # scikit-learn's scorers have the last word on this fold
+    scores = score_fold(model, inputs, data, part, responses, outputs) if work.scorers else {}
+    return outputs, fault, scores
+
+
+def _failure(error: Exception, model: Any, data: FoldData, fit_time: float) -> Outcome:
+    work = data.work
+    if work.error_score == "raise":
+        if work.like_sklearn:
+            raise error
+        raise ValueError(
+            f"{type(model).__name__} failed on fold {data.name}: {type(error).__name__}: {error}\n"
+            "To go on with the other folds, pass error_score=np.nan."
+        ) from error
+    return Outcome(
+        fit_time=fit_time,
+        fit_error="".join(traceback.format_exception(error)),
+        fault=_one_line(error),
+        model=model if work.keep_models else None,
+    )
+
+
+def _one_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"

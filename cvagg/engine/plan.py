@@ -1,0 +1,152 @@
+"""Draw the splits once, and learn all that can be known of them before any fit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
+
+from ..core.columns import check_aligned, count_rows, index_of
+from ..core.limits import MAX_PREDICTIONS, check_limit
+from ..core.outputs import Outputs, join_outputs
+from ..core.predictions import Folds, Predictions
+from ..core.segments import code_type
+from ..core.splits import RowOrder, Split, mask_of, number_repeats, read_positions
+from ..core.target import NO_TARGET, read_truth
+from ..core.times import instants, read_times
+from ..splitters.walk_forward import WalkForward
+
+LAYOUT_BINS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The input's rows, and the folds to fit on them."""
+
+    truth: Predictions
+    splits: list[Split]
+    folds: Folds
+    splitter: Any
+
+    def table(
+        self,
+        outputs: Sequence[Outputs | None],
+        failed: Mapping[int, str] | None = None,
+        error_score: float = np.nan,
+    ) -> Predictions:
+        """Join the outputs of each fold. A failed fold has none."""
+        done = [fold for fold, output in enumerate(outputs) if output is not None]
+        table = self._all_tested if len(done) == len(outputs) else self._tested(done)
+        if failed:
+            table = replace(
+                table, folds=replace(self.folds, failed=failed, error_score=error_score)
+            )
+        parts = [output for output in outputs if output is not None]
+        return table.with_outputs(join_outputs(parts) if parts else Outputs(table.target))
+
+    @cached_property
+    def _all_tested(self) -> Predictions:
+        return self._tested(list(range(len(self.splits))))
+
+    def _tested(self, folds: list[int]) -> Predictions:
+        tests = [self.splits[fold].test for fold in folds]
+        codes = np.array(folds, dtype=code_type(len(self.splits)))
+        fold = np.repeat(codes, [len(test) for test in tests] or 0)
+        rows = np.concatenate(tests) if tests else np.empty(0, dtype=np.intp)
+        return self.truth.take(rows, fold=fold, folds=self.folds)
+
+
+def read_rows(
+    X: Any, y: Any, *, regression: bool | None, groups: Any = None, sample_weight: Any = None
+) -> Predictions:
+    """Read the truth of each input row. `regression=None` keeps none, as for clustering."""
+    if y is None or regression is None:
+        target, y_true = NO_TARGET, np.empty((count_rows(X, "X"), 0))
+    else:
+        target, y_true = read_truth(y, "y", regression=regression)
+    return Predictions.of_truth(
+        target, y_true, sample_weight=sample_weight, groups=groups, indexed=(X, y)
+    )
+
+
+def check_rows(X: Any, y: Any, params: Mapping[str, Any], **per_row: Any) -> None:
+    """Refuse per-row input that is out of step with X, fit parameters included."""
+    n_rows = count_rows(X, "X")
+    columns = {
+        f"params[{name!r}]": value
+        for name, value in params.items()
+        if index_of(value) is not None and len(value) == n_rows
+    }
+    check_aligned(X=X, y=y, **per_row, **columns)
+
+
+def draw(
+    splitter: Any, X: Any, y: Any, truth: Predictions, params: Mapping[str, Any]
+) -> Iterable[tuple[Any, Any]]:
+    """Ask the splitter for its pairs of train and test rows."""
+    if type(splitter) in (StratifiedKFold, RepeatedStratifiedKFold) and truth.target.has_classes:
+        y = truth.y_true  # the same folds, without sorting text
+    return splitter.split(X, y, **params)
+
+
+def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Predictions) -> Plan:
+    """Store the splits, and describe them."""
+    n_rows, target = truth.n_rows, truth.target
+    timeline = splitter.timeline(X) if isinstance(splitter, WalkForward) else None
+    dates = timeline.time if timeline else _dates_of(X)
+    clock = None if dates is None else instants(dates)
+    by_time = None if clock is None else RowOrder.by(clock)
+    rank = by_time.rank if by_time else np.arange(n_rows)
+    bin_of_row = (rank * min(LAYOUT_BINS, n_rows) // max(n_rows, 1)).astype(np.uint8)
+    splits, layout, unseen, n_tested = [], [], {}, 0
+    forward_in_rows, forward_in_time = True, clock is not None
+    for fold, pair in enumerate(pairs):
+        train = read_positions(pair[0], n_rows, f"The training set of fold {fold}")
+        test = read_positions(pair[1], n_rows, f"The test set of fold {fold}")
+        n_tested += len(test)
+        check_limit(n_tested, MAX_PREDICTIONS, "predictions", "Use fewer repeats.")
+        splits.append(Split.of(train, test, n_rows, by_time))
+        layout.append([np.bincount(bin_of_row[r], minlength=LAYOUT_BINS) for r in (train, test)])
+        if target.has_classes:
+            seen = mask_of(truth.y_true[train], len(target.labels))
+            unseen[fold] = target.labels[~seen]
+        if len(train) and len(test):
+            forward_in_rows = forward_in_rows and train.max() < test.min()
+            if forward_in_time and clock is not None:
+                forward_in_time = clock[train].max() < clock[test].min()
+    if not splits:
+        raise ValueError("cv gave no splits. A generator of splits can be used only once.")
+    temporal = bool(timeline) or (len(splits) > 1 and bool(forward_in_rows or forward_in_time))
+    per_bin = np.bincount(bin_of_row)
+    shares = np.array(layout, dtype=np.float32)[..., : len(per_bin)] * 100 / per_bin
+    shuffles = getattr(splitter, "shuffle", hasattr(splitter, "random_state"))
+    folds = Folds(
+        names=timeline.names if timeline else np.arange(len(splits)),
+        repeat=number_repeats(splits),
+        temporal=temporal,
+        shuffled_dates=dates is not None and not temporal and bool(shuffles),
+        unseen={fold: labels for fold, labels in unseen.items() if len(labels)},
+        layout=np.ceil(shares.clip(max=100)).astype(np.uint8),
+        notes=timeline.notes if timeline else (),
+    )
+    time = pd.Index(dates, copy=True) if temporal and dates is not None else None
+    return Plan(replace(truth, time=time), splits, folds, splitter)
+
+
+def _dates_of(X: Any) -> pd.Index | None:
+    """Return X's datetime index, or the one such level of its index, unless dates are missing."""
+    index = index_of(X)
+    if index is None:
+        return None
+    levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
+    dated = [n for n, level in enumerate(levels) if _is_dated(level)]
+    if len(dated) != 1 or (dates := index.get_level_values(dated[0])).hasnans:
+        return None
+    return read_times(dates, "the index of X")
+
+
+def _is_dated(index: pd.Index) -> bool:
+    return index.dtype.kind == "M" or index[:1].inferred_type in ("date", "datetime", "period")

@@ -1,0 +1,35 @@
+"""Choosing a splitter, and seeing through a wrapper to it."""
+
+from numbers import Integral
+from typing import Any
+
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+
+from ..core.predictions import Predictions
+
+# StratifiedGroupKFold loops over groups in Python, and so many groups balance by themselves.
+MOST_GROUPS_TO_STRATIFY = 5_000
+
+
+class SplitterWrapper:
+    """Base of the splitters that only pass on another's splits."""
+
+    cv: Any
+
+
+def unwrap(cv: Any) -> Any:
+    """Return the splitter that draws the splits."""
+    return unwrap(cv.cv) if isinstance(cv, SplitterWrapper) else cv
+
+
+def choose_splitter(cv: Any, truth: Predictions, *, classifier: bool, grouped: bool) -> Any:
+    """Return scikit-learn's splitter for `cv`; with `grouped`, a number keeps groups whole."""
+    cv = unwrap(cv)
+    if cv is not None and not isinstance(cv, Integral):
+        return check_cv(cv)
+    n_splits = 5 if cv is None else cv
+    stratified = classifier and truth.target.has_classes
+    if grouped and truth.group_names is not None:
+        few = len(truth.group_names) <= MOST_GROUPS_TO_STRATIFY
+        return (StratifiedGroupKFold if stratified and few else GroupKFold)(n_splits)
+    return StratifiedKFold(n_splits) if stratified else check_cv(n_splits)
