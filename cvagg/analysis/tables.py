@@ -1,0 +1,182 @@
+"""The DataFrames that a result gives on request."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.columns import check_aligned, encode
+from ..core.counts import Counts
+from ..core.outputs import FIELD_OF_METHOD
+from ..core.predictions import Predictions
+from ..core.segments import Segments, tally
+from ..core.times import instants
+from ..metrics import formulas
+from ..metrics.kinds import Metric
+from .scores import fold_scores
+
+CELLS = ("tp", "fp", "fn", "tn")
+MOST_SHARE_COLUMNS = 30
+
+
+def _as_counted(values: np.ndarray, table: Predictions) -> np.ndarray:
+    """Give whole numbers unless rows are weighted."""
+    return values.astype(np.int64) if table.weight is None or table.counted else values
+
+
+def _labels(table: Predictions, name: str) -> pd.Index:
+    return pd.Index(table.target.labels, name=name, copy=True)
+
+
+def fold_index(table: Predictions) -> pd.Index:
+    """Name each fold; by its repeat too where the name alone is not unique."""
+    names = pd.Index(table.folds.names, name="fold", copy=True)
+    if names.is_unique:
+        return names
+    return pd.MultiIndex.from_arrays([table.folds.repeat, names], names=["repeat", "fold"])
+
+
+def confusion_matrix(table: Predictions, fold: Any, normalize: str | None) -> pd.DataFrame:
+    """Cross true with predicted classes. A multilabel task gets four counts for each label."""
+    axes = {None: None, "true": 1, "pred": 0, "all": None}
+    if normalize not in axes:
+        raise ValueError(f"normalize must be 'true', 'pred', 'all' or None, not {normalize!r}.")
+    if fold is not None:
+        table = table.take(np.flatnonzero(table.folds.named(fold)[table.fold]))
+    counts = table.counts(table.pool)
+    if table.target.task == "multilabel":
+        tp, fp, fn, tn = (cell[0] for cell in counts.cells)
+        cells = np.array([[tn, fp], [fn, tp]])
+    else:
+        assert table.y_pred is not None
+        cells = tally([table.y_true, table.y_pred], (counts.tp.shape[1],) * 2, table.weight)
+    if normalize:
+        totals = cells.sum(axis=(0, 1) if normalize == "all" else axes[normalize], keepdims=True)
+        cells = np.nan_to_num(formulas.ratio(cells, totals))
+    else:
+        cells = _as_counted(cells, table)
+    if table.target.task == "multilabel":
+        (tn, fp), (fn, tp) = cells
+        return pd.DataFrame(
+            dict(zip(CELLS, (tp, fp, fn, tn), strict=True)), _labels(table, "label")
+        )
+    return pd.DataFrame(cells, _labels(table, "true"), _labels(table, "predicted"), copy=False)
+
+
+def fold_counts(table: Predictions) -> pd.DataFrame:
+    """List TP, FP, FN and TN for each fold and class."""
+    counts, labels = table.counts(table.by_fold), _labels(table, "class")
+    keys = fold_index(table).repeat(len(labels)).to_frame(index=False)
+    keys["class"] = np.tile(labels, len(table.folds))
+    cells = (_as_counted(cell.ravel(), table) for cell in counts.cells)
+    return pd.DataFrame(dict(zip(CELLS, cells, strict=True)), pd.MultiIndex.from_frame(keys))
+
+
+def class_report(table: Predictions) -> pd.DataFrame:
+    """List each class's pooled precision, recall and F1, each beside its fold mean."""
+    pooled, by_fold = table.counts(table.pool), table.counts(table.by_fold)
+    finished = table.by_fold.sizes() > 0
+
+    def scores(counts: Counts) -> Iterable[np.ndarray]:
+        values = formulas.precision(counts), formulas.recall(counts), formulas.fbeta(counts, 1)
+        return map(np.nan_to_num, values)
+
+    columns = {}
+    names = ("precision", "recall", "f1")
+    for name, whole, folds in zip(names, scores(pooled), scores(by_fold), strict=True):
+        columns[name], columns[f"{name}_mean"] = whole[0], folds[finished].mean(axis=0)
+    columns["support"] = _as_counted((pooled.tp + pooled.fn)[0], table)
+    return pd.DataFrame(columns, _labels(table, "class"))
+
+
+def segment(table: Predictions, key: Any) -> tuple[pd.Index, Segments]:
+    """Divide the predictions by "fold", "repeat", "group", or a value for each input row."""
+    if not isinstance(key, str):
+        if table.counted:
+            raise ValueError("A result made from counts has no rows to divide. Use by('fold').")
+        rows = np.empty(table.n_rows, dtype=bool)
+        check_aligned(data=rows if table.index is None else pd.Series(rows, table.index), key=key)
+        names, codes = encode(key, "key", missing_ok=True)
+        used, codes = encode(codes[table.rows], "key")
+        return pd.Index(names[used], name=getattr(key, "name", None)), Segments(codes, len(used))
+    if key == "fold":
+        return fold_index(table), table.by_fold
+    if key == "repeat":
+        return pd.Index(table.folds.repeats[0], name=key, copy=True), table.by_repeat
+    if key == "group" and table.group is not None and table.group_names is not None:
+        used, codes = encode(table.group, "groups")
+        return pd.Index(table.group_names[used], name=key), Segments(codes, len(used))
+    if key == "group":
+        raise ValueError("This result has no groups. Pass groups=, or give by() the column itself.")
+    raise ValueError(
+        f"by takes 'fold', 'repeat', 'group', or a value for each row such as X[{key!r}], "
+        f"not {key!r}."
+    )
+
+
+def class_shares(table: Predictions, segments: Segments, codes: Iterable[int]) -> np.ndarray:
+    """Return the weighted share `(segments, classes)` of each of these classes in the truth."""
+    shape = (segments.count, 2)
+    sums = [tally([segments.codes, table.is_class(k)], shape, table.weight)[:, 1] for k in codes]
+    return formulas.ratio(np.column_stack(sums), segments.sizes(table.weight)[:, None])
+
+
+def by(table: Predictions, key: Any, metrics: Mapping[str, Metric]) -> pd.DataFrame:
+    """List each segment's size, time span, class shares and scores."""
+    index, segments = segment(table, key)
+    sizes = segments.sizes(table.weight if table.counted else None)
+    columns: dict[str, Any] = {"n_rows": sizes.astype(np.int64)}
+    if (times := table.times) is not None:
+        clock = pd.Series(instants(times)).groupby(segments.codes)
+        for name, at in [("start", clock.idxmin()), ("end", clock.idxmax())]:
+            columns[name] = pd.Series(times[at], at.index).reindex(range(segments.count)).array
+    target = table.target
+    if target.positive is not None:
+        columns["positive_share"] = class_shares(table, segments, [target.positive])[:, 0]
+    elif 0 < len(target.labels) <= MOST_SHARE_COLUMNS:
+        shares = class_shares(table, segments, range(len(target.labels)))
+        columns.update({f"share_{label}": shares[:, k] for k, label in enumerate(target.labels)})
+    for name, metric in metrics.items():
+        by_fold = segments is table.by_fold
+        columns[name] = (fold_scores(table, metric) if by_fold else metric.score(table, segments))[
+            0
+        ]
+    return pd.DataFrame(columns, index)
+
+
+def predictions_frame(table: Predictions) -> pd.DataFrame:
+    """List the predictions in the input's order, repeat after repeat."""
+    if table.counted:
+        raise ValueError("A result made from counts has no rows. See fold_counts().")
+    if table.row is not None:
+        table = table.take(np.lexsort((table.row, table.by_repeat.codes)))
+    target, rows = table.target, table.rows
+    columns: dict[str, Any] = {
+        "row": rows,
+        "fold": table.folds.names[table.fold],
+        "repeat": table.folds.repeat[table.fold],
+    }
+    for name, values in [("y_true", table.y_true), ("y_pred", table.y_pred)]:
+        if values is not None and values.ndim == 1:
+            columns[name] = table.decoded(values)
+        elif values is not None:
+            outputs = target.labels if target.task == "multilabel" else range(values.shape[1])
+            decoded = table.decoded(values)
+            columns.update({f"{name}_{label}": decoded[:, k] for k, label in enumerate(outputs)})
+    methods = [m for m in FIELD_OF_METHOD if m != "predict" and table.available([m])]
+    for method, lone, prefix in zip(
+        methods, ["y_score", "margin"], ["score", "margin"], strict=False
+    ):
+        if target.task == "binary" and target.positive is not None:
+            columns[lone] = table.class_scores(method, target.positive)
+        else:
+            for code, label in enumerate(target.labels):
+                columns[f"{prefix}_{label}"] = table.class_scores(method, code)
+    if table.weight is not None:
+        columns["weight"] = table.weight
+    if table.group is not None and table.group_names is not None:
+        columns["group"] = table.group_names[table.group]
+    if (times := table.times) is not None:
+        columns["time"] = times.array
+    return pd.DataFrame(columns, pd.Index(rows) if table.index is None else table.index[rows])
