@@ -1,0 +1,165 @@
+"""How far each prediction moves the fold mean of a ranking metric."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.predictions import Predictions
+from ..core.segments import chunks, tally
+from ..metrics import ranking
+from ..metrics.formulas import ratio
+from ..metrics.kinds import RankMetric
+from ..metrics.ranking import Sorted, sort_sides
+from .influence import Influence, typical_weight
+from .units import Block, times_tested
+
+# For the positives and for the negatives: from a run of their sorted scores to each one's slope.
+Slopes = tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], np.ndarray]]
+
+
+class Ranked(NamedTuple):
+    """One class in one fold."""
+
+    fold: int
+    sides: tuple[Sorted, Sorted]
+    rows: tuple[Any, Any]  # each side's positions in the table, where they are needed
+    value: float
+
+
+def of_ranks(table: Predictions, metric: RankMetric, headline: float, aligned: bool) -> Influence:
+    """Linearise a fold mean. With `aligned`, blocks follow the table entry by entry."""
+    method, classes = metric.method_and_classes(table)
+    aligned = aligned or len(classes) > 1
+    shares, members = _shares(table, metric, classes), list(table.by_fold.members())
+    influence = np.zeros(len(table) if aligned else 0)
+    squares, flips = 0.0, [0.0]
+    for code, share in zip(classes, shares.T, strict=True):
+        ranked = [
+            _rank(table, metric, method, code, fold, members[fold], aligned)
+            for fold in np.flatnonzero(share)
+        ]
+        if not (ranked := [one for one in ranked if not np.isnan(one.value)]):
+            continue
+        mean = np.average([one.value for one in ranked], weights=[share[r.fold] for r in ranked])
+        # In a weighted average, a positive also moves its class's share.
+        lead = mean - metric.sign * headline if metric.average == "weighted" else 0.0
+        for one in ranked:
+            for rows, values in _blocks(metric, one, one.value - mean, lead):
+                if aligned:
+                    influence[rows] += share[one.fold] * values
+                else:
+                    squares += share[one.fold] ** 2 * (values @ values)
+        row = np.mean([share[one.fold] / min(_sizes(one.sides)) for one in ranked])
+        flips.append((row * times_tested(table)) ** 2)
+    blocks: list[Block] = [(rows, influence[rows]) for rows in chunks(len(influence))]
+    return Influence(blocks or [(None, np.sqrt([squares]))], max(flips))
+
+
+def _shares(table: Predictions, metric: RankMetric, classes: list[int]) -> np.ndarray:
+    """Return the part that each class of each fold has in the headline."""
+    if table.target.has_classes:
+        shape = (len(table.folds), len(table.target.labels))
+        support = tally([table.fold, table.y_true], shape, table.weight)[:, classes]
+    else:
+        weight = 1 if table.weight is None else table.weight[:, None]
+        support = table.by_fold.sums(table.y_true[:, classes] * weight)
+    sizes = table.by_fold.sizes(table.weight)[:, None]
+    included = (support > 0) | (not table.target.has_classes and not np.isnan(metric.fill))
+    if np.isnan(metric.fill):
+        included &= support < sizes * (1 - 1e-12)
+    shares = included * (support if metric.average == "weighted" else sizes > 0)
+    shares = np.nan_to_num(ratio(shares, shares.sum(axis=1, keepdims=True)))
+    return shares * (support > 0) / max(shares.sum(), 1)
+
+
+def _rank(
+    table: Predictions,
+    metric: RankMetric,
+    method: str,
+    code: int,
+    fold: int,
+    rows: Any,
+    aligned: bool,
+) -> Ranked:
+    scores = table.class_scores(method, code, rows)
+    positive = table.y_true[rows, code] if table.y_true.ndim == 2 else table.y_true[rows] == code
+    weight, placed = table.weight, (None, None)
+    if aligned:
+        order = np.argsort(scores)
+        found = order + (rows.start or 0) if isinstance(rows, slice) else rows[order]
+        scores, positive = scores[order], positive[order]
+        placed = found[positive], found[~positive]
+        sides = (
+            Sorted(scores[positive], None if weight is None else weight[placed[0]]),
+            Sorted(scores[~positive], None if weight is None else weight[placed[1]]),
+        )
+    else:
+        sides = sort_sides(scores, positive, None if weight is None else weight[rows])
+    unknown = any(np.isnan(side.scores[-1:]).any() for side in sides)
+    return Ranked(fold, sides, placed, np.nan if unknown else metric.formula(*sides))
+
+
+def _sizes(sides: tuple[Sorted, Sorted]) -> list[float]:
+    """Return each side's effective number of rows. An empty side limits nothing."""
+    return [side.total / typical_weight(side.weight) if side.total else np.inf for side in sides]
+
+
+def _blocks(metric: RankMetric, one: Ranked, deviation: float, lead: float) -> Iterator[Block]:
+    """Yield influence on one fold's value.
+
+    Within a fold it adds up to zero, and a lone positive has none. So the fold's `deviation`
+    from the mean is shared out too, mostly to the smaller side, which mostly caused it.
+    """
+    n_positive, n_negative = _sizes(one.sides)
+    to_positives = deviation / (1 + n_positive / n_negative)
+    extras = to_positives + lead, deviation - to_positives
+    slopes = SLOPES[metric.formula](*one.sides, one.value)
+    for side, rows, slope, extra in zip(one.sides, one.rows, slopes, extras, strict=True):
+        for run in chunks(len(side.scores) if side.total else 0, 8192):
+            values = slope(side.scores[run]) + extra / side.total
+            weight = 1 if side.weight is None else side.weight[run]
+            yield None if rows is None else rows[run], values * weight
+
+
+def _roc_auc_slopes(positives: Sorted, negatives: Sorted, value: float) -> Slopes:
+    """Give DeLong's placement values, less their mean."""
+
+    def outranked(scores: np.ndarray, by: Sorted) -> np.ndarray:
+        return (by.above(scores, "in") + by.above(scores, "out")) / (2 * by.total)
+
+    return (
+        lambda scores: (1 - value - outranked(scores, negatives)) / positives.total,
+        lambda scores: (outranked(scores, positives) - value) / negatives.total,
+    )
+
+
+def _average_precision_slopes(positives: Sorted, negatives: Sorted, value: float) -> Slopes:
+    """Give a row's effect on the precision of the positives that it outranks, and on its own."""
+
+    def precision_and_flagged(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tp = positives.above(scores)
+        flagged = np.maximum(tp + negatives.above(scores), np.finfo(float).tiny)
+        return tp / flagged, flagged
+
+    gain, loss = np.zeros((2, len(positives.scores) + 1))
+    for run in chunks(len(positives.scores), 8192):
+        precision, flagged = precision_and_flagged(positives.scores[run])
+        part = (1 if positives.weight is None else positives.weight[run]) / flagged
+        gain[1:][run], loss[1:][run] = part * (1 - precision), part * precision
+    np.cumsum(gain, out=gain)
+    np.cumsum(loss, out=loss)
+
+    def below(scores: np.ndarray) -> np.ndarray:
+        return np.searchsorted(positives.scores, scores, "right")
+
+    return (
+        lambda s: (precision_and_flagged(s)[0] - value + gain[below(s)]) / positives.total,
+        lambda s: -loss[below(s)] / positives.total,
+    )
+
+
+SLOPES: dict[Any, Callable[[Sorted, Sorted, float], Slopes]] = {
+    ranking.roc_auc: _roc_auc_slopes,
+    ranking.average_precision: _average_precision_slopes,
+}
