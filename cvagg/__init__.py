@@ -6,31 +6,39 @@ from typing import TYPE_CHECKING, Any
 from .core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from .comparison import compare
     from .drop_in import cross_val_score, cross_validate
     from .evaluation import evaluate
     from .recorder import PooledCV
     from .result import CVResult
-    from .sources import from_counts, from_predictions
+    from .search import PooledGridSearchCV, PooledRandomizedSearchCV
+    from .sources import from_counts, from_predictions, load
     from .splitters.walk_forward import WalkForward
 
 __all__ = [
     "CVResult",
     "PooledCV",
+    "PooledGridSearchCV",
+    "PooledRandomizedSearchCV",
     "WalkForward",
+    "compare",
     "cross_val_score",
     "cross_validate",
     "evaluate",
     "from_counts",
     "from_predictions",
+    "load",
 ]
 
 # Names load on first use, so that `cvagg --help` need not import scikit-learn or pandas.
 _NAMES_BY_MODULE = {
+    "comparison": ["compare"],
     "drop_in": ["cross_val_score", "cross_validate"],
     "evaluation": ["evaluate"],
     "recorder": ["PooledCV"],
     "result": ["CVResult"],
-    "sources": ["from_counts", "from_predictions"],
+    "search": ["PooledGridSearchCV", "PooledRandomizedSearchCV"],
+    "sources": ["from_counts", "from_predictions", "load"],
     "splitters.walk_forward": ["WalkForward"],
 }
 

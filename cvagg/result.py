@@ -1,21 +1,35 @@
 """`CVResult`: a thin face over the predictions table."""
 
 import copy
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .analysis import overview, scores, tables
+from .analysis import intervals, overview, scores, tables, thresholds
+from .analysis.checks import Finding, run_checks
+from .analysis.summary import summarise
 from .core.predictions import Predictions
 from .metrics.catalogue import default_metrics
 from .metrics.kinds import Metric, Recorded
-from .metrics.replay import Replayed
 from .metrics.scoring import NOT_POOLED, find_metric, name_scoring
 from .report import text
+from .report.sheet import MOST_CLASSES_SHOWN, Sheet
+from .storage import archive
+from .tuning import TunedThreshold, tune
+
+
+class Bounds(tuple[float, float]):
+    """An interval's `(low, high)`. Where they are NaN, `reason` says why."""
+
+    reason = ""
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f"  # {self.reason}" if self.reason else "")
 
 
 class CVResult:
@@ -37,7 +51,7 @@ class CVResult:
         self._table = table
         self._asked = dict(asked or {})
         self._provenance = provenance
-        self._assessments: dict[str, scores.Assessment] = {}
+        self._shown: list[scores.Assessment] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CVResult, (self._table, self._portable_metrics(), self._provenance)
@@ -98,7 +112,7 @@ class CVResult:
             the folds with a 0/0; `headline`, which is the fold mean for ranking metrics and
             otherwise the pooled value; and `ci_low`, `ci_high`, its 95% interval.
         """
-        return self._summarise(self._assess(scoring))
+        return self._summarise(None if scoring is None else self._metrics(scoring).values())
 
     def pooled(self, metric: Any) -> float:
         """Score all out-of-fold predictions at once.
@@ -173,17 +187,132 @@ class CVResult:
         """
         return self._marked(tables.by(self._table, key, self._metrics(scoring)))
 
+    def interval(self, metric: Any, level: float = 0.95) -> Bounds:
+        """Bound the headline score that these fold models would have on new data.
+
+        The unit of resampling follows the result: time folds, groups or rows.
+
+        Parameters
+        ----------
+        metric : str or scorer
+        level : float, default 0.95
+
+        Returns
+        -------
+        tuple
+            `(low, high)`. Where no honest interval exists both are NaN, and the tuple's
+            attribute `reason` says why.
+        """
+        self._warn_if_partial()
+        low, high, reason = intervals.interval(self._table, self._metric(metric), level)
+        bounds = Bounds((low, high))
+        bounds.reason = reason
+        return bounds
+
+    def thresholds(self, scoring: Any = None, *, pos_label: Any = None) -> pd.DataFrame:
+        """List the pooled counts and metrics at every distinct score, from the highest.
+
+        Parameters
+        ----------
+        scoring : str, scorer, list or dict, optional
+            Count metrics to list besides precision, recall and F1.
+        pos_label : optional
+            The class to cut against the rest. By default, the positive class.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `threshold`, `tp`, `fp`, `fn`, `tn` and the metrics, where a score at or above the
+            threshold is positive. Scores are probabilities if there are any, else margins.
+        """
+        binary = self._with(thresholds.as_binary(self._table, pos_label))
+        metrics = binary._metrics(["precision", "recall", "f1"])
+        metrics |= {} if scoring is None else binary._metrics(self._by_formula(scoring))
+        return self._marked(thresholds.threshold_table(binary._table, metrics))
+
+    def tune_threshold(
+        self,
+        metric: Any = None,
+        *,
+        cost: Mapping[str, float] | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        pos_label: Any = None,
+    ) -> TunedThreshold:
+        """Find the best cut-off with no refit, and score it without fooling yourself.
+
+        Parameters
+        ----------
+        metric : str or scorer, optional
+            A count metric to make best. By default F1; with `min_precision` alone, recall; with
+            `min_recall` alone, precision.
+        cost : dict, optional
+            Instead of a metric, prices to minimise, such as `{"fp": 1, "fn": 10}`.
+        min_precision, min_recall : float, optional
+            Floors that the cut-off must meet.
+        pos_label : optional
+            The class to cut against the rest. By default, the positive class.
+
+        Returns
+        -------
+        TunedThreshold
+            `threshold` is the cut-off to use, and `held_out` the result to report.
+        """
+        binary = self._with(thresholds.as_binary(self._table, pos_label))
+        label = self.pos_label if pos_label is None else pos_label
+        floors = {"recall": min_recall, "precision": min_precision}
+        return tune(
+            binary, None if metric is None else self._by_formula(metric), cost, floors, label
+        )
+
+    def checks(self) -> list[Finding]:
+        """Look for signs that the numbers mislead.
+
+        Returns
+        -------
+        list of Finding
+            Each has a `code`, a `message`, its `evidence` and `advice`. A healthy run has none.
+        """
+        return run_checks(self._table, self._assess(None))
+
+    def with_scoring(self, scoring: Any) -> "CVResult":
+        """Return a result of the same predictions that shows these metrics by default."""
+        return self._with(self._table, self._metrics(scoring))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to one file, without pickle, for `cvagg.load`.
+
+        A save that fails leaves an older file whole. A scorer of your own is kept as its
+        scores, not as code.
+        """
+        archive.save(path, self._table, self._portable_metrics(), self._provenance)
+
     def __repr__(self) -> str:
-        table, assessments = self._table, self._assess(None)
-        headlines = [assessment.metric.headline for assessment in assessments]
-        blocks = [
-            text.paragraphs([overview.title(table)]),
-            text.grid(text.summary_cells(self._summarise(assessments), headlines)),
-        ]
-        if table.y_pred is not None and table.target.task != "regression":
-            blocks.append(text.matrix_text(self.confusion_matrix()))
-        blocks.append(text.paragraphs(overview.notes(table, assessments)))
-        return "\n\n".join(filter(None, blocks))
+        return text.render(self._sheet())
+
+    def _sheet(self) -> Sheet:
+        table, summary, metrics = self._table, self.summary(), self._metrics(None).values()
+        notes = overview.notes(table) + overview.gaps(metrics, summary.attrs["reasons"])
+        matrix = None
+        if table.y_pred is not None and self.task != "regression":
+            if len(table.target.labels) <= MOST_CLASSES_SHOWN:
+                matrix = self.confusion_matrix()
+            else:
+                notes.append("For each class, see class_report() and confusion_matrix().")
+        headlines = [metric.headline for metric in metrics]
+        return Sheet(overview.title(table), summary, headlines, notes, matrix, self.checks())
+
+    def _with(self, table: Predictions, asked: Mapping[str, Metric] | None = None) -> "CVResult":
+        return CVResult(table, asked, self._provenance)
+
+    def _by_formula(self, scoring: Any) -> dict[str, Any]:
+        """Name metrics so that another table of the same rows can find them."""
+        return {
+            name: (self._asked[item].formula_name or item)
+            if isinstance(item, str) and item in self._asked
+            else item
+            for name, item in name_scoring(scoring).items()
+        }
 
     def _metrics(self, scoring: Any) -> dict[str, Metric]:
         if scoring is None and self._asked:
@@ -196,7 +325,7 @@ class CVResult:
             metric = metric or find_metric(name, item, table.target, weighted=weighted)
             if metric is None and not isinstance(metric := self._asked.get(name), Recorded):
                 raise ValueError(f"{name!r} must be passed to evaluate as scoring. {NOT_POOLED}")
-            metrics[name] = metric
+            metrics[name] = replace(metric, name=name)
         return metrics
 
     def _metric(self, metric: Any) -> Metric:
@@ -207,23 +336,19 @@ class CVResult:
     def _portable_metrics(self) -> dict[str, Metric]:
         """Return the metrics asked for, with scores in place of any code of the user's."""
         return {
-            name: metric.recorded(self._table) if isinstance(metric, Replayed) else metric
-            for name, metric in self._asked.items()
+            name: m if m.formula_name or isinstance(m, Recorded) else scores.record(self._table, m)
+            for name, m in self._asked.items()
         }
 
-    def _assess(self, scoring: Any) -> list[scores.Assessment]:
-        if scoring is None and self._assessments:
-            return list(self._assessments.values())
-        found = {
-            name: scores.assess(self._table, replace(metric, name=name))
-            for name, metric in self._metrics(scoring).items()
-        }
-        if scoring is None:
-            self._assessments = found
-        return list(found.values())
+    def _assess(self, metrics: Iterable[Metric] | None) -> list[scores.Assessment]:
+        if metrics is not None:
+            return [scores.assess(self._table, metric) for metric in metrics]
+        if self._shown is None:
+            self._shown = self._assess(self._metrics(None).values())
+        return self._shown
 
-    def _summarise(self, assessments: list[scores.Assessment]) -> pd.DataFrame:
-        return self._marked(scores.summary(self._table, assessments))
+    def _summarise(self, metrics: Iterable[Metric] | None) -> pd.DataFrame:
+        return self._marked(summarise(self._table, self._assess(metrics)))
 
     def _marked(self, frame: pd.DataFrame) -> pd.DataFrame:
         if self.partial:

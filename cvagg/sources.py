@@ -1,5 +1,6 @@
-"""Results from predictions or counts that were made elsewhere."""
+"""Results that need no fit: from predictions, from counts, or from a file."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from .core.target import has_fractions, looks_continuous, read_truth, show
 from .core.times import instants, read_times
 from .engine.provenance import provenance
 from .result import CVResult
+from .storage import archive
 
 
 def from_predictions(
@@ -179,6 +181,25 @@ def from_counts(
         counted=True,
     )
     return CVResult(table, None, provenance(tags=tags))
+
+
+def load(path: str | os.PathLike[str]) -> CVResult:
+    """Open a file that `CVResult.save` wrote. No code in it is run.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    CVResult
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, of a newer format, or past the size limit.
+    """
+    return CVResult(*archive.load(path))
 
 
 def _cells(matrix: Any, fold: int, labels: list[Any]) -> tuple[np.ndarray, ...]:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ..core.predictions import Predictions
-from ..metrics.kinds import Metric
+from ..metrics.kinds import Metric, Recorded
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +57,18 @@ def assess(table: Predictions, metric: Metric) -> Assessment:
     )
 
 
-def summary(table: Predictions, assessments: list[Assessment]) -> pd.DataFrame:
-    """Tabulate assessments. A partial result also counts its failed folds."""
-    frame = pd.DataFrame(
-        [
-            (a.pooled, a.mean, np.sqrt(a.var), a.var, int(a.undefined.sum()), a.headline)
-            for a in assessments
-        ],
-        index=pd.Index([a.metric.name for a in assessments], name="metric"),
-        columns=["pooled", "mean", "std", "var", "n_undefined", "headline"],
+def record(table: Predictions, metric: Metric) -> Recorded:
+    """Take a metric's scores now, for a copy of the result that cannot keep the metric's code."""
+    try:
+        pooled, reason = pooled_score(table, metric), ""
+    except ValueError as error:
+        pooled, reason = np.nan, str(error)
+    return Recorded(
+        name=metric.name,
+        fold_values=fold_scores(table, metric)[0],
+        pooled=pooled,
+        reason=reason,
+        scorer_name=getattr(metric, "scorer_name", ""),
+        headline=metric.headline,
+        greater_is_better=metric.greater_is_better,
     )
-    return frame.assign(n_failed=len(table.folds.failed)) if table.folds.failed else frame

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..core.columns import check_aligned, encode
-from ..core.counts import Counts
+from ..core.counts import CELLS, Counts
 from ..core.outputs import FIELD_OF_METHOD
 from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
 from ..core.times import instants
 from ..metrics import formulas
 from ..metrics.kinds import Metric
+from .pairing import in_input_order
 from .scores import fold_scores
 
-CELLS = ("tp", "fp", "fn", "tn")
 MOST_SHARE_COLUMNS = 30
 
 
@@ -149,8 +149,7 @@ def predictions_frame(table: Predictions) -> pd.DataFrame:
     """List the predictions in the input's order, repeat after repeat."""
     if table.counted:
         raise ValueError("A result made from counts has no rows. See fold_counts().")
-    if table.row is not None:
-        table = table.take(np.lexsort((table.row, table.by_repeat.codes)))
+    table = in_input_order(table)
     target, rows = table.target, table.rows
     columns: dict[str, Any] = {
         "row": rows,

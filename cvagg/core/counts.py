@@ -7,6 +7,8 @@ import numpy as np
 from .limits import MAX_COUNTS, check_limit
 from .segments import Segments, tally
 
+CELLS = ("tp", "fp", "fn", "tn")
+
 
 @dataclass(frozen=True)
 class Counts:

@@ -5,12 +5,14 @@ pooled only if its parts are known. Neither has a public interface. The tests of
 and searches compare each use with scikit-learn's own behaviour.
 """
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sklearn import get_config
 from sklearn.metrics import make_scorer
 from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import (
     _check_groups_routing_disabled as check_groups_routing_disabled,
 )
@@ -86,3 +88,39 @@ def validate_like(function: Any, arguments: dict[str, Any]) -> None:
     """Check arguments against the constraints of a scikit-learn function."""
     constraints = function._skl_parameter_constraints
     validate_parameter_constraints(constraints, arguments, caller_name=function.__name__)
+
+
+class SearchSteps(BaseSearchCV):
+    """The steps of scikit-learn's search, for a `fit` that runs the candidates another way."""
+
+    def _sklearn_scoring(self) -> Any:
+        """Return `scoring` in a form that scikit-learn knows."""
+        raise NotImplementedError
+
+    def _twin(self) -> Any:
+        twin = copy.copy(self)
+        twin.scoring = self._sklearn_scoring()
+        return twin
+
+    def _get_scorers(self) -> Any:
+        return BaseSearchCV._get_scorers(self._twin())
+
+    def _begin(self, X: Any, params: dict[str, Any]) -> tuple[Any, Any, tuple[Any, Any, Any]]:
+        """Check the parameters. Return the scorer, `scorer_`, and the params of each consumer."""
+        self._twin()._validate_params()
+        if getattr(self, "_skl_callbacks", None):
+            raise ValueError("A pooled search does not run callbacks. Use verbose for progress.")
+        scorer, _ = self._get_scorers()
+        routed = self._get_routed_params_for_fit(take_params(X, params))
+        public = scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+        return scorer, public, (routed.splitter.split, routed.estimator.fit, routed.scorer.score)
+
+    def _tabulate(self, candidates: list[Any], fits: list[dict[str, Any]]) -> dict[str, Any]:
+        """Return `cv_results_` from each fit's times and scores, candidate after candidate."""
+        return self._format_results(candidates, len(fits) // len(candidates), fits)
+
+    def _choose(self, results: dict[str, Any], key: str, names: Any) -> int:
+        """Return the winner's position, as `refit` says. `names` are the scores, if several."""
+        if names:
+            self._check_refit_for_multimetric(names)
+        return self._select_best_index(self.refit, key, results)

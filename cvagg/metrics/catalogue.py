@@ -85,9 +85,9 @@ def native_metric(name: str, target: Target) -> Metric | None:
         metric = _ranking(name, stem, average, target)
     elif average is None:
         metric = _without_average(name, stem, target)
-    if metric is None or not match[1]:
-        return metric
-    return None if metric.greater_is_better else negated(metric)
+    if metric is None or (match[1] and metric.greater_is_better):
+        return None
+    return replace(negated(metric) if match[1] else metric, formula_name=name)
 
 
 def negated(metric: Metric) -> Metric:

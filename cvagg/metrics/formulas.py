@@ -53,6 +53,11 @@ def fbeta(c: Counts, beta: float) -> np.ndarray:
     return ratio((1 + beta**2) * c.tp, beta**2 * (c.tp + c.fn) + (c.tp + c.fp))
 
 
+def mean_cost(c: Counts, prices: tuple[float, ...]) -> np.ndarray:
+    """Cost of a prediction, at a price for each of TP, FP, FN and TN."""
+    return ratio(np.tensordot(prices, c.cells, axes=1), c.tp + c.fp + c.fn + c.tn)
+
+
 def mcc(c: Counts) -> np.ndarray:
     """Matthews' correlation between truth and prediction."""
     actual, predicted = c.tp + c.fn, c.tp + c.fp

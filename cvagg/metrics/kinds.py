@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Metric(ABC):
     """A metric's traits. `bounds` and `greater_is_better` describe it with its sign applied."""
 
     name: str
+    formula_name: str = ""  # its name in the catalogue, if it is native
     methods: tuple[str, ...] = ("predict",)  # the first that the model has is used
     bounds: tuple[float, float] = (0.0, 1.0)
     greater_is_better: bool = True
@@ -39,6 +40,10 @@ class Metric(ABC):
     @abstractmethod
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""
+
+    def merit(self, values: Any) -> np.ndarray:
+        """Restate values so that more is better, and NaN is worst."""
+        return np.where(np.isnan(values), -np.inf, values if self.greater_is_better else -values)
 
     def settle(
         self,
@@ -93,6 +98,17 @@ class MeanMetric(Metric):
 
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""
+        totals, undefined = self.totals(table, segments)
+        sizes = segments.sizes(table.weight)
+        scores = self.of_means(ratio(totals, sizes[:, None, None]))
+        enough = sizes > 0
+        if self.min_rows > 1:
+            enough &= (sizes if table.counted else segments.sizes()) >= self.min_rows
+        undefined |= scores.undefined | ~enough
+        return Scores(np.where(enough, scores.values, np.nan), undefined)
+
+    def totals(self, table: Predictions, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
+        """Return each segment's weighted sums of terms, and whether a term was undefined."""
         table.require(self.methods, self.name)
         totals, undefined = np.zeros(1), np.zeros(segments.count, dtype=bool)
         width = len(table.target.labels) // 16 + 1
@@ -104,13 +120,7 @@ class MeanMetric(Metric):
             if table.weight is not None:
                 terms = terms * table.weight[rows, None, None]
             totals = totals + segments.sums(terms, rows)
-        sizes = segments.sizes(table.weight)
-        scores = self.of_means(ratio(totals, sizes[:, None, None]))
-        enough = sizes > 0
-        if self.min_rows > 1:
-            enough &= (sizes if table.counted else segments.sizes()) >= self.min_rows
-        undefined |= scores.undefined | ~enough
-        return Scores(np.where(enough, scores.values, np.nan), undefined)
+        return totals, undefined
 
     def of_means(self, means: np.ndarray) -> Scores:
         """Score means of shape `(..., terms, outputs)`."""
@@ -171,6 +181,7 @@ class Recorded(Metric):
     fold_values: np.ndarray
     pooled: float = np.nan
     reason: str = ""  # why there is no pooled value
+    scorer_name: str = ""  # scikit-learn's name for the scorer, which can bring it back
     methods: tuple[str, ...] = ()
     bounds: tuple[float, float] = (-np.inf, np.inf)
 

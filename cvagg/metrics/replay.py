@@ -12,7 +12,7 @@ from sklearn.utils import Tags, TargetTags
 from ..core.outputs import FIELD_OF_METHOD
 from ..core.predictions import Predictions
 from ..core.segments import Segments
-from .kinds import Metric, Recorded, Scores
+from .kinds import Metric, Scores
 
 
 class StandIn:
@@ -60,6 +60,7 @@ class Replayed(Metric):
     """A scorer that depends on predictions alone, but has no native formula."""
 
     scorer: Any
+    scorer_name: str = ""  # scikit-learn's name for it, if it was asked for by name
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
     def score(self, table: Predictions, segments: Segments) -> Scores:
@@ -82,17 +83,3 @@ class Replayed(Metric):
                 undefined[segment] = any("Undefined" in w.category.__name__ for w in caught)
                 caught.clear()
         return Scores(values, undefined | np.isnan(values))
-
-    def recorded(self, table: Predictions) -> Recorded:
-        """Take the scores now, for a copy of the result that cannot keep the scorer's code."""
-        try:
-            pooled, reason = float(self.score(table, table.pool).values[0]), ""
-        except ValueError as error:
-            pooled, reason = np.nan, str(error)
-        return Recorded(
-            name=self.name,
-            fold_values=self.score(table, table.by_fold).values,
-            pooled=pooled,
-            reason=reason,
-            headline=self.headline,
-        )

@@ -7,11 +7,22 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 from sklearn import metrics as sk
 
+from ..core.outputs import read_predicted
+from ..core.predictions import Predictions
 from ..core.sklearn_private import ScorerParts, scorer_parts
-from ..core.target import Target
-from .catalogue import NAMES, check_task, native_metric, negated, positive_class
+from ..core.target import Target, class_target, read_truth
+from .catalogue import (
+    ALIASES,
+    NAMES,
+    REGRESSION,
+    check_task,
+    native_metric,
+    negated,
+    positive_class,
+)
 from .kinds import Metric
 from .replay import Replayed
 
@@ -70,7 +81,8 @@ def find_metric(name: str, item: Any, target: Target, *, weighted: bool = False)
 
     A scorer that sets no `pos_label` of its own uses the target's positive class.
     """
-    if isinstance(item, str):
+    scorer_name = item if isinstance(item, str) else ""
+    if scorer_name:
         if metric := native_metric(item, target):
             return replace(metric, name=name)
         item = _sklearn_scorer(item, target)
@@ -85,7 +97,8 @@ def find_metric(name: str, item: Any, target: Target, *, weighted: bool = False)
         item = parts.scorer(pos_label=target.label(positive_class(name, target)))
     if weighted:
         check_takes_weights(name, parts.function)
-    return scorer_metric(name, item, target)
+    metric = scorer_metric(name, item, target)
+    return replace(metric, scorer_name=scorer_name) if isinstance(metric, Replayed) else metric
 
 
 def check_takes_weights(name: str, function: Any) -> None:
@@ -126,6 +139,38 @@ def _uses_positive_class(parts: ScorerParts, target: Target) -> bool:
         return False
     symmetric = parts.function is sk.brier_score_loss and target.positive is None
     return parts.kwargs.get("average", "binary") == "binary" and not symmetric
+
+
+def named_metric(y_true: Any, y_pred: Any, *, metric: str, sample_weight: Any = None) -> float:
+    """Compute a native metric of predicted values, in the form that `make_scorer` takes."""
+    stem = metric.removeprefix("neg_")
+    regression = ALIASES.get(stem, stem) in REGRESSION
+    target, codes = read_truth(y_true, "y_true", regression=regression)
+    table = Predictions.of_truth(target, codes, sample_weight=sample_weight)
+    table = table.with_outputs(read_predicted(y_pred, target, codes.shape))
+    found = native_metric(metric, table.target)
+    assert found
+    return float(found.score(table, table.pool).values[0])
+
+
+def as_sklearn_scoring(scoring: Any) -> Any:
+    """Swap the metric names that only cvagg knows for scorers."""
+    if isinstance(scoring, list | tuple) and all(isinstance(name, str) for name in scoring):
+        scoring = (
+            dict(zip(scoring, scoring, strict=True)) if len({*scoring}) == len(scoring) else scoring
+        )
+    if isinstance(scoring, dict):
+        return {name: as_sklearn_scoring(item) for name, item in scoring.items()}
+    if not isinstance(scoring, str) or scoring in sk.get_scorer_names():
+        return scoring
+    # Any 0/1 task will do, to learn the metric's direction and what it needs.
+    task: Any = "multilabel" if scoring.endswith("_samples") else "binary"
+    metric = native_metric(scoring, Target(task, np.arange(2), positive=1))
+    if metric and not metric.greater_is_better:
+        name = "neg_brier_score" if "brier" in scoring else f"neg_{scoring}"
+        raise ValueError(f"A search looks for the greatest score, so ask for {name!r}.")
+    by_labels = metric and metric.methods == ("predict",)
+    return sk.make_scorer(named_metric, metric=scoring) if by_labels else scoring
 
 
 def scorer_positive(scorer: Any) -> Any:
@@ -179,6 +224,8 @@ def _native_twin(parts: ScorerParts, target: Target) -> Metric | None:
             target = target.with_positive(options.pop("pos_label", 1))
         else:
             name += f"_{average}"
+    elif function is named_metric:
+        name, target = options.pop("metric"), class_target(target.labels) if binary else target
     elif function in PLAIN:
         name = PLAIN[function]
         if name == "brier" and binary:

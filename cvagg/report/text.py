@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .sheet import Sheet
+
 WIDTH = 100
-MOST_CLASSES_SHOWN = 12
+HEADLINE_NOTE = "* the headline, which the interval is for"
 
 
-def number(value: float, digits: int = 4) -> str:
-    """Write a score with fixed decimals where they suit it, and a dash for NaN."""
+def number(value: float, digits: int = 4, least: float = 1e-3) -> str:
+    """Write a score with fixed decimals from `least` up, and a dash for NaN."""
     if np.isnan(value):
         return "-"
-    if value == 0 or 10.0 ** (1 - digits) <= abs(value) < 1e3:
+    if value == 0 or least <= abs(value) < 1e3:
         return f"{value + 0.0:.{digits}f}"
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.2e}"
 
@@ -48,23 +50,36 @@ def paragraphs(lines: Iterable[str], bullet: str = "") -> str:
     )
 
 
-def summary_cells(summary: pd.DataFrame, headlines: Sequence[str]) -> list[list[str]]:
-    """Write out a summary under its header row. A star marks each metric's headline."""
-    header = ["metric", "pooled ", "fold mean ", "std", "variance", "undefined"]
-    rows = [header]
-    for (name, row), headline in zip(summary.iterrows(), headlines, strict=True):
-        marked = [
-            number(row[key]) + ("*" if key == headline else " ") for key in ("pooled", "mean")
+def summary_cells(sheet: Sheet) -> list[list[str]]:
+    """Write out the summary under its header row. A star marks each row's headline."""
+    first = str(sheet.summary.index.name)
+    rows = [[first, "pooled ", "fold mean ", "95% interval", "std", "variance", "undefined"]]
+    for (name, row), headline in zip(sheet.summary.iterrows(), sheet.headlines, strict=True):
+        marked = [number(row[k]) + ("*" if k == headline else " ") for k in ("pooled", "mean")]
+        digits = 4 if 0 < abs(row["headline"]) < 0.01 else 3
+        ends = [number(row[end], digits) for end in ("ci_low", "ci_high")]
+        interval = "-" if np.isnan(row["ci_low"]) else " to ".join(ends)
+        spread = [
+            number(row["std"], 4, 1e-4),
+            number(row["var"], 6, 1e-6),
+            f"{row['n_undefined']:.0f}",
         ]
-        spread = [number(row["std"]), number(row["var"], 6), f"{row['n_undefined']:.0f}"]
-        rows.append([printable(name), *marked, *spread])
+        rows.append([printable(name), *marked, interval, *spread])
     return rows
 
 
-def matrix_text(matrix: pd.DataFrame) -> str:
-    """Write a confusion matrix, or say where to find one that is too large to read."""
-    if len(matrix) > MOST_CLASSES_SHOWN:
-        return f"For all {len(matrix):,} classes, see confusion_matrix() and class_report()."
+def render(sheet: Sheet) -> str:
+    """Lay out a sheet as text."""
+    blocks = [paragraphs([sheet.title]), f"{grid(summary_cells(sheet))}\n{HEADLINE_NOTE}"]
+    if sheet.matrix is not None:
+        blocks.append(_matrix(sheet.matrix))
+    blocks.append(paragraphs(sheet.notes))
+    if sheet.findings:
+        blocks.append(f"Checks\n{paragraphs(map(str, sheet.findings), bullet='- ')}")
+    return "\n\n".join(filter(None, blocks))
+
+
+def _matrix(matrix: pd.DataFrame) -> str:
     crossed = matrix.columns.name is not None
     header = ["true \\ predicted" if crossed else "label", *(printable(c, 16) for c in matrix)]
     whole = matrix.to_numpy().dtype.kind == "i"
