@@ -82,7 +82,7 @@ def _check_outputs(table: Predictions) -> None:
     shapes = [(size, n_labels), (size,)] if target.task == "binary" else [(size, n_labels)]
     for name, scores in [("proba", table.proba), ("margin", table.margin)]:
         if scores is not None:
-            fits = n_labels and scores.shape in shapes and scores.dtype.kind == "f"
+            fits = n_labels > 0 and scores.shape in shapes and scores.dtype.kind == "f"
             expect(fits, f"{name} does not fit the labels and rows")
 
 

@@ -10,7 +10,7 @@ from ..core.limits import MAX_PREDICTIONS
 from .members import Packer, Unpacker, expect, typed
 from .values import AS_THEY_ARE, read_value, read_zone, write_value, write_zone
 
-_NULLABLE = {
+_NULLABLE: dict[str, Any] = {
     "b": pd.arrays.BooleanArray,
     "i": pd.arrays.IntegerArray,
     "u": pd.arrays.IntegerArray,
