@@ -1,6 +1,7 @@
 """The command's arguments and help. Only the standard library is imported here."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -30,6 +31,9 @@ def read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "".encode(options.encoding)
     except LookupError:
         raise ValueError(f"There is no --encoding {options.encoding}. Try cp1252.") from None
+    fields = re.findall("%[^%]", options.time_format or "")
+    if len({*fields}) < len(fields):
+        raise ValueError("--time-format names a field twice. A month is %m, and a minute %M.")
     _protect_inputs(options)
     return options
 

@@ -23,7 +23,7 @@ from .table_file import Table
 _NUMBER = {
     mark: rf"^[+-]?(([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
     r"([eE][+-]?\d{1,3})?$"
-    for mark, other in [".,", ",."]
+    for mark, other in [(".", ","), (",", ".")]
 }
 _CODE = r"^[+-]?(0\d|\d{16,}$)"  # as a number it would lose its zeros or its last digits
 _MEASUREMENT = r"^\W*[\d ',.]*[.,]\d+([eE][+-]?\d+)?\W*$"
@@ -118,7 +118,10 @@ class Cells:
         return best[codes]
 
     def _numeric_outcomes(self, names: Sequence[str]) -> list[np.ndarray]:
-        fix = "Correct it or, if these are class labels, pass --text-labels."
+        fix = (
+            "Other cells of --true or --pred look like measurements, so correct it. For classes, "
+            "give probabilities as --score, or keep labels such as 1.5 with --text-labels."
+        )
         columns = [self.numbers(name, fix) for name in names]
         whole = all(_are_whole(column[:_SAMPLE]) and _are_whole(column) for column in columns)
         return [column.astype(np.int64) if whole else column for column in columns]

@@ -53,7 +53,7 @@ def read_metric(record: dict[str, Any], table: Predictions) -> Metric:
     }
     invalid = f"the metric {name!r} is invalid"
     expect(traits["sign"] in (1, -1) and traits["headline"] in ("pooled", "mean"), invalid)
-    expect(set(traits["methods"]) <= set(FIELD_OF_METHOD) and low <= high, invalid)
+    expect(set(traits["methods"]) <= set(FIELD_OF_METHOD) and low < high, invalid)
     if "formula" in record:
         positive = typed(record["positive"], int, type(None))
         expect(positive in (None, *range(len(table.target.labels))), invalid)

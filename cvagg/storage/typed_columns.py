@@ -10,7 +10,7 @@ from ..core.limits import MAX_PREDICTIONS
 from .members import Packer, Unpacker, expect, typed
 from .values import AS_THEY_ARE, read_value, read_zone, write_value, write_zone
 
-_NULLABLE: dict[str, Any] = {
+_NULLABLE = {
     "b": pd.arrays.BooleanArray,
     "i": pd.arrays.IntegerArray,
     "u": pd.arrays.IntegerArray,
@@ -45,7 +45,7 @@ def write_column(values: Any, name: str, packer: Packer) -> Described:
     if isinstance(dtype, pd.StringDtype):
         texts = values.to_numpy(object, na_value=None)
         return parts("text", values=texts) | {"nullable": dtype.na_value is pd.NA}
-    if isinstance(values, tuple(_NULLABLE.values())):
+    if type(values) in _NULLABLE.values():
         filled = values.to_numpy(dtype.numpy_dtype, na_value=0)
         return parts("nullable", values=filled, missing=values.isna())
     if isinstance(dtype, pd.ArrowDtype):

@@ -1,0 +1,207 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import cvagg
+from cvagg.cli import main
+
+RNG = np.random.default_rng(0)
+SCORE = RNG.random(120).round(4)
+ROWS = pd.DataFrame(
+    {
+        "id": [f"c{n}" for n in range(120)],
+        "y_true": (RNG.random(120) < SCORE) * 1,
+        "y_pred": (SCORE > 0.5) * 1.0,
+        "fold": np.arange(120) % 4,
+        "p": SCORE,
+        "w": RNG.integers(1, 5, 120) / 2,
+        "shop": np.arange(120) % 20,
+        "day": pd.date_range("2024-01-01", periods=120),
+    }
+)
+RIVAL = ROWS.assign(y_pred=(SCORE > 0.8) * 1)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROWS.to_csv("a.csv", index=False)
+
+
+@pytest.fixture
+def output(capsys):
+    def run(line):
+        status = main(line.split())
+        out, err = capsys.readouterr()
+        assert (status, err) == (0, "")
+        return out
+
+    return run
+
+
+@pytest.fixture
+def document(output):
+    return lambda line: json.loads(output(f"{line} --format json"), parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def error(capsys):
+    def run(line):
+        status = main(line.split())
+        out, err = capsys.readouterr()
+        assert (status, out, err.count("\n")) == (2, "", 1)
+        return err
+
+    return run
+
+
+def write(truth, predicted, name="b.csv", **more):
+    pd.DataFrame({"y_true": truth, "y_pred": predicted, **more}).to_csv(name, index=False)
+
+
+def test_a_report_has_scikit_learns_numbers(document):
+    found = document("report a.csv --score p --weight w --group shop")
+    for name, function, column in [
+        ("f1", metrics.f1_score, "y_pred"),
+        ("roc_auc", metrics.roc_auc_score, "p"),
+    ]:
+        parts = [ROWS, *(part for _, part in ROWS.groupby("fold"))]
+        expected = [function(part.y_true, part[column], sample_weight=part.w) for part in parts]
+        scores = found["metrics"][name]
+        assert [scores["pooled"], *scores["fold_scores"]] == pytest.approx(expected)
+    matrix = metrics.confusion_matrix(ROWS.y_true, ROWS.y_pred, sample_weight=ROWS.w)
+    assert (found["labels"], found["confusion_matrix"]) == ([0, 1], matrix.tolist())
+
+
+def test_every_kind_of_file_gives_one_report(output):
+    ROWS.to_parquet("a.parquet")
+    ROWS.to_csv("a.tsv.gz", sep="\t")
+    ROWS.to_csv("excel.csv", sep=";", decimal=",", encoding="utf-16", date_format="%d.%m.%Y")
+    options = "--score p --weight w --time day --period month --id id --metric mcc brier"
+    expected = output(f"report a.csv {options} --save kept")
+    assert "4 time folds" in expected
+    assert "weighted by --weight" in expected
+    for file in ["a.parquet", "a.tsv.gz", "excel.csv --encoding utf-16"]:
+        assert output(f"report {file} {options}") == expected
+    assert output("report kept") == expected
+    assert cvagg.load("kept").predictions.index.tolist() == ROWS["id"].tolist()
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [2, 7], [True, False], ["01", "02"]])
+def test_the_positive_class_is_named_as_it_is_written(document, labels):
+    truth, predicted = (np.array(labels)[c.astype(int)] for c in (ROWS.y_true, ROWS.y_pred))
+    write(truth, predicted, p=SCORE)
+    found = document(f"report b.csv --pos-label {labels[1]} --score p")
+    assert found["pos_label"] == labels[1]
+    assert found["metrics"]["f1"]["pooled"] == pytest.approx(
+        metrics.f1_score(ROWS.y_true, ROWS.y_pred)
+    )
+    assert found["metrics"]["brier"]["pooled"] == pytest.approx(np.mean((ROWS.y_true - SCORE) ** 2))
+    assert found["metrics"]["f1"]["std"] is None
+
+
+def test_score_columns_are_bound_by_name(document):
+    chances, truth = RNG.dirichlet([1, 1, 1], 60), np.array(["a", "b", "c"] * 20)
+    pd.DataFrame(chances, columns=["p_a", "p_b", "p_c"]).assign(y_true=truth).to_csv("b.csv")
+    found = document("report b.csv --score p_c p_a p_b")["metrics"]["log_loss"]["pooled"]
+    assert found == pytest.approx(metrics.log_loss(truth, chances))
+
+
+def test_regression_as_csv(output):
+    write(SCORE * 100, ROWS.w)
+    table = pd.read_csv(io.StringIO(output("report b.csv --format csv --metric mae,r2")))
+    expected = [f(SCORE * 100, ROWS.w) for f in (metrics.mean_absolute_error, metrics.r2_score)]
+    assert table["pooled"].tolist() == pytest.approx(expected)
+
+
+def test_users_text_stays_text(output):
+    labels = ["a|b", "<b>*x*", "[l](u)"] * 2
+    for name in ("=b.csv", "@c.csv"):
+        write(labels, labels, name)
+    header = r"| true \\ predicted | \<b\>\*x\* | \[l\](u) | a\|b |"
+    assert header in output("report =b.csv --format markdown")
+    table = pd.read_csv(io.StringIO(output("compare =b.csv @c.csv --format csv")))
+    assert table["model"].tolist() == ["'=b", "'@c"]
+
+
+def test_compare_pairs_rows_by_id(document, output, error):
+    RIVAL.to_csv("b.csv")
+    expected = document("compare a.csv b.csv --metric f1")
+    gap = metrics.f1_score(ROWS.y_true, ROWS.y_pred) - metrics.f1_score(ROWS.y_true, RIVAL.y_pred)
+    assert expected["pairwise"][0]["difference"] == pytest.approx(gap)
+    output("report b.csv --save b.cvagg")
+    assert document("compare a.csv b.cvagg --metric f1") == expected
+    RIVAL.sample(frac=1, random_state=0).to_parquet("b.parquet")
+    assert "--id" in error("compare a.csv b.parquet")
+    assert document("compare a.csv b.parquet --metric f1 --id id") == expected
+    assert "occurs again at line 22" in error("compare a.csv b.csv --id shop")
+    RIVAL.replace("c7", "x").to_csv("b.csv")
+    assert "b.csv: It lacks id 'c7'" in error("compare a.csv b.csv --id id")
+
+
+@pytest.mark.parametrize("command", ["report a.csv", "compare a.csv b.csv"])
+def test_html_is_written_beside_the_printout(output, command):
+    RIVAL.to_csv("b.csv")
+    f1 = f"{metrics.f1_score(ROWS.y_true, ROWS.y_pred):.4f}"
+    assert f1 in output(f"{command} --html out.html")
+    assert f1 in Path("out.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "--help"),
+        ("report absent.csv", "absent.csv: No such file"),
+        ("report absent.cvagg", "absent.cvagg: No such file"),
+        ("report a.xlsx", "Save its sheet as CSV"),
+        ("report a.csv --fold split", "no column 'split'"),
+        ("report a.csv --metric f1_makro", "Did you mean 'f1_macro'"),
+        ("report a.csv --metric roc_auc", "--score"),
+        ("report a.csv --pos-label yes", "--pos-label='yes' is not one of the labels"),
+        ("report a.csv --pred p", "--pred has a fraction at line 2"),
+        ("report a.csv --period month", "--time"),
+        ("report a.csv --encoding rot13", "--encoding"),
+        ("report a.csv --time day --time-format %d/%m_%H:%m", "a field twice"),
+        ("report latin.csv", "--encoding cp1252"),
+        ("report cut.parquet", "damaged"),
+        ("report a.csv --save absent/run.cvagg", "absent/run.cvagg: No such file"),
+        ("compare a.csv", "two or more"),
+    ],
+)
+def test_an_error_is_one_line_that_names_the_cause(error, line, message):
+    Path("latin.csv").write_text("y_true,y_pred\né,é\n", encoding="cp1252")
+    Path("cut.parquet").write_bytes(ROWS.to_parquet()[:-9])
+    assert message in error(line)
+
+
+@pytest.mark.parametrize(
+    "outputs", ["--save ./a.csv", "--html twin", "--html other.csv", "--save x --html x"]
+)
+def test_an_output_never_takes_the_place_of_an_input(error, outputs):
+    Path("twin").hardlink_to("a.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert outputs.split()[-2] in error(f"report a.csv {outputs}")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("line", ["--help", "--version", "report --help"])
+def test_help_imports_nothing_heavy(line):
+    command = [sys.executable, "-X", "importtime", "-m", "cvagg", *line.split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {entry.split()[-1] for entry in done.stderr.splitlines()}
+    assert "cvagg" in done.stdout
+    assert "argparse" in imported
+    assert not imported & {"numpy", "pandas", "pyarrow", "sklearn"}
+
+
+def test_standard_input(output, monkeypatch):
+    with open("a.csv") as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert output("report -") == output("report a.csv")
