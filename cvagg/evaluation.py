@@ -14,7 +14,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .core.predictions import Predictions
-from .engine.estimators import SEARCHES, check_estimator, is_regression
+from .engine.estimators import SEARCHES, check_estimator, check_truth, is_regression
 from .engine.fingerprint import data_digest
 from .engine.leaks import safe_plan
 from .engine.parallel import Pool
@@ -133,6 +133,7 @@ def evaluate_all(
     X, y = indexable(X, y)
     regression = is_regression(models, y)
     truth = read_rows(X, y, regression=regression, groups=groups, sample_weight=sample_weight)
+    check_truth(models, y, truth)
     truth = replace(truth, target=truth.target.with_positive(pos_label))
     named = {} if scoring is None else name_scoring(scoring)
     metrics, scorers = _read_scoring(named, models, truth)

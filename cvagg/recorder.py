@@ -10,21 +10,13 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import type_of_target
 
-from .core.columns import as_array, check_aligned, count_rows
-from .core.outputs import (
-    FIELD_OF_METHOD,
-    Outputs,
-    join_outputs,
-    name_scores,
-    read_predicted,
-    read_scores,
-)
-from .core.splits import read_positions
+from .core.columns import as_array, check_aligned
 from .core.target import looks_continuous
 from .engine.fingerprint import data_digest
 from .engine.leaks import safe_plan
-from .engine.plan import Plan, read_rows
+from .engine.plan import read_rows
 from .engine.provenance import provenance
+from .engine.recording import Recording
 from .result import CVResult
 from .splitters.base import SplitterWrapper, choose_splitter
 
@@ -38,18 +30,11 @@ class Fold:
         The fold's position.
     name : int or str
         Its name in the result.
-    train, test : numpy.ndarray
-        Row positions.
     """
 
-    def __init__(self, plan: Plan, index: int, kinds: set[tuple[bool, bool]]) -> None:
-        self.index, self.name = index, plan.folds.name(index)
-        self._truth, self._split = plan.truth, plan.splits[index]
-        self._kinds = kinds  # whether y_pred and y_score were given; all folds share it
-        self._batches: list[tuple[np.ndarray, Outputs]] = []
-        self._order = np.argsort(self._split.test, kind="stable")
-        self._sorted_test = self._split.test[self._order]
-        self._recorded = np.zeros(len(self._order), dtype=bool)
+    def __init__(self, recording: Recording, index: int) -> None:
+        self._recording, self._split = recording, recording.plan.splits[index]
+        self.index, self.name = index, recording.plan.folds.name(index)
 
     @property
     def train(self) -> np.ndarray:
@@ -62,7 +47,7 @@ class Fold:
         return self._split.test.copy()
 
     def __repr__(self) -> str:
-        return f"<fold {self.name}: {self._recorded.sum():,} of {len(self._order):,} rows recorded>"
+        return f"<fold {self.name}: {len(self._split.test):,} test rows>"
 
     def record(self, y_pred: Any = None, *, y_score: Any = None, rows: Any = None) -> None:
         """Record predictions for the test rows, or for a batch of them.
@@ -78,58 +63,7 @@ class Fold:
         rows : array-like, optional
             The batch's positions in X, taken from `test`. By default, all of `test` in its order.
         """
-        if y_pred is None and y_score is None:
-            raise ValueError("Pass y_pred, y_score or both.")
-        truth = self._truth
-        positions = self._split.test if rows is None else read_positions(rows, truth.n_rows, "rows")
-        if rows is None and count_rows(y_score if y_pred is None else y_pred, "y_pred") != len(
-            positions
-        ):
-            raise ValueError(
-                f"Fold {self.name} tests {len(positions):,} rows. Record one prediction for each, "
-                "or pass rows= with a batch's positions."
-            )
-        places = self._places(positions)
-        tested = positions if truth.index is None else truth.index[positions].to_series()
-        check_aligned(rows=tested, y_pred=y_pred, y_score=y_score)
-        outputs = Outputs(truth.target)
-        if y_pred is not None:
-            outputs = read_predicted(y_pred, truth.target, truth.y_true[positions].shape)
-        if y_score is not None:
-            outputs = read_scores(y_score, outputs)
-        kind = (y_pred is not None, y_score is not None)
-        if self._kinds - {kind}:
-            raise ValueError("Record the same things each time: y_pred, y_score or both.")
-        self._kinds.add(kind)
-        self._batches.append((places, outputs))
-        self._recorded[places] = True
-
-    def _places(self, positions: np.ndarray) -> np.ndarray:
-        """Return where each row stands in `test`."""
-        found = np.searchsorted(self._sorted_test, positions).clip(max=len(self._order) - 1)
-        if len(foreign := positions[self._sorted_test[found] != positions]):
-            raise ValueError(
-                f"Row {foreign[0]} is not a test row of fold {self.name}. Pass positions in X, "
-                "taken from fold.test."
-            )
-        places = self._order[found]
-        distinct, times = np.unique(places, return_counts=True)
-        if len(twice := distinct[(times > 1) | self._recorded[distinct]]):
-            row = self._split.test[twice[0]]
-            raise ValueError(f"Row {row} is recorded twice in fold {self.name}. Record it once.")
-        return places
-
-    def _outputs(self) -> Outputs:
-        if len(missed := self._split.test[~self._recorded]):
-            raise ValueError(
-                f"Fold {self.name} lacks predictions for {len(missed):,} of its "
-                f"{len(self._order):,} test rows, first row {missed[0]}. Record them; a data "
-                "loader may have dropped its last batch."
-            )
-        joined = join_outputs([outputs for _, outputs in self._batches])
-        order = np.argsort(np.concatenate([places for places, _ in self._batches]))
-        fields = {name: getattr(joined, name) for name in FIELD_OF_METHOD.values()}
-        return replace(joined, **{k: v[order] for k, v in fields.items() if v is not None})
+        self._recording.add(self.index, y_pred, y_score, rows)
 
 
 class PooledCV(SplitterWrapper):
@@ -145,7 +79,7 @@ class PooledCV(SplitterWrapper):
 
     def __init__(self, cv: Any = 5) -> None:
         self.cv = list(cv) if isinstance(cv, Iterator) else cv
-        self._run: tuple[Plan, list[Fold], dict[str, Any]] | None = None
+        self._run: tuple[Recording, dict[str, Any]] | None = None
 
     def __repr__(self) -> str:
         inner = f"<{len(self.cv)} splits>" if isinstance(self.cv, list) else repr(self.cv)
@@ -189,8 +123,8 @@ class PooledCV(SplitterWrapper):
         Parameters
         ----------
         X, y : array-like
-            Features and truth. `y` means regression if it holds fractions or mostly distinct
-            numbers, or if it is of a floating type and has more than two values.
+            Features and truth. As in `from_predictions`, fractions or mostly distinct numbers
+            mean regression.
         groups, pos_label, sample_weight, tags : optional
             As in `evaluate`.
 
@@ -200,20 +134,13 @@ class PooledCV(SplitterWrapper):
             Each has `train` and `test` positions, and `record`.
         """
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
-        values = as_array(y, "y")
-        floats = values.dtype.kind == "f" and len(np.unique(np.asarray(values))) > 2
-        regression = pos_label is None and (floats or looks_continuous(values))
+        regression = pos_label is None and looks_continuous(as_array(y, "y"))
         truth = read_rows(X, y, regression=regression, groups=groups, sample_weight=sample_weight)
         truth = replace(truth, target=truth.target.with_positive(pos_label))
         plan = safe_plan(self.cv, X, y, truth, {"groups": groups}, classifier=not regression)
-        kinds: set[tuple[bool, bool]] = set()
-        folds = [Fold(plan, index, kinds) for index in range(len(plan.splits))]
-        self._run = (
-            plan,
-            folds,
-            provenance(splitter=plan.splitter, data=data_digest(X, y), tags=tags),
-        )
-        return list(folds)
+        about = provenance(splitter=plan.splitter, data=data_digest(X, y), tags=tags)
+        self._run = Recording(plan), about
+        return [Fold(self._run[0], index) for index in range(len(plan.splits))]
 
     def result(self) -> CVResult:
         """Pool what was recorded. A test row without a prediction is an error."""
@@ -222,7 +149,5 @@ class PooledCV(SplitterWrapper):
                 "Nothing is recorded. Loop over cv.folds(X, y) and call fold.record(...), or let "
                 "cvagg.evaluate(model, X, y, cv=cv) run the loop."
             )
-        plan, folds, record = self._run
-        table = plan.table([fold._outputs() for fold in folds])
-        said = name_scores(Outputs(table.target, table.y_pred, margin=table.margin))
-        return CVResult(table.with_outputs(said), None, record)
+        recording, about = self._run
+        return CVResult(recording.table(), None, about)

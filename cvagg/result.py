@@ -291,7 +291,8 @@ class CVResult:
         return text.render(self._sheet())
 
     def _sheet(self) -> Sheet:
-        table, summary, metrics = self._table, self.summary(), self._metrics(None).values()
+        table, summary = self._table, self.summary()
+        metrics = [assessment.metric for assessment in self._assess(None)]
         notes = overview.notes(table) + overview.gaps(metrics, summary.attrs["reasons"])
         matrix = None
         if table.y_pred is not None and self.task != "regression":
@@ -336,7 +337,7 @@ class CVResult:
     def _portable_metrics(self) -> dict[str, Metric]:
         """Return the metrics asked for, with scores in place of any code of the user's."""
         return {
-            name: m if m.formula_name or isinstance(m, Recorded) else scores.record(self._table, m)
+            name: m if m.formula_name else scores.record(self._table, m)
             for name, m in self._asked.items()
         }
 

@@ -99,11 +99,7 @@ def _is_regression(y_true: Any, y_pred: Any) -> bool:
     predicted = as_array(y_pred, "y_pred")
     if truth.dtype.kind not in "iuf" or predicted.shape != truth.shape:
         return False
-    if not has_fractions(predicted):
-        return False
-    numbers = np.asarray(predicted, dtype=np.float64)
-    like_scores = numbers.min() >= 0 and numbers.max() <= 1
-    return len(pd.unique(np.asarray(truth).ravel())) > 2 and not like_scores
+    return has_fractions(predicted) and len(pd.unique(np.asarray(truth).ravel())) > 2
 
 
 def _with_folds(

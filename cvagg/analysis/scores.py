@@ -51,23 +51,24 @@ def fold_scores(table: Predictions, metric: Metric) -> tuple[np.ndarray, np.ndar
 def assess(table: Predictions, metric: Metric) -> Assessment:
     """Score the pool and each fold."""
     values, undefined = fold_scores(table, metric)
-    whole = len(values) == 1 and not table.folds.failed and np.isfinite(values[0])
-    return Assessment(
-        metric, float(values[0]) if whole else pooled_score(table, metric), values, undefined
-    )
-
-
-def record(table: Predictions, metric: Metric) -> Recorded:
-    """Take a metric's scores now, for a copy of the result that cannot keep the metric's code."""
+    if len(values) == 1 and not table.folds.failed and np.isfinite(values[0]):
+        return Assessment(metric, float(values[0]), values, undefined)
     try:
-        pooled, reason = pooled_score(table, metric), ""
-    except ValueError as error:
-        pooled, reason = np.nan, str(error)
+        return Assessment(metric, pooled_score(table, metric), values, undefined)
+    except ValueError as error:  # a scorer that refuses the pool costs only its own row
+        refused = Recorded(name=metric.name, fold_values=values, reason=str(error), headline="mean")
+        return Assessment(refused, np.nan, values, undefined)
+
+
+def record(table: Predictions, metric: Metric) -> Metric:
+    """Take a metric's scores now, for a copy of the result that cannot keep the metric's code."""
+    scores = assess(table, metric)
+    if isinstance(scores.metric, Recorded):
+        return scores.metric
     return Recorded(
         name=metric.name,
-        fold_values=fold_scores(table, metric)[0],
-        pooled=pooled,
-        reason=reason,
+        fold_values=scores.folds,
+        pooled=scores.pooled,
         scorer_name=getattr(metric, "scorer_name", ""),
         headline=metric.headline,
         greater_is_better=metric.greater_is_better,

@@ -69,6 +69,7 @@ class Target:
 
 
 NO_TARGET = Target("other", np.empty(0))
+NUMBERS = Target("regression", np.empty(0))
 
 
 def show(labels: Any, most: int = 8) -> str:
@@ -115,12 +116,12 @@ def looks_continuous(values: Any) -> bool:
     """Whether values are measurements: fractions, or numbers that are mostly distinct."""
     if values.dtype.kind not in "iuf":
         return False
-    sample = np.asarray(values[:: max(1, len(values) // (10 * MAX_CLASSES))]).ravel()
     if has_fractions(values):
         return True
+    sample = np.asarray(values[:: max(1, len(values) // (10 * MAX_CLASSES))]).ravel()
     if not len(sample) or float(sample.max()) - float(sample.min()) < 100:
         return False
-    return len(pd.unique(sample)) > max(100, len(sample) / 2)
+    return len(pd.unique(sample)) > np.clip(len(sample) / 2, 100, MAX_CLASSES)
 
 
 def read_indicators(values: Any, name: str) -> np.ndarray:
@@ -139,7 +140,7 @@ def read_truth(y: Any, name: str, *, regression: bool) -> tuple[Target, np.ndarr
     if not 1 <= values.ndim <= 2 or not values.size:
         raise ValueError(f"{name} must be a column or a matrix of rows, not shape {values.shape}.")
     if regression:
-        return Target("regression", np.empty(0)), read_numbers(values, name)
+        return NUMBERS, read_numbers(values, name)
     if values.ndim == 2:
         check_limit(values.shape[1], MAX_CLASSES, "labels", f"Is {name} transposed?")
         columns = getattr(y, "columns", range(values.shape[1]))

@@ -42,7 +42,7 @@ class FoldCache:
                     __version__,
                     sklearn.get_config(),
                     (type(work.X), target.task, target.positive),
-                    (work.fit_params, work.needed, work.optional),
+                    (work.fit_params, {*work.optional}.union(*work.needed)),
                     [(name, scorer.call, scorer.params) for name, scorer in work.scorers.items()],
                 )
             ),

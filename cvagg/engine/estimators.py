@@ -12,8 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from ..core.columns import as_array
+from ..core.predictions import Predictions
 from ..core.target import looks_continuous
 
+SUPERVISED = {"classifier", "regressor"}
 SEARCHES = (GridSearchCV, RandomizedSearchCV)
 CLASSIFIERS = (ClassifierMixin, DummyClassifier, KNeighborsClassifier, RadiusNeighborsClassifier)
 PLAIN_SCORES = {
@@ -33,14 +35,23 @@ def check_estimator(estimator: Any, name: str = "estimator") -> None:
         )
 
 
+def check_truth(estimators: Iterable[Any], y: Any, truth: Predictions) -> None:
+    """Refuse a `y` that nothing can be learned from."""
+    if y is None and any(get_tags(e).estimator_type in SUPERVISED for e in estimators):
+        raise ValueError("y is missing. Pass the true value of each row after X.")
+    if truth.target.has_classes and truth.y_true.min() == truth.y_true.max():
+        label = truth.target.label(truth.y_true[0])
+        raise ValueError(f"y holds only one class, {label!r}. Check how it was made or filtered.")
+
+
 def is_regression(estimators: Iterable[Any], y: Any) -> bool | None:
     """Tell regression from classification. `None` means that predictions cannot be pooled."""
     kinds = {get_tags(estimator).estimator_type for estimator in estimators}
-    if {"classifier", "regressor"} <= kinds:
+    if kinds >= SUPERVISED:
         raise ValueError("Classifiers and regressors cannot be compared. Pass one kind.")
     if y is None or kinds & {"clusterer", "density_estimator"}:
         return None  # cluster 0 of one fold is not cluster 0 of the next
-    if kinds & {"classifier", "regressor"}:
+    if kinds & SUPERVISED:
         return "regressor" in kinds
     return looks_continuous(as_array(y, "y"))
 

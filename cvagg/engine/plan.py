@@ -101,6 +101,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
     by_time = None if clock is None else RowOrder.by(clock)
     rank = by_time.rank if by_time else np.arange(n_rows)
     bin_of_row = (rank * min(LAYOUT_BINS, n_rows) // max(n_rows, 1)).astype(np.uint8)
+    per_bin = np.bincount(bin_of_row)
     splits, layout, unseen, n_tested = [], [], {}, 0
     forward_in_rows, forward_in_time = True, clock is not None
     for fold, pair in enumerate(pairs):
@@ -109,10 +110,12 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         n_tested += len(test)
         check_limit(n_tested, MAX_PREDICTIONS, "predictions", "Use fewer repeats.")
         splits.append(Split.of(train, test, n_rows, by_time))
-        layout.append([np.bincount(bin_of_row[r], minlength=LAYOUT_BINS) for r in (train, test)])
+        in_bins = [np.bincount(bin_of_row[rows], minlength=len(per_bin)) for rows in (train, test)]
+        layout.append(np.ceil(np.minimum(np.array(in_bins) / per_bin, 1) * 100).astype(np.uint8))
         if target.has_classes:
             seen = mask_of(truth.y_true[train], len(target.labels))
-            unseen[fold] = target.labels[~seen]
+            if not seen.all():
+                unseen[fold] = target.labels[~seen]
         if len(train) and len(test):
             forward_in_rows = forward_in_rows and train.max() < test.min()
             if forward_in_time and clock is not None:
@@ -120,16 +123,14 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
     if not splits:
         raise ValueError("cv gave no splits. A generator of splits can be used only once.")
     temporal = bool(timeline) or (len(splits) > 1 and bool(forward_in_rows or forward_in_time))
-    per_bin = np.bincount(bin_of_row)
-    shares = np.array(layout, dtype=np.float32)[..., : len(per_bin)] * 100 / per_bin
     shuffles = getattr(splitter, "shuffle", hasattr(splitter, "random_state"))
     folds = Folds(
         names=timeline.names if timeline else np.arange(len(splits)),
         repeat=number_repeats(splits),
         temporal=temporal,
         shuffled_dates=dates is not None and not temporal and bool(shuffles),
-        unseen={fold: labels for fold, labels in unseen.items() if len(labels)},
-        layout=np.ceil(shares.clip(max=100)).astype(np.uint8),
+        unseen=unseen,
+        layout=np.array(layout),
         notes=timeline.notes if timeline else (),
     )
     time = pd.Index(dates, copy=True) if temporal and dates is not None else None

@@ -159,14 +159,14 @@ class RankMetric(Metric):
             weight = None if table.weight is None else table.weight[rows]
             for column, code in enumerate(classes):
                 positive = truth[:, code] if truth.ndim == 2 else truth == code
-                support[segment, column] = 0
                 if not positive.any():
                     continue
                 sides = sort_sides(table.class_scores(method, code, rows), positive, weight)
                 support[segment, column] = sides[0].total
                 if not any(np.isnan(side.scores[-1:]).any() for side in sides):  # NaN sorts last
                     values[segment, column] = self.formula(*sides)
-        included = support > 0 if table.target.has_classes else True
+        included = ~np.isnan(support) if table.target.has_classes else True
+        support = np.nan_to_num(support)
         scores = self.settle(values, included, support if self.average == "weighted" else None)
         # A margin that no model gave is unknown, which is not the same as 0/0.
         unknown = (np.isnan(values) & (support > 0)).all(axis=-1)

@@ -79,7 +79,7 @@ class Replayed(Metric):
                     values[segment] = replay(self.scorer, table, method, chosen, **params)
                 except (ValueError, ZeroDivisionError) as error:
                     if segments is table.pool:
-                        raise ValueError(f"{self.name!r} cannot be pooled: {error}") from error
+                        raise ValueError(f"The scorer {self.name!r} failed: {error}") from error
                 undefined[segment] = any("Undefined" in w.category.__name__ for w in caught)
                 caught.clear()
         return Scores(values, undefined | np.isnan(values))

@@ -91,6 +91,9 @@ def find_metric(name: str, item: Any, target: Target, *, weighted: bool = False)
     if (parts := scorer_parts(item)) is None:
         sk.check_scoring(scoring=item)  # refuses a bare metric function, and says what to do
         return None
+    for_two = parts.function in AVERAGED and parts.kwargs.get("average", "binary") == "binary"
+    if for_two and target.task != "binary":
+        raise ValueError(f"{name!r} is for two classes. Pass average='macro' to make_scorer.")
     if "pos_label" in parts.kwargs:
         target.with_positive(parts.kwargs["pos_label"])
     elif _uses_positive_class(parts, target):

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn import model_selection as ms
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+
+import cvagg
+
+from .support import Fragile, classes, quietly
+
+X, y = classes(300, signal=2.5)
+MODELS = {"guess": DummyClassifier(), "nb": GaussianNB(), "lr": LogisticRegression()}
+
+
+def test_summary_and_pairs():
+    comparison = cvagg.compare(MODELS, X, y)
+    expected = {n: metrics.f1_score(y, ms.cross_val_predict(m, X, y)) for n, m in MODELS.items()}
+    summary, pairs = comparison.summary(), comparison.pairwise()
+    assert summary["pooled"].to_dict() == pytest.approx(expected)
+    assert summary["pooled"].is_monotonic_decreasing
+    assert pairs["difference"].tolist() == pytest.approx(
+        [expected[a] - expected[b] for a, b in pairs.iloc[:, :2].values]
+    )
+    assert ((pairs["ci_low"] > 0) == (pairs["p_value"] < 0.05)).all()
+    assert pairs["p_adjusted"].min() == pytest.approx(3 * pairs["p_value"].min())
+    first, second, _ = summary.index
+    said = " ".join(str(comparison).split())
+    assert f"{first} leads on pooled f1. It is clearly ahead of guess" in said
+    assert f"cannot be told from {second}" in said
+
+
+def test_lower_is_better_ranks_the_right_way():
+    comparison = cvagg.compare(MODELS, X, y, scoring="log_loss")
+    assert comparison.summary()["pooled"].is_monotonic_increasing
+    assert comparison.summary("neg_log_loss").index.equals(comparison.summary().index)
+
+
+def test_an_unseeded_splitter_is_drawn_once():
+    twins = {"a": GaussianNB(), "b": GaussianNB()}
+    comparison = cvagg.compare(twins, X, y, cv=ms.KFold(5, shuffle=True))
+    assert comparison.pairwise()[["difference", "p_value"]].to_numpy().tolist() == [[0, 1]]
+    assert "a ties with b" in str(comparison)
+    apart = {n: cvagg.evaluate(m, X, y, cv=ms.KFold(5, shuffle=True)) for n, m in twins.items()}
+    with pytest.raises(ValueError, match="'a' and 'b' cannot be compared: their folds differ"):
+        cvagg.compare(apart)
+
+
+def test_says_when_the_fold_mean_would_pick_another():
+    true, fold = np.tile([1, 1, 0, 0, 0, 0, 0, 0, 0, 0], 3), np.repeat([0, 1, 2], 10)
+    steady, swingy = true.copy(), true.copy()
+    steady[[2, 12, 22, 23]] = 1
+    swingy[22:] = 1
+    results = {
+        n: cvagg.from_predictions(true, p, fold=fold)
+        for n, p in [("swingy", swingy), ("steady", steady)]
+    }
+    assert "steady leads" in str(cvagg.compare(results))
+    assert "The fold mean would have picked swingy." in str(cvagg.compare(results))
+
+
+def test_paired_test_with_twenty_positives():
+    true = np.arange(200) < 20
+    good, poor = (
+        np.isin(np.arange(200), [*range(tp), *range(20, 20 + fp)]) for tp, fp in [(12, 2), (6, 3)]
+    )
+    results = {
+        n: cvagg.from_predictions(true, p, fold=np.arange(200) % 10)
+        for n, p in [("good", good), ("poor", poor)]
+    }
+    comparison = cvagg.compare(results)
+    assert comparison.summary()["pooled"].round(2).tolist() == [0.71, 0.41]
+    pair = comparison.pairwise().iloc[0]
+    assert pair["ci_low"] < pair["difference"] < pair["ci_high"]
+    assert 0.01 < pair["p_value"] < 0.3
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        ms.KFold(4, shuffle=True, random_state=0),
+        ms.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+    ],
+)
+def test_results_from_any_source_are_paired(cv):
+    direct = cvagg.compare(MODELS, X, y, cv=cv)
+    frame = direct.results["lr"].predictions
+    outside = cvagg.from_predictions(
+        *(frame[c].to_numpy() for c in ("y_true", "y_pred")),
+        fold=frame["fold"] + 1,
+        repeat=frame["repeat"],
+    )
+    mixed = cvagg.compare({**direct.results, "lr": outside})
+    pd.testing.assert_frame_equal(mixed.pairwise(), direct.pairwise())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"y_true": [0, 1, 1, 1]}, "true values differ"),
+        ({"y_true": pd.Series([0, 1, 0, 1], [5, 6, 7, 8])}, "different rows"),
+        ({"fold": [0, 1, 0, 1]}, "folds differ"),
+        ({"pos_label": 0}, "positive classes are 1 and 0"),
+        ({"sample_weight": [1, 2, 1, 1]}, "weights differ"),
+        ({"groups": [1, 1, 2, 2]}, "groups or times differ"),
+    ],
+)
+def test_results_that_do_not_match_are_refused(changes, message):
+    given = {"y_true": pd.Series([0, 1, 0, 1]), "y_pred": [0, 1, 1, 1], "fold": [0, 0, 1, 1]}
+    with pytest.raises(ValueError, match=message):
+        cvagg.compare(
+            {"a": cvagg.from_predictions(**given), "b": cvagg.from_predictions(**given | changes)}
+        )
+
+
+def test_a_model_with_a_failed_fold_cannot_lead():
+    models = {"fragile": Fragile(), "guess": DummyClassifier()}
+    comparison = quietly(cvagg.compare, models, X, y, error_score=np.nan)
+    assert comparison.summary().index.tolist() == ["guess", "fragile"]
+    assert comparison.pairwise()["p_value"].isna().all()
+    assert "some folds failed: fragile" in str(comparison)
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [([GaussianNB()] * 2, "by name"), ({"a": GaussianNB(), "b": Ridge()}, "Pass one kind")],
+)
+def test_bad_models(models, message):
+    with pytest.raises(ValueError, match=message):
+        cvagg.compare(models, X, y)

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn import model_selection as ms
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+
+import cvagg
+
+from .support import classes, numbers
+
+X, y = classes()
+
+
+@pytest.mark.parametrize("cv", [3, ms.TimeSeriesSplit(3), ms.ShuffleSplit(3, random_state=0)])
+@pytest.mark.parametrize("batches", [1, 4])
+def test_own_loop_equals_evaluate(cv, batches):
+    pooled = cvagg.PooledCV(cv)
+    for fold in pooled.folds(X, y):
+        model = GaussianNB().fit(X[fold.train], y[fold.train])
+        for rows in np.array_split(fold.test[::-1], batches):
+            fold.record(model.predict(X[rows]), y_score=model.predict_proba(X[rows]), rows=rows)
+    expected = cvagg.evaluate(GaussianNB(), X, y, cv=cv)
+    pd.testing.assert_frame_equal(pooled.result().predictions, expected.predictions)
+    assert str(pooled.result()) == str(expected)
+
+
+def test_regression_on_whole_numbers():
+    X, y = numbers()
+    counts = np.round(y * 3).astype(int)
+    pooled = cvagg.PooledCV(ms.KFold(3))
+    for fold in pooled.folds(X, counts):
+        fold.record(Ridge().fit(X[fold.train], counts[fold.train]).predict(X[fold.test]))
+    expected = cvagg.evaluate(Ridge(), X, counts, cv=3).summary()
+    pd.testing.assert_frame_equal(pooled.result().summary(), expected)
+
+
+def test_batches_are_pooled_not_averaged():
+    truth = np.array([1, 0, 0, 0, 0, 1, 0, 1])
+    pooled = cvagg.PooledCV([([6, 7], np.arange(6))])
+    (fold,) = pooled.folds(truth, truth)
+    fold.record([1, 0], rows=[0, 1])
+    fold.record([0, 0, 1, 0], rows=[2, 3, 4, 5])
+    assert (pooled.result().pooled("f1"), pooled.result().pooled("f1_macro")) == (0.5, 0.625)
+
+
+def test_mistakes_are_refused_and_lose_nothing():
+    pooled = cvagg.PooledCV(ms.KFold(2))
+    with pytest.raises(ValueError, match="Nothing is recorded"):
+        pooled.result()
+    first, second = pooled.folds(X, y)
+    first.record(y[:50], rows=range(50))
+    for call, message in [
+        (lambda: first.record(y[49:51], rows=[49, 50]), "Row 49 is recorded twice"),
+        (lambda: first.record([0, 0], rows=[55, 55]), "Row 55 is recorded twice"),
+        (lambda: first.record([0], rows=[60]), "Row 60 is not a test row of fold 0"),
+        (lambda: first.record([0.3], rows=[55]), "y_score"),
+        (lambda: first.record(y_score=[0.3], rows=[55]), "same things each time"),
+        (lambda: second.record(y[:10]), "tests 60 rows"),
+        (pooled.result, "Fold 0 lacks predictions for 10 of its 60 test rows, first row 50"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    first.record(y[50:60], rows=range(50, 60))
+    second.record(y[second.test])
+    assert pooled.result().pooled("accuracy") == 1
+
+
+def test_a_reused_buffer_is_copied():
+    pooled, buffer = cvagg.PooledCV(ms.KFold(2)), np.empty(60)
+    for fold in pooled.folds(X, y):
+        buffer[:] = X[fold.test, 0]
+        fold.record(y_score=buffer)
+    assert pooled.result().predictions["y_score"].tolist() == X[:, 0].tolist()
+
+
+def test_valid_as_cv_in_sklearn():
+    model, groups = GaussianNB(), np.arange(120) // 6
+    assert ms.cross_val_score(model, X, y, cv=cvagg.PooledCV(4)) == pytest.approx(
+        ms.cross_val_score(model, X, y, cv=4)
+    )
+    expected = ms.cross_val_score(model, X, y, cv=ms.GroupKFold(3), groups=groups)
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = ms.GridSearchCV(model, {}, cv=cvagg.PooledCV(ms.GroupKFold(3)))
+        assert sklearn.clone(search).fit(X, y, groups=groups).best_score_ == pytest.approx(
+            expected.mean()
+        )

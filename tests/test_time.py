@@ -1,0 +1,85 @@
+"""Results that know their time. The splitter itself is tested in `splitters/`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import model_selection as ms
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+
+import cvagg
+
+from .support import classes
+
+features, y = classes(300)
+DATES = pd.date_range("2024-01-01", periods=150, tz="Europe/Oslo").repeat(2)
+SHUFFLE = np.random.default_rng(1).permutation(300)
+X = pd.DataFrame(features, DATES[SHUFFLE].rename("day"))
+MONTHLY = cvagg.WalkForward("day", period="month")
+
+
+def test_table_over_time():
+    result = cvagg.evaluate(GaussianNB(), X, y, cv=MONTHLY)
+    table = result.by("fold")
+    assert table.index.tolist() == ["2024-02", "2024-03", "2024-04", "2024-05"]
+    shares = pd.Series(y).groupby(X.index.month).mean()
+    assert table["positive_share"].tolist() == pytest.approx(shares[1:].tolist())
+    assert table.loc["2024-03", "end"] == pd.Timestamp("2024-03-31", tz="Europe/Oslo")
+    assert table["f1"].tolist() == pytest.approx(
+        ms.cross_val_score(GaussianNB(), X, y, cv=MONTHLY, scoring="f1")
+    )
+    assert "Never tested: 62 of 300 rows, all of them earlier" in str(result)
+    assert result.confusion_matrix("2024-03").equals(result.confusion_matrix(1))
+
+
+@pytest.mark.parametrize(("model", "target"), [(GaussianNB(), y), (Ridge(), features[:, 0] + y)])
+@pytest.mark.parametrize("by_period", [False, True])
+def test_from_predictions_gives_the_same(model, target, by_period):
+    result = cvagg.evaluate(model, X, target, cv=MONTHLY)
+    frame = result.predictions
+    twin = cvagg.from_predictions(
+        frame["y_true"],
+        frame["y_pred"],
+        y_score=frame.get("y_score"),
+        fold="month" if by_period else frame["fold"],
+        time=frame["time"],
+    )
+    pd.testing.assert_frame_equal(twin.by("fold"), result.by("fold"))
+    pd.testing.assert_frame_equal(twin.summary(), result.summary())
+
+
+def test_folds_are_put_in_time_order():
+    result = cvagg.from_predictions(
+        [0, 1, 1], [0, 1, 0], fold=["Jan", "Feb", "Mar"], time=[1, 2, 3]
+    )
+    assert result.by("fold")["accuracy"].to_dict() == {"Jan": 1, "Feb": 1, "Mar": 0}
+    assert result.fold_scores("accuracy").tolist() == [1, 1, 0]
+
+
+def test_a_month_without_rows_is_reported():
+    kept = X.index.month != 3
+    result = cvagg.evaluate(GaussianNB(), X[kept], y[kept], cv=MONTHLY)
+    assert "2024-03" not in result.by("fold").index
+    assert "2024-03" in str(result)
+
+
+@pytest.mark.parametrize("wrap", [lambda cv: cv, cvagg.PooledCV, lambda cv: list(cv.split(X))])
+def test_time_series_split_on_unsorted_dates_is_refused(wrap):
+    cv = wrap(ms.TimeSeriesSplit(3))
+    for call in [
+        lambda: cvagg.evaluate(GaussianNB(), X, y, cv=cv),
+        lambda: cvagg.PooledCV(cv).folds(X, y),
+        lambda: cvagg.PooledGridSearchCV(GaussianNB(), {}, cv=cv).fit(X, y),
+    ]:
+        with pytest.raises(ValueError, match=r"not in time order.*sort_index.*WalkForward"):
+            call()
+    assert "3 time folds" in str(cvagg.evaluate(GaussianNB(), X.sort_index(), y, cv=cv))
+
+
+def test_nested_search_over_time():
+    inner = cvagg.WalkForward("day", n_splits=2)
+    search = cvagg.PooledGridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, cv=inner)
+    result = cvagg.evaluate(search, X, y, cv=MONTHLY)
+    assert result.fold_scores("accuracy") == pytest.approx(
+        ms.cross_val_score(search, X, y, cv=MONTHLY)
+    )
