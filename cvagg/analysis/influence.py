@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,31 +17,55 @@ from .units import Block, times_tested
 # For a formula of plain arithmetic, f(x + ih).imag / h is its slope, exact to rounding.
 STEP = 1e-30
 UNSEEN = 0.5  # rows supposed of a kind that the sample happens to lack
+TRUE = slice(None, None, 2)  # of TP, FP, FN and TN: the cells of rows that truly are the class
 
 
 class Influence(NamedTuple):
-    """A score, without its sign, as a sum over entries; and what rows unlike them would do."""
+    """The error of a score, without its sign, as a sum over entries.
+
+    A small sample may show no variance at all, so rows that it lacks are also allowed for.
+    """
 
     blocks: Iterable[Block]
-    flip: float  # the squared change in the score from one prediction going the other way
-    smoothed: float = np.nan  # the score with the unseen rows, where their kind is known
-    unseen: float = 0.0  # the variance that those rows add
+    smoothed: float  # the score with the unseen rows
+    unseen: float = 0.0  # the variance that they add to it
+    discord: float = 0.0  # the variance that unseen disagreements add to a difference
+    bias: float = 0.0
+
+    @classmethod
+    def with_extremes(
+        cls, blocks: Iterable[Block], score: float, width: float, row: float
+    ) -> "Influence":
+        """Split the unseen rows between 0 and `width`. `row` is one row's share of the score."""
+        each = UNSEEN / 2
+        smoothed = (score + each * row * width) / (1 + 2 * each * row)
+        unseen = each * row**2 * (score**2 + (width - score) ** 2)
+        return cls(blocks, smoothed, unseen, UNSEEN * (row * width) ** 2)
 
 
 def of_counts(table: Predictions, metric: CountMetric, aligned: bool) -> Influence:
     """Linearise a count metric. With `aligned`, blocks follow the table entry by entry."""
     counts = table.counts(table.pool)
-    cells, present = np.concatenate(counts.cells), np.ravel(counts.present)
-    row = _row_weights(table, cells)
-    unseen = UNSEEN * row * (cells == 0) * present
-    metric, cells = replace(metric, sign=1), cells + unseen
-    score = float(metric.of_counts(Counts(*cells, present)).values)  # type: ignore[call-arg]
+    seen = np.concatenate(counts.cells)
+    present = np.full(seen.shape[1], metric.average == "binary") | np.ravel(counts.present)
+    if metric.average in ("macro", "weighted") and np.isnan(metric.fill):
+        present = present & ~np.isnan(metric.formula(counts)[0])
+    row = _row_weights(table, seen)
+    unseen = UNSEEN * row * (seen == 0) * present
+    cells = seen + unseen
+    tp, fp, fn, tn = cells
+    smoothed = metric.sign * float(metric.of_counts(Counts(tp, fp, fn, tn, present)).values)
     with np.errstate(all="ignore"):
-        slopes = _count_slopes(metric, cells, present, score)
+        slopes = _count_slopes(metric, cells, present, smoothed)
     tp, fp, fn, tn = slopes * row
-    flips = np.sort((tp - fn) ** 2 + (fp - tn) ** 2)[-2:]
-    blocks = _count_blocks(table, slopes, aligned)
-    return Influence(blocks, flips.sum(), score, (unseen * row * slopes**2).sum())
+    flips = np.sort((tp - fn) ** 2 + (fp - tn) ** 2)
+    return Influence(
+        _count_blocks(table, slopes, aligned),
+        smoothed,
+        unseen=(unseen * row * slopes**2).sum(),
+        discord=flips[-2:].sum(),  # two classes' worth, however many there are
+        bias=_bias_of_average(metric, seen, present, row),
+    )
 
 
 def of_means(table: Predictions, metric: MeanMetric) -> Influence:
@@ -53,10 +78,15 @@ def of_means(table: Predictions, metric: MeanMetric) -> Influence:
             gaps = np.isnan(values)
             yield rows, np.where(gaps, metric.fill, values) if gaps.any() else values
 
-    means = sum(
-        values.sum(axis=0) if table.weight is None else np.tensordot(table.weight[rows], values, 1)
-        for rows, values in terms()
-    ) / np.float64(total)
+    means: Any = (
+        sum(
+            values.sum(axis=0)
+            if table.weight is None
+            else np.tensordot(table.weight[rows], values, 1)
+            for rows, values in terms()
+        )
+        / total
+    )
     with np.errstate(all="ignore"):
         slopes = _slopes(metric.formula, means) * ~np.isnan(metric.formula(means))
     slopes = slopes.ravel() / (means.shape[1] * total)
@@ -65,8 +95,11 @@ def of_means(table: Predictions, metric: MeanMetric) -> Influence:
         for rows, values in terms()
     )
     width = metric.bounds[1] - metric.bounds[0]
+    score = metric.sign * float(metric.of_means(means).values)
+    if np.isinf(width):
+        return Influence(blocks, score)
     row = times_tested(table) * typical_weight(None if table.counted else table.weight)
-    return Influence(blocks, (width * row / total) ** 2 if np.isfinite(width) else 0.0)
+    return Influence.with_extremes(blocks, score, width, row / total)
 
 
 def typical_weight(weight: np.ndarray | None) -> float:
@@ -85,10 +118,7 @@ def _count_slopes(
     metric: CountMetric, cells: np.ndarray, present: np.ndarray, score: float
 ) -> np.ndarray:
     """Return the score's slope in the TP, FP, FN and TN of each class."""
-
-    def formula(points: np.ndarray) -> np.ndarray:
-        return metric.formula(Counts(*points.swapaxes(0, -2)))
-
+    formula = partial(_by_class, metric)
     if metric.average == "micro":
         return np.broadcast_to(_slopes(formula, cells.sum(axis=1, keepdims=True)), cells.shape)
     if metric.average == "whole":
@@ -99,15 +129,35 @@ def _count_slopes(
         moves = 1j * step * np.eye(4)[:, None, :, None] * basis[:, None, :]
         slopes = formula((cells + moves).reshape(-1, *cells.shape)).imag.reshape(4, -1) / step
         return slopes @ basis
-    values = metric.formula(Counts(*cells))
-    included = present & ~(np.isnan(values) & np.isnan(metric.fill))
-    if metric.average == "binary":
-        included = np.arange(len(values)) == metric.positive
-    share = included * (cells[0] + cells[2] if metric.average == "weighted" else 1.0)
-    slopes = share * _slopes(formula, cells) * ~np.isnan(values)
+    values, shares = formula(cells), _class_shares(metric, cells, present)
+    slopes = shares * _slopes(formula, cells)
     if metric.average == "weighted":  # a true row also moves its class's share
-        slopes[::2] += np.where(included, np.nan_to_num(values, nan=metric.fill) - score, 0)
-    return slopes / share.sum()
+        slopes[TRUE] += np.where(present, values - score, 0) / cells[TRUE][:, present].sum()
+    return slopes
+
+
+def _by_class(metric: CountMetric, cells: np.ndarray) -> np.ndarray:
+    """Apply the formula to `(4, classes)` or `(points, 4, classes)`."""
+    return metric.formula(Counts(*cells.swapaxes(0, -2)))
+
+
+def _class_shares(metric: CountMetric, cells: np.ndarray, present: np.ndarray) -> np.ndarray:
+    if metric.average == "binary":
+        return np.arange(len(present)) == metric.positive
+    shares = present * (cells[TRUE].sum(axis=0) if metric.average == "weighted" else 1.0)
+    return shares / (shares.sum() or 1)
+
+
+def _bias_of_average(
+    metric: CountMetric, cells: np.ndarray, present: np.ndarray, row: np.ndarray
+) -> float:
+    """Jackknife a class average: over many small classes noise cancels out, and bias does not."""
+    if metric.average not in ("macro", "weighted"):
+        return 0.0
+    less = np.maximum(cells - row * np.eye(4)[:, :, None], 0)
+    changes = np.nan_to_num(_by_class(metric, less) - _by_class(metric, cells))
+    n_rows = np.maximum(cells / row, cells > 0)
+    return float((n_rows * changes).sum(axis=0) @ _class_shares(metric, cells, present))
 
 
 def _row_weights(table: Predictions, cells: np.ndarray) -> np.ndarray:

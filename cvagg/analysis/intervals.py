@@ -7,10 +7,9 @@ from scipy.special import stdtrit
 
 from ..core.predictions import Predictions
 from ..metrics.kinds import Metric
-from .influence import UNSEEN, Influence
 from .scores import Assessment
 from .uncertainty import check_level, headline_and_obstacle, inflation, linearise
-from .units import clusters, spread
+from .units import clusters, spreads
 
 
 class Interval(NamedTuple):
@@ -44,45 +43,31 @@ def interval(
     if reason:
         return Interval(math.nan, math.nan, reason)
     influence = linearise(table, metric, headline, aligned=clusters(table) is not None)
-    variance, dof = spread(table, influence.blocks)
-    reach = float(stdtrit(dof, (1 + level) / 2)) * math.sqrt(inflation(table, metric))
-    score = metric.sign * headline
+    by_row, by_unit = spreads(table, influence.blocks)
+    variance = max(by_row.variance, by_unit.variance) + influence.unseen
+    quantile = -stdtrit(by_unit.dof, (1 - level) / 2)
+    reach = quantile * math.sqrt(inflation(table, metric, paired=False) * variance)
+    score = metric.sign * headline - influence.bias
     least, most = sorted(metric.sign * bound for bound in metric.bounds)
-    if math.isfinite(most - least):
-        size = _effective_size(score, variance, influence, least, most - least)
-        shares = _wilson((score - least) / (most - least), reach**2 / size)
-        ends = [least + share * (most - least) for share in shares]
+    if math.isfinite(width := most - least):
+        # Read the score as a share of as many coin tosses as would give it this variance.
+        pull = reach**2 / ((influence.smoothed - least) * (most - influence.smoothed))
+        ends = [least + width * end for end in _wilson((score - least) / width, pull)]
     else:  # a loss, whose error grows with its distance from perfect
         perfect = least if math.isfinite(least) else most
-        if score == perfect or variance <= (1e-12 * (score - perfect)) ** 2:
-            return Interval(
-                math.nan, math.nan, "The errors do not vary, so their spread is unknown."
-            )
-        stretch = math.exp(min(reach * math.sqrt(variance) / abs(score - perfect), 700))
-        ends = [perfect + (score - perfect) * factor for factor in (1 / stretch, stretch)]
+        loss = score - perfect
+        if not loss or math.sqrt(variance) <= 1e-12 * abs(loss):
+            return Interval(math.nan, math.nan, "The errors show no spread to estimate from.")
+        stretch = math.exp(min(reach / abs(loss), 700))
+        ends = [perfect + loss / stretch, perfect + loss * stretch]
     low, high = sorted(metric.sign * float(end) for end in ends)
     return Interval(
-        min(max(low, metric.bounds[0]), headline), max(min(high, metric.bounds[1]), headline)
+        min(max(metric.bounds[0], low), headline), max(min(metric.bounds[1], high), headline)
     )
-
-
-def _effective_size(
-    score: float, variance: float, influence: Influence, least: float, width: float
-) -> float:
-    """Return the number of coin tosses whose share of heads would be as precise as the score.
-
-    Unseen rows keep it finite where the sample shows no variance, as at a perfect score.
-    """
-    if math.isnan(influence.smoothed):  # suppose them at both ends of the range
-        share, row = (score - least) / width, math.sqrt(influence.flip) / width
-        variance += UNSEEN * influence.flip * (share**2 + (1 - share) ** 2)
-        share = (share + UNSEEN * row) / (1 + 2 * UNSEEN * row)
-    else:
-        share, variance = (influence.smoothed - least) / width, variance + influence.unseen
-    return share * (1 - share) * width**2 / variance
 
 
 def _wilson(share: float, pull: float) -> tuple[float, float]:
     """Return Wilson's score interval, where `pull` is the squared quantile over the size."""
-    half = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
+    share = min(max(share, 0), 1)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)

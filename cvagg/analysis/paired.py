@@ -10,7 +10,7 @@ from ..core.predictions import Predictions
 from ..core.segments import chunks
 from ..metrics.kinds import Metric
 from .uncertainty import check_level, headline_and_obstacle, inflation, linearise
-from .units import spread
+from .units import spreads
 
 
 class Difference(NamedTuple):
@@ -46,22 +46,21 @@ def paired_test(
     score_a, reason_a = headline_and_obstacle(a, metric_a)
     score_b, reason_b = headline_and_obstacle(b, metric_b)
     difference = score_a - score_b
-    if reason := reason_a or reason_b:
+    unpaired = "Confusion matrices do not say which rows two models share." if a.counted else ""
+    if reason := reason_a or reason_b or unpaired:
         return Difference(difference, math.nan, math.nan, math.nan, reason)
-    gaps, flip = np.zeros(len(a)), 0.0
+    gaps, discord = np.zeros(len(a)), 0.0
     for table, metric, score, side in (a, metric_a, score_a, 1), (b, metric_b, score_b, -1):
         influence = linearise(table, metric, score, aligned=True)
-        flip += influence.flip / 2
+        discord += influence.discord / 2
         for rows, values in influence.blocks:
             gaps[rows] += side * values
-    variance, dof = spread(a, ((rows, gaps[rows]) for rows in chunks(len(a))))
-    # Models that seldom disagree in the sample may still do so outside it.
-    error = math.sqrt(inflation(a, metric_a) * (variance + flip))
-    half = float(stdtrit(dof, (1 + level) / 2)) * error
-    if difference == 0 or error == 0:
-        p_value = float(difference == 0)
-    else:
-        p_value = float(2 * stdtr(dof, -abs(difference) / error))
+    half, p_value = 0.0, float(difference == 0)
+    # A difference must stand out both among rows and among units.
+    for variance, dof in spreads(a, ((rows, gaps[rows]) for rows in chunks(len(a)))):
+        if error := math.sqrt(inflation(a, metric_a, paired=True) * (variance + discord)):
+            half = max(half, -float(stdtrit(dof, (1 - level) / 2)) * error)
+            p_value = max(p_value, 2 * float(stdtr(dof, -abs(difference) / error)))
     width = metric_a.bounds[1] - metric_a.bounds[0]
     low, high = max(difference - half, -width), min(difference + half, width)
     return Difference(difference, low, high, p_value)

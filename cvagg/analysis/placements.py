@@ -26,34 +26,42 @@ class Ranked(NamedTuple):
     rows: tuple[Any, Any]  # each side's positions in the table, where they are needed
     value: float
 
+    @property
+    def sizes(self) -> list[float]:
+        """Each side's effective number of rows. An empty side limits nothing."""
+        return [s.total / typical_weight(s.weight) if s.total else np.inf for s in self.sides]
+
 
 def of_ranks(table: Predictions, metric: RankMetric, headline: float, aligned: bool) -> Influence:
     """Linearise a fold mean. With `aligned`, blocks follow the table entry by entry."""
     method, classes = metric.method_and_classes(table)
-    aligned = aligned or len(classes) > 1
-    shares, members = _shares(table, metric, classes), list(table.by_fold.members())
+    aligned, score = aligned or len(classes) > 1, metric.sign * headline
+    shares = _shares(table, metric, classes)
+    members = list(table.by_fold.members()) if len(classes) > 1 else table.by_fold.members()
     influence = np.zeros(len(table) if aligned else 0)
-    squares, flips = 0.0, [0.0]
+    squares, row = 0.0, 0.0
     for code, share in zip(classes, shares.T, strict=True):
         ranked = [
-            _rank(table, metric, method, code, fold, members[fold], aligned)
-            for fold in np.flatnonzero(share)
+            _rank(table, metric, method, code, fold, rows, aligned)
+            for fold, rows in enumerate(members)
+            if share[fold]
         ]
         if not (ranked := [one for one in ranked if not np.isnan(one.value)]):
             continue
         mean = np.average([one.value for one in ranked], weights=[share[r.fold] for r in ranked])
         # In a weighted average, a positive also moves its class's share.
-        lead = mean - metric.sign * headline if metric.average == "weighted" else 0.0
+        lead = mean - score if metric.average == "weighted" else 0.0
         for one in ranked:
             for rows, values in _blocks(metric, one, one.value - mean, lead):
                 if aligned:
                     influence[rows] += share[one.fold] * values
                 else:
                     squares += share[one.fold] ** 2 * (values @ values)
-        row = np.mean([share[one.fold] / min(_sizes(one.sides)) for one in ranked])
-        flips.append((row * times_tested(table)) ** 2)
+        row = max(row, sum(share[one.fold] / min(one.sizes) for one in ranked) / len(ranked))
     blocks: list[Block] = [(rows, influence[rows]) for rows in chunks(len(influence))]
-    return Influence(blocks or [(None, np.sqrt([squares]))], max(flips))
+    blocks = blocks or [(None, np.sqrt([squares]))]
+    # Where no fold has a ranking, the whole score rests on stand-ins.
+    return Influence.with_extremes(blocks, score, 1.0, row * times_tested(table) or 1.0)
 
 
 def _shares(table: Predictions, metric: RankMetric, classes: list[int]) -> np.ndarray:
@@ -100,18 +108,13 @@ def _rank(
     return Ranked(fold, sides, placed, np.nan if unknown else metric.formula(*sides))
 
 
-def _sizes(sides: tuple[Sorted, Sorted]) -> list[float]:
-    """Return each side's effective number of rows. An empty side limits nothing."""
-    return [side.total / typical_weight(side.weight) if side.total else np.inf for side in sides]
-
-
 def _blocks(metric: RankMetric, one: Ranked, deviation: float, lead: float) -> Iterator[Block]:
     """Yield influence on one fold's value.
 
     Within a fold it adds up to zero, and a lone positive has none. So the fold's `deviation`
     from the mean is shared out too, mostly to the smaller side, which mostly caused it.
     """
-    n_positive, n_negative = _sizes(one.sides)
+    n_positive, n_negative = one.sizes
     to_positives = deviation / (1 + n_positive / n_negative)
     extras = to_positives + lead, deviation - to_positives
     slopes = SLOPES[metric.formula](*one.sides, one.value)

@@ -53,6 +53,15 @@ def linearise(table: Predictions, metric: Metric, headline: float, *, aligned: b
     return of_means(table, metric)
 
 
-def inflation(table: Predictions, metric: Metric) -> float:
-    """Return the factor on the variance that allows for folds training on each other's rows."""
-    return 2.0
+def inflation(table: Predictions, metric: Metric, *, paired: bool) -> float:
+    """Return the factor on the variance that allows for folds training on each other's rows.
+
+    Two rows that each sway the other's prediction count twice, so the factor is up to 2. Cutting
+    scores into labels weakens that tie, and over time it runs one way only. Predictions do not
+    show how strong it is, so each factor suits the worst case of `tests.benchmarks.simulation`.
+    """
+    if not isinstance(metric, CountMetric):
+        return 2.0
+    if table.folds.temporal:
+        return 1.5
+    return 1.8 if paired or metric.average in ("macro", "weighted") else 1.6

@@ -32,56 +32,66 @@ def clusters(table: Predictions) -> Segments | None:
 
 def times_tested(table: Predictions) -> float:
     """Return how often the row of a typical entry was tested."""
-    memo, n_repeats = table.pool.memo, len(table.folds.repeats[0])
-    if n_repeats == 1:
-        return 1.0
-    if table.row is None:  # any repeat may hold the same rows as any other
-        return float(np.count_nonzero(table.by_repeat.sizes()))
-    if "times_tested" not in memo:
-        tests = np.bincount(table.row)
-        memo["times_tested"] = float(tests @ tests / len(table))
-    return memo["times_tested"]
-
-
-def count_units(table: Predictions) -> float:
-    """Count the units that have any weight. Repeats add none."""
     memo = table.pool.memo
-    if "units" not in memo:
-        if segments := clusters(table):
-            count = np.count_nonzero(segments.sizes(table.weight)) / _copies(table)
-        elif table.weight is None:
-            count = len(table) / times_tested(table)
-        else:
-            rows = table.weight.sum() if table.counted else np.count_nonzero(table.weight)
-            count = rows / times_tested(table)
-        memo["units"] = float(count)
-    return memo["units"]
+    if len(table.folds.repeats[0]) == 1 or not len(table):
+        return 1.0
+    if "times_tested" not in memo:
+        # Without row numbers, any repeat may hold the same rows as any other.
+        tests = None if table.row is None else np.bincount(table.row)
+        memo["times_tested"] = float(
+            np.count_nonzero(table.by_repeat.sizes())
+            if tests is None
+            else tests @ tests / len(table)
+        )
+    return memo["times_tested"]
 
 
 def too_few_units(table: Predictions) -> str:
     """Say so if there are too few units to estimate a variance."""
-    if (count := count_units(table)) >= MIN_UNITS:
+    if (count := _count(table, clusters(table))) >= MIN_UNITS:
         return ""
     noun = "time folds" if table.folds.temporal else "groups" if clusters(table) else "rows"
     return f"It takes at least {MIN_UNITS} {noun}, and this result has {int(count)}."
 
 
-def spread(table: Predictions, blocks: Iterable[Block]) -> Spread:
-    """Add up the influence within each unit, and its squares over units."""
-    segments, count = clusters(table), count_units(table)
-    squares, by_unit = 0.0, np.zeros((segments.count if segments else 0, 2))
+def spreads(table: Predictions, blocks: Iterable[Block]) -> tuple[Spread, Spread]:
+    """Add up squared influence over rows, and over units. Where rows are the units, both agree."""
+    segments = clusters(table)
+    squares, fourths = 0.0, 0.0
+    sums, shares = np.zeros((2, segments.count if segments else 0))
     for rows, influence in blocks:
         squares += float(influence @ influence)
         if segments:
-            by_unit += segments.sums(np.column_stack([influence, influence**2]), rows)
+            squared = influence**2
+            fourths += float(squared @ squared)
+            np.add.at(sums, segments.codes[rows], influence)
+            np.add.at(shares, segments.codes[rows], squared)
     # Exact if every test of a row came out the same, and otherwise on the safe side.
-    variance = squares * times_tested(table)
-    if not segments or not squares:
-        return Spread(variance, count - 1)
-    sums, shares = by_unit.T
-    count = max(1 / ((shares / squares) ** 2).sum() / _copies(table), 2)  # as if of equal size
-    between = float(sums @ sums) * _copies(table) * count / (count - 1)
-    return Spread(max(variance, between), count - 1)
+    by_row = Spread(squares * times_tested(table), max(_count(table, None) - 1, 1))
+    if not segments:
+        return by_row, by_row
+    # Units with uneven shares of the variance are worth fewer even ones. Taking out the fourth
+    # powers leaves the unevenness that is not just the luck of single rows.
+    count, copies = _count(table, segments), _copies(table)
+    if (unevenness := float(shares @ shares) - fourths) > 0:
+        count = min(count, squares**2 / unevenness / copies)
+    if count < 2:  # one unit holds nearly all that matters, so its rows say little about others
+        count, by_row = 2, by_row._replace(dof=1)
+    return by_row, Spread(float(sums @ sums) * copies * count / (count - 1), count - 1)
+
+
+def _count(table: Predictions, segments: Segments | None) -> float:
+    """Count the clusters, or else the rows, that have any weight. Repeats add none."""
+    memo, key = table.pool.memo, "n_clusters" if segments else "n_weighted_rows"
+    if key not in memo:
+        if segments:
+            memo[key] = np.count_nonzero(segments.sizes(table.weight)) / _copies(table)
+        elif table.weight is None:
+            memo[key] = len(table) / times_tested(table)
+        else:
+            rows = table.weight.sum() if table.counted else np.count_nonzero(table.weight)
+            memo[key] = rows / times_tested(table)
+    return float(memo[key])
 
 
 def _copies(table: Predictions) -> float:
