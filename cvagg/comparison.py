@@ -1,5 +1,6 @@
 """`compare`: rank models on the same folds, and test their differences."""
 
+import os
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from . import views
 from .analysis import overview
 from .analysis.paired import Difference, holm, paired_test
 from .analysis.pairing import in_input_order, pair_with
@@ -79,6 +81,11 @@ class Comparison:
         )
         self._metrics(None)
 
+    @property
+    def plot(self) -> views.ComparisonPlots:
+        """The plots: `comparison.plot.intervals()`. They need the `plot` extra."""
+        return views.ComparisonPlots(self)
+
     def summary(self, scoring: Any = None) -> pd.DataFrame:
         """Rank the models by one metric's headline, best first.
 
@@ -134,6 +141,13 @@ class Comparison:
         frame["p_adjusted"] = holm(frame["p_value"].to_numpy())
         frame.attrs["reasons"] = list(dict.fromkeys(filter(None, reasons)))
         return frame
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return one self-contained offline page, and write it to `path` if one is given."""
+        return views.page(self, path)
+
+    def _repr_html_(self) -> str:
+        return views.notebook_view(self)
 
     def __repr__(self) -> str:
         return text.render(self._sheet())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from . import views
 from .analysis import intervals, overview, scores, tables, thresholds
 from .analysis.checks import Finding, run_checks
 from .analysis.summary import summarise
@@ -96,6 +97,11 @@ class CVResult:
         there are any, and margins then stand beside them as `margin`.
         """
         return self._marked(tables.predictions_frame(self._table))
+
+    @property
+    def plot(self) -> views.ResultPlots:
+        """The plots, such as `result.plot.confusion_matrix()`. They need the `plot` extra."""
+        return views.ResultPlots(self)
 
     def summary(self, scoring: Any = None) -> pd.DataFrame:
         """Tabulate pooled values beside the fold scores' mean and spread.
@@ -286,6 +292,19 @@ class CVResult:
         scores, not as code.
         """
         archive.save(path, self._table, self._portable_metrics(), self._provenance)
+
+    def export_confusion_matrix(
+        self, path: str | os.PathLike[str], fold: Any = None, *, normalize: str | None = None
+    ) -> None:
+        """Write `confusion_matrix(fold, normalize=...)` to a `.csv` or a `.png` file."""
+        views.export_confusion_matrix(self, path, fold, normalize)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return one self-contained offline page, and write it to `path` if one is given."""
+        return views.page(self, path)
+
+    def _repr_html_(self) -> str:
+        return views.notebook_view(self)
 
     def __repr__(self) -> str:
         return text.render(self._sheet())
