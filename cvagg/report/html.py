@@ -75,8 +75,9 @@ def _parts(sheet: Sheet) -> dict[str, Any]:
     rows = [[_name(name), *row[1:]] for name, row in zip(sheet.summary.index, cells, strict=True)]
     if "rank" in sheet.summary:
         header.insert(1, "rank")
-        for row, rank in zip(rows, sheet.summary["rank"], strict=True):
-            row.insert(1, str(rank))
+        for row, (_, model) in zip(rows, sheet.summary.iterrows(), strict=True):
+            row[0] += " (partial)" if model.get("n_failed") else ""
+            row.insert(1, f"{model['rank']:.0f}")
     return {
         "sheet": sheet,
         "summary": Table(header, rows),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -32,7 +33,9 @@ def short_names(values: Iterable[Any], most: int = 24) -> list[str]:
 def name_ticks(axis: Axis, positions: Iterable[float], names: Iterable[str], **style: Any) -> None:
     """Put these names along an axis."""
     axis.set_ticks(list(positions), list(names), **style)
-    as_written(*axis.get_ticklabels())
+    labels = [tick.label1 for tick in axis.get_major_ticks()]
+    as_written(*labels)
+    axis.set_ticklabels([label.get_text() for label in labels])  # or drawing puts the old text back
 
 
 def entry(label: str) -> str:
@@ -54,7 +57,9 @@ def as_written(*texts: Text) -> None:
         found = {c: _family_with(c, own) for c in written if not c.isascii()}
         text.set_fontfamily([*dict.fromkeys([*own, *filter(None, found.values())])])
         spelled = {ord(c): ascii(c)[1:-1] for c, family in found.items() if family is None}
-        text.set_text(written.translate(spelled))
+        if spelled:  # at six characters a letter, a name could crowd out the plot
+            lines = (short(line.translate(spelled), len(line) + 18) for line in written.split("\n"))
+            text.set_text("\n".join(lines))
 
 
 def _family_with(letter: str, own: tuple[str, ...]) -> str | None:
@@ -66,7 +71,8 @@ def _family_with(letter: str, own: tuple[str, ...]) -> str | None:
     for font in fontManager.ttflist:
         # Last Resort has a placeholder box for every letter.
         regular = (font.style, font.weight) == ("normal", 400) and "Resort" not in font.name
-        if regular and ord(letter) in _letters(font.fname):
+        # matplotlib's list of fonts outlives those that are uninstalled.
+        if regular and os.path.isfile(font.fname) and ord(letter) in _letters(font.fname):
             return font.name
     return None
 

@@ -26,9 +26,9 @@ def size_for(matrix: pd.DataFrame) -> tuple[float, float]:
 
 def draw(ax: Axes, matrix: pd.DataFrame, *, shares: bool) -> None:
     """Shade and number the cells. Where numbers would not fit, a colour bar stands in."""
-    cells, (n_rows, n_columns) = matrix.to_numpy(), matrix.shape
     from matplotlib.colors import PowerNorm
 
+    cells, (n_rows, n_columns) = matrix.to_numpy(), matrix.shape
     # On a square-root scale, a few errors still show beside a large diagonal.
     norm = PowerNorm(0.5, 0, cells.max() or 1)
     image = ax.imshow(cells, cmap="Blues", norm=norm, aspect="auto", interpolation="nearest")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 POOLED, MEAN, FOLD, FAILED = "tab:blue", "tab:orange", "0.45", "tab:red"
+CROWD = 500  # folds
 
 
 def fold_scores(
@@ -29,7 +30,8 @@ def fold_scores(
     """Draw a dot for each fold."""
     _scores(ax, np.arange(len(folds)), scores, interval, failed)
     name_folds(ax, folds)
-    ax.set_xlabel(", ".join(folds.names))
+    margin = 0.5 + 0.02 * len(folds)
+    ax.set(xlabel=", ".join(folds.names), xlim=(-margin, len(folds) - 1 + margin))
 
 
 def over_time(
@@ -43,7 +45,7 @@ def over_time(
     dated = starts.dtype.kind == "M"
     x = (starts.dt.tz_localize(None) if dated else starts.astype(float)).to_numpy()
     order = starts.ffill().bfill().argsort(kind="stable").to_numpy()
-    ax.plot(x[order], scores.folds[order], color=FOLD, linewidth=1 if len(x) < 500 else 0.2)
+    ax.plot(x[order], scores.folds[order], color=FOLD, linewidth=1 if len(x) < CROWD else 0.1)
     _scores(ax, x, scores, interval, failed)
     ax.set_xlabel(str(starts.name))
     if dated:
@@ -81,16 +83,16 @@ def _scores(
 ) -> None:
     lost = np.isin(np.arange(len(x)), list(failed))
     size = float(np.clip(50 / np.sqrt(len(x)), 1.5, 6))
+    grey = FOLD if len(x) < CROWD else "0.75"  # a crowd must not hide the lines
     kinds: list[tuple[np.ndarray, str, dict[str, Any]]] = [
-        (~lost & ~scores.undefined, "folds", {"color": FOLD, "markeredgewidth": 0}),
-        (scores.undefined, "undefined (0/0)", {"color": FOLD, "markerfacecolor": "none"}),
-        (lost, "failed", {"color": FAILED, "marker": "x"}),
+        (~lost & ~scores.undefined, "fold scores", {"mew": 0}),
+        (scores.undefined, f"undefined: {scores.undefined.sum():,}", {"mfc": "none"}),
+        (lost, f"failed: {lost.sum():,}", {"color": FAILED, "marker": "x"}),
     ]
     for chosen, label, style in kinds:
         if chosen.any():
-            style = {"marker": "o", "markersize": size, "linestyle": "none"} | style
-            label = f"{label}: {chosen.sum():,}"
-            ax.plot(x[chosen], scores.folds[chosen], label=label, **style)
+            (dots,) = ax.plot(x[chosen], scores.folds[chosen], "o", color=grey, markersize=size)
+            dots.set(label=label, **style)
     for label, value, colour, line in [
         ("pooled", scores.pooled, POOLED, "-"),
         ("fold mean", scores.mean, MEAN, "--"),
@@ -99,7 +101,7 @@ def _scores(
             ax.axhline(value, color=colour, linestyle=line, label=f"{label} {number(value, 3)}")
     if np.isfinite(interval).all():
         colour = POOLED if scores.metric.headline == "pooled" else MEAN
-        label = f"95%: {number(interval[0], 3)} to {number(interval[1], 3)}"
+        label = f"95% interval {number(interval[0], 3)} to {number(interval[1], 3)}"
         ax.axhspan(*interval, color=colour, alpha=0.15, linewidth=0, label=label)
     ax.set_ylabel(short(scores.metric.name, 32))
     _legend_above(ax, scores.metric.bounds)
@@ -112,7 +114,7 @@ def _legend_above(ax: Axes, bounds: tuple[float, float]) -> None:
     ticks = ax.get_yticks()
     ax.set_yticks(ticks[(ticks >= max(low, bounds[0] - 1e-9)) & (ticks <= high)])
     ax.set_ylim(low, high + 0.3 * (high - low))
-    legend(ax, "upper center", ncols=2)
+    legend(ax, "upper center", ncols=2, columnspacing=1, handlelength=1.6)
 
 
 def intervals(ax: Axes, summary: pd.DataFrame, metric: str, headline: str) -> None:
@@ -123,7 +125,7 @@ def intervals(ax: Axes, summary: pd.DataFrame, metric: str, headline: str) -> No
     ((other, (other_label, other_colour)),) = styles.items()
     ax.hlines(y, summary["ci_low"], summary["ci_high"], color=colour, linewidth=2)
     bounded = ", 95% interval" if summary["ci_low"].notna().any() else ""
-    ax.plot(summary[headline], y, "o", color=colour, label=label + bounded)
+    ax.plot(summary[headline], y, "o", color=colour, zorder=3, label=label + bounded)
     if summary[other].notna().any():
         ax.plot(summary[other], y, "|", color=other_colour, ms=12, mew=2, label=other_label)
     partial = summary["n_failed"] > 0 if "n_failed" in summary else np.zeros(len(y), dtype=bool)

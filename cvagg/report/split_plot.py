@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BAND = 0.8  # of the distance between folds
-THINNEST = 0.12  # of a band, so that a single test row still shows
+THINNEST = 0.02  # of all bands together, so that a single test row still shows
 
 
 def draw(ax: Axes, layout: np.ndarray, names: list[str], n_rows: int, order: str) -> None:
@@ -20,9 +20,10 @@ def draw(ax: Axes, layout: np.ndarray, names: list[str], n_rows: int, order: str
     edges = np.linspace(0, n_rows, layout.shape[-1] + 1)
     shares = np.concatenate([layout, layout[..., -1:]], axis=-1) / 100
     for position, (train, test) in enumerate(shares):
-        test = np.where(test > 0, np.maximum(test, THINNEST), 0)
+        test = np.where(test > 0, np.maximum(test, THINNEST * len(layout)), 0)
         floor = position + BAND / 2
         middle, top = floor - BAND * test, floor - BAND * np.minimum(test + train, 1)
+        ax.axhspan(floor - BAND, floor, color="0.5", alpha=0.12, linewidth=0)
         parts = [("trained on", top, "#a9c8e3")] if layout[:, 0].any() else []
         for label, end, colour in [*parts, ("tested", floor, "tab:orange")]:
             band = ax.fill_between(edges, middle, end, step="post", color=colour, linewidth=0)
