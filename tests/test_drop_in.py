@@ -72,6 +72,12 @@ CASES = {
     "multiclass f1": (NB, X3, y3, {"scoring": "f1"}),
     "multiclass auc": (NB, X3, y3, {"scoring": "roc_auc", "error_score": "raise"}),
     "lonely class": (NB, X, LONELY, {"scoring": ["neg_log_loss", "roc_auc_ovr", "f1_macro"]}),
+    "one class in training": (
+        NB,
+        X[np.argsort(y)],
+        np.sort(y),
+        {"scoring": "f1", "cv": ms.KFold(2)},
+    ),
     "words": (NB, X, WORDS, {"scoring": ["f1", "roc_auc", "neg_log_loss", "neg_brier_score"]}),
     "one and two": (LR, X, y + 1, {"scoring": [*MANY, "neg_brier_score"]}),
     "words, precision": (NB, X, WORDS, {"scoring": "average_precision"}),

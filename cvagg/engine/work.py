@@ -24,6 +24,7 @@ class Scorer:
     call: Any
     metric: Metric | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    answers: dict[bytes, Any] = field(default_factory=dict)  # on unusual folds, by their counts
 
     @property
     def needs_model(self) -> bool:
