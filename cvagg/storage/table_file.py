@@ -6,7 +6,6 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -50,6 +49,11 @@ class _Header(NamedTuple):
     separator: str
     line: int
     end: int  # the position in the text at which the rows begin
+
+    def is_filler(self, cells: list[str]) -> bool:
+        """Whether a row is empty, or the header again, as in files joined end to end."""
+        content = "".join(cells).strip().removeprefix("\ufeff")
+        return not content or content == "".join(self.cells).strip()
 
 
 def read_table(
@@ -105,17 +109,17 @@ def _read_parquet(path: str, required: Sequence[str], optional: Sequence[str]) -
 
 
 def _read_text(path: str, encoding: str) -> str:
-    data = bytearray()
+    blocks: list[bytes] = []
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
         compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(Path(path).suffix.lower())
         stream = pa.CompressedInputStream(file, compression) if compression else file
         size = Path(path).stat().st_size if path != "-" else 0
-        while size <= MAX_TEXT_BYTES and (block := stream.read(2**24)):
-            data += block
-            size = max(size, len(data))
+        while size <= MAX_TEXT_BYTES and (block := stream.read(2**28)):
+            blocks.append(block)
+            size = max(size, sum(map(len, blocks)))
     check_limit(size, MAX_TEXT_BYTES, "bytes of text", "Save the needed columns as Parquet.")
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return b"".join(blocks).decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
         raise ValueError(
             f"This is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
@@ -142,11 +146,15 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line.replace("\r", "")], delimiter=separator, skipinitialspace=True))
+
+
 def _find_header(text: str, wanted: Sequence[str]) -> _Header:
     """Take the first line, and the separator, that give the most of the wanted names."""
     keys = {*map(_key, wanted)}
     candidates = (
-        _Header(next(csv.reader([line[1]], delimiter=s, skipinitialspace=True)), s, n, line.end())
+        _Header(_split(line[1], s), s, n, line.end())
         for n, line in enumerate(islice(_LINE.finditer(text[:1_000_000]), HEADER_WITHIN), 1)
         for s in SEPARATORS
     )
@@ -177,26 +185,36 @@ def _locate(header: list[str], required: Sequence[str], optional: Sequence[str])
 
 
 def _read_regular(body: str, header: _Header, found: dict[str, int]) -> Table | None:
-    """Read at Arrow's speed if each line is one full row of data. Otherwise give `None`."""
+    """Read at Arrow's speed if each line is one full row, or empty. Otherwise give `None`."""
     if '"' in body and f'{header.separator} "' in body:  # Arrow would keep these quotes
         return None
     names = [str(position) for position in range(len(header.cells))]
     chosen = dict.fromkeys((names[position] for position in found.values()), pa.string())
-    with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(body.encode()),
+    data = body.encode()
+    try:
+        read = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 include_columns=list(chosen), column_types=chosen, check_utf8=False
             ),
         )
-        no_data = pa.array(["", header.cells[int(table.column_names[0])].strip()])
-        gaps = pc.any(pc.is_in(pc.utf8_trim_whitespace(table[0]), no_data)).as_py()
-        if table.num_rows == body.count("\n") + 1 and not gaps:
-            columns = {name: table[names[position]] for name, position in found.items()}
-            return Table(columns, np.arange(table.num_rows) + header.line + 1, header.separator)
-    return None
+    except pa.ArrowInvalid:
+        return None
+    if read.num_rows != body.count("\n") + 1:
+        return None
+    columns = {name: read[names[position]] for name, position in found.items()}
+    first = header.line + 1
+    table = Table(columns, np.arange(first, first + read.num_rows), header.separator)
+    no_data = pa.array(["", header.cells[int(read.column_names[0])].strip()])
+    doubtful = np.flatnonzero(pc.is_in(pc.utf8_trim(read[0], " \t\ufeff"), no_data).to_numpy())
+    if not len(doubtful):
+        return table
+    ends = np.r_[-1, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), len(data)]
+    lines = (data[ends[row] + 1 : ends[row + 1]].decode() for row in doubtful)
+    filler = [header.is_filler(_split(line, header.separator)) for line in lines]
+    return table.take(np.delete(np.arange(read.num_rows), doubtful[filler]))
 
 
 def _read_irregular(body: str, header: _Header, found: dict[str, int]) -> Table:
@@ -211,15 +229,14 @@ def _read_irregular(body: str, header: _Header, found: dict[str, int]) -> Table:
 
 
 def _rows(body: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """Yield rows with their lines, but not empty ones or the headers of files joined end to end."""
+    """Yield each row of data with the line that it begins on."""
     lines = io.StringIO(body, newline="")
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     line, width = header.line + 1, len(header.cells)
     named = max(n for n, cell in enumerate(header.cells, 1) if cell.strip())
-    title = "".join(header.cells).strip()
     try:
         for cells in reader:
-            if "".join(cells).strip().removeprefix("\ufeff") not in ("", title):
+            if not header.is_filler(cells):
                 if len(cells) < named or "".join(cells[width:]).strip():
                     raise ValueError(
                         f"The header has {width} cells, but line {line} has {len(cells)}: "
