@@ -31,6 +31,7 @@ class Influence(NamedTuple):
     unseen: float = 0.0  # the variance that they add to it
     discord: float = 0.0  # the variance that unseen disagreements add to a difference
     bias: float = 0.0
+    skew: float = 0.0  # how fast the variance grows with the score
 
     @classmethod
     def with_extremes(
@@ -65,6 +66,7 @@ def of_counts(table: Predictions, metric: CountMetric, aligned: bool) -> Influen
         unseen=(unseen * row * slopes**2).sum(),
         discord=flips[-2:].sum(),  # two classes' worth, however many there are
         bias=_bias_of_average(metric, seen, present, row),
+        skew=0.0 if metric.average in ("binary", "micro") else _skew(slopes, cells, row),
     )
 
 
@@ -158,6 +160,14 @@ def _bias_of_average(
     changes = np.nan_to_num(_by_class(metric, less) - _by_class(metric, cells))
     n_rows = np.maximum(cells / row, cells > 0)
     return float((n_rows * changes).sum(axis=0) @ _class_shares(metric, cells, present))
+
+
+def _skew(slopes: np.ndarray, cells: np.ndarray, row: np.ndarray) -> float:
+    """Divide the third moment of single rows' effects by the second."""
+    tn = slopes[3]  # a row in one class's TP, FP or FN is a TN of the others
+    effects = (slopes[:3] - tn + tn.sum()) * row[:3]
+    squares = cells[:3] / row[:3] * effects**2
+    return float((squares * effects).sum() / (squares.sum() or 1))
 
 
 def _row_weights(table: Predictions, cells: np.ndarray) -> np.ndarray:

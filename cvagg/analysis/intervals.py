@@ -46,13 +46,19 @@ def interval(
     by_row, by_unit = spreads(table, influence.blocks)
     variance = max(by_row.variance, by_unit.variance) + influence.unseen
     quantile = -stdtrit(by_unit.dof, (1 - level) / 2)
-    reach = quantile * math.sqrt(inflation(table, metric, paired=False) * variance)
+    errors = quantile * math.sqrt(inflation(table, metric, paired=False))
+    reach = errors * math.sqrt(variance)
     score = metric.sign * headline - influence.bias
     least, most = sorted(metric.sign * bound for bound in metric.bounds)
     if math.isfinite(width := most - least):
         # Read the score as a share of as many coin tosses as would give it this variance.
         pull = reach**2 / ((influence.smoothed - least) * (most - influence.smoothed))
         ends = [least + width * end for end in _wilson((score - least) / width, pull)]
+        if influence.skew:
+            # A rare class with few hits shows little variance, though the score is far from its
+            # ends. This shift takes the long side about as far as an exact Poisson bound.
+            shift = errors**2 * influence.skew / 4
+            ends.append(score + shift + math.copysign(math.hypot(reach, shift), shift))
     else:  # a loss, whose error grows with its distance from perfect
         perfect = least if math.isfinite(least) else most
         loss = score - perfect
@@ -60,7 +66,7 @@ def interval(
             return Interval(math.nan, math.nan, "The errors show no spread to estimate from.")
         stretch = math.exp(min(reach / abs(loss), 700))
         ends = [perfect + loss / stretch, perfect + loss * stretch]
-    low, high = sorted(metric.sign * float(end) for end in ends)
+    low, *_, high = sorted(metric.sign * float(end) for end in ends)
     return Interval(
         min(max(metric.bounds[0], low), headline), max(min(metric.bounds[1], high), headline)
     )

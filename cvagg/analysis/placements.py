@@ -14,8 +14,10 @@ from ..metrics.ranking import Sorted, sort_sides
 from .influence import Influence, typical_weight
 from .units import Block, times_tested
 
-# For the positives and for the negatives: from a run of their sorted scores to each one's slope.
-Slopes = tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], np.ndarray]]
+RUN = 8192  # sorted scores that are looked up at a time
+
+# From a run of one side's sorted scores to the slope of a fold's value in each one's weight.
+Slope = Callable[[np.ndarray], np.ndarray]
 
 
 class Ranked(NamedTuple):
@@ -117,52 +119,53 @@ def _blocks(metric: RankMetric, one: Ranked, deviation: float, lead: float) -> I
     n_positive, n_negative = one.sizes
     to_positives = deviation / (1 + n_positive / n_negative)
     extras = to_positives + lead, deviation - to_positives
-    slopes = SLOPES[metric.formula](*one.sides, one.value)
-    for side, rows, slope, extra in zip(one.sides, one.rows, slopes, extras, strict=True):
-        for run in chunks(len(side.scores) if side.total else 0, 8192):
+    for side, rows, extra in zip(one.sides, one.rows, extras, strict=True):
+        slope = SLOPES[metric.formula](*one.sides, one.value, side is one.sides[0])
+        for run in chunks(len(side.scores) if side.total else 0, RUN):
             values = slope(side.scores[run]) + extra / side.total
             weight = 1 if side.weight is None else side.weight[run]
             yield None if rows is None else rows[run], values * weight
+        del slope  # it may hold a number for each positive
 
 
-def _roc_auc_slopes(positives: Sorted, negatives: Sorted, value: float) -> Slopes:
+def _roc_auc_slope(positives: Sorted, negatives: Sorted, value: float, positive: bool) -> Slope:
     """Give DeLong's placement values, less their mean."""
 
     def outranked(scores: np.ndarray, by: Sorted) -> np.ndarray:
         return (by.above(scores, "in") + by.above(scores, "out")) / (2 * by.total)
 
-    return (
-        lambda scores: (1 - value - outranked(scores, negatives)) / positives.total,
-        lambda scores: (outranked(scores, positives) - value) / negatives.total,
-    )
+    if positive:
+        return lambda scores: (1 - outranked(scores, negatives) - value) / positives.total
+    return lambda scores: (outranked(scores, positives) - value) / negatives.total
 
 
-def _average_precision_slopes(positives: Sorted, negatives: Sorted, value: float) -> Slopes:
+def _average_precision_slope(
+    positives: Sorted, negatives: Sorted, value: float, positive: bool
+) -> Slope:
     """Give a row's effect on the precision of the positives that it outranks, and on its own."""
 
     def precision_and_flagged(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tp = positives.above(scores)
-        flagged = np.maximum(tp + negatives.above(scores), np.finfo(float).tiny)
+        flagged = tp + negatives.above(scores)
+        flagged = np.where(flagged > 0, flagged, np.inf)
         return tp / flagged, flagged
 
-    gain, loss = np.zeros((2, len(positives.scores) + 1))
-    for run in chunks(len(positives.scores), 8192):
+    on_others = np.zeros(len(positives.scores) + 1)
+    for run in chunks(len(positives.scores), RUN):
         precision, flagged = precision_and_flagged(positives.scores[run])
-        part = (1 if positives.weight is None else positives.weight[run]) / flagged
-        gain[1:][run], loss[1:][run] = part * (1 - precision), part * precision
-    np.cumsum(gain, out=gain)
-    np.cumsum(loss, out=loss)
+        weight = 1 if positives.weight is None else positives.weight[run]
+        on_others[1:][run] = weight * (positive - precision) / flagged
+    np.cumsum(on_others, out=on_others)
 
-    def below(scores: np.ndarray) -> np.ndarray:
-        return np.searchsorted(positives.scores, scores, "right")
+    def slope(scores: np.ndarray) -> np.ndarray:
+        own = precision_and_flagged(scores)[0] - value if positive else 0
+        outranked = np.searchsorted(positives.scores, scores, "right")
+        return (own + on_others[outranked]) / positives.total
 
-    return (
-        lambda s: (precision_and_flagged(s)[0] - value + gain[below(s)]) / positives.total,
-        lambda s: -loss[below(s)] / positives.total,
-    )
+    return slope
 
 
-SLOPES: dict[Any, Callable[[Sorted, Sorted, float], Slopes]] = {
-    ranking.roc_auc: _roc_auc_slopes,
-    ranking.average_precision: _average_precision_slopes,
+SLOPES: dict[Any, Callable[[Sorted, Sorted, float, bool], Slope]] = {
+    ranking.roc_auc: _roc_auc_slope,
+    ranking.average_precision: _average_precision_slope,
 }

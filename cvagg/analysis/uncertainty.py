@@ -64,4 +64,4 @@ def inflation(table: Predictions, metric: Metric, *, paired: bool) -> float:
         return 2.0
     if table.folds.temporal:
         return 1.5
-    return 1.8 if paired or metric.average in ("macro", "weighted") else 1.6
+    return 1.8 if paired else 1.6

@@ -151,6 +151,14 @@ def test_the_ends_of_the_range_do_not_collapse(name):
     assert 0.07 < high < 0.4
 
 
+@pytest.mark.parametrize("hits", [0, 1, 2, 5])
+def test_a_rare_class_with_few_hits_is_bounded_as_a_poisson_count(hits):
+    rows = np.arange(10_000)
+    result = cvagg.from_predictions(rows < 200, (rows < hits) | (rows == 9999))
+    most_hits = (2 * bounds(result, "balanced_accuracy")[1] - 1) * 200
+    assert 1 < most_hits / stats.gamma.ppf(0.975, hits + 1) < 1.3
+
+
 def test_lone_positives_get_their_variance_from_the_other_folds():
     y, fold = (np.arange(1000) % 50 == 0).astype(int), np.arange(1000) // 50
     score = np.random.default_rng(0).random(1000)

@@ -95,14 +95,11 @@ def measure(scenario, runs):
 
 def print_table(title, frame):
     print(f"\n### {title}\n")
-    frame = frame.fillna("").reset_index()
-    labels = frame.shape[1] - sum(
-        frame[column].str.match(r"[-+.\d]+( \(|$)|$").all() for column in frame
-    )
-    print("|", " | ".join(column[0].upper() + column[1:] for column in frame.columns), "|")
-    print("|" + "---|" * labels + "--:|" * (frame.shape[1] - labels))
-    for row in frame.itertuples(index=False):
-        print("|", " | ".join(row), "|")
+    labels = [name.capitalize() for name in frame.index.names]
+    print("|", " | ".join([*labels, *frame.columns]), "|")
+    print("|" + "---|" * len(labels) + "--:|" * frame.shape[1])
+    for key, row in frame.fillna("").iterrows():
+        print("|", " | ".join([*key, *row]), "|")
 
 
 def report(means):
