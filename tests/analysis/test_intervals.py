@@ -156,7 +156,7 @@ def test_a_rare_class_with_few_hits_is_bounded_as_a_poisson_count(hits):
     rows = np.arange(10_000)
     result = cvagg.from_predictions(rows < 200, (rows < hits) | (rows == 9999))
     most_hits = (2 * bounds(result, "balanced_accuracy")[1] - 1) * 200
-    assert 1 < most_hits / stats.gamma.ppf(0.975, hits + 1) < 1.3
+    assert most_hits == pytest.approx(stats.gamma.ppf(0.975, hits + 1), rel=0.1)
 
 
 def test_lone_positives_get_their_variance_from_the_other_folds():
