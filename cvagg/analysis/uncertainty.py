@@ -64,4 +64,6 @@ def inflation(table: Predictions, metric: Metric, *, paired: bool) -> float:
         return 2.0
     if table.folds.temporal:
         return 1.5
-    return 1.8 if paired else 1.6
+    if not paired:
+        return 1.6
+    return 1.8 if table.group is None else 2.0
