@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from . import views
 from .analysis import overview
@@ -100,13 +99,15 @@ class Comparison:
             By model: `rank`, and the columns of `CVResult.summary`. A partial result ranks last.
         """
         metrics = self._metrics(scoring)
-        rows = [self.results[name]._summarise([metric]) for name, metric in metrics.items()]
+        rows = [r._summarise(r._assess([metrics[name]])) for name, r in self.results.items()]
         frame = pd.concat(rows).set_axis(pd.Index(list(metrics), name="model", tupleize_cols=False))
         complete = [not result.partial for result in self.results.values()]
         merit = next(iter(metrics.values())).merit(frame["headline"].where(complete).to_numpy())
         if not all(complete):
             frame["n_failed"] = frame["n_failed"].fillna(0).astype(int)
-        frame.insert(0, "rank", rankdata(-merit, method="min").astype(int))
+        frame.insert(
+            0, "rank", pd.Series(merit, frame.index).rank(method="min", ascending=False).astype(int)
+        )
         return frame.sort_values("rank", kind="stable")
 
     def pairwise(self, scoring: Any = None, *, level: float = 0.95) -> pd.DataFrame:
@@ -126,7 +127,11 @@ class Comparison:
             `ci_high`, `p_value`, and `p_adjusted` by Holm's method for all pairs. Where there is
             no honest test the values are NaN, and `attrs["reasons"]` says why.
         """
-        metrics, ranked = self._metrics(scoring), self.summary(scoring)
+        return self._pairs(self._metrics(scoring), self.summary(scoring), level)
+
+    def _pairs(
+        self, metrics: dict[Any, Metric], ranked: pd.DataFrame, level: float
+    ) -> pd.DataFrame:
         rows, reasons = [], []
         for a, b in combinations(ranked.index, 2):
             if self.results[a].partial or self.results[b].partial:
@@ -153,13 +158,14 @@ class Comparison:
         return text.render(self._sheet())
 
     def _sheet(self) -> Sheet:
-        summary, metric = self.summary(), next(iter(self._metrics(None).values()))
+        summary, metrics = self.summary(), self._metrics(None)
+        metric, pairs = next(iter(metrics.values())), self._pairs(metrics, summary, 0.95)
         table = min(self._tables.values(), key=lambda table: len(table.folds.failed))
         return Sheet(
             f"{len(summary)} models on {self.metric}. {overview.title(table)}",
             summary,
             [metric.headline] * len(summary),
-            notes=overview.verdict(summary, self.pairwise(), metric) + overview.notes(table),
+            notes=overview.verdict(summary, pairs, metric) + overview.notes(table),
         )
 
     def _metrics(self, scoring: Any) -> dict[Any, Metric]:

@@ -24,7 +24,8 @@ from .engine.routing import routing_enabled
 from .engine.run import run
 from .engine.work import Outcome, Scorer, Work, gather_scores
 from .metrics.kinds import Metric, Recorded
-from .metrics.scoring import NOT_POOLED, check_takes_weights, find_metric, name_scoring
+from .metrics.scoring import NOT_POOLED, find_metric, name_scoring
+from .metrics.sklearn_scorers import check_takes_weights
 from .result import CVResult
 
 

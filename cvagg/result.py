@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,6 @@ class CVResult:
         self._table = table
         self._asked = dict(asked or {})
         self._provenance = provenance
-        self._shown: list[scores.Assessment] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CVResult, (self._table, self._portable_metrics(), self._provenance)
@@ -118,7 +118,9 @@ class CVResult:
             the folds with a 0/0; `headline`, which is the fold mean for ranking metrics and
             otherwise the pooled value; and `ci_low`, `ci_high`, its 95% interval.
         """
-        return self._summarise(None if scoring is None else self._metrics(scoring).values())
+        if scoring is None:
+            return self._summary.copy()
+        return self._summarise(self._assess(self._metrics(scoring).values()))
 
     def pooled(self, metric: Any) -> float:
         """Score all out-of-fold predictions at once.
@@ -279,7 +281,7 @@ class CVResult:
         list of Finding
             Each has a `code`, a `message`, its `evidence` and `advice`. A healthy run has none.
         """
-        return run_checks(self._table, self._assess(None))
+        return run_checks(self._table, self._shown)
 
     def with_scoring(self, scoring: Any) -> "CVResult":
         """Return a result of the same predictions that shows these metrics by default."""
@@ -311,7 +313,7 @@ class CVResult:
 
     def _sheet(self) -> Sheet:
         table, summary = self._table, self.summary()
-        metrics = [assessment.metric for assessment in self._assess(None)]
+        metrics = [assessment.metric for assessment in self._shown]
         notes = overview.notes(table) + overview.gaps(metrics, summary.attrs["reasons"])
         matrix = None
         if table.y_pred is not None and self.task != "regression":
@@ -360,15 +362,19 @@ class CVResult:
             for name, m in self._asked.items()
         }
 
-    def _assess(self, metrics: Iterable[Metric] | None) -> list[scores.Assessment]:
-        if metrics is not None:
-            return [scores.assess(self._table, metric) for metric in metrics]
-        if self._shown is None:
-            self._shown = self._assess(self._metrics(None).values())
-        return self._shown
+    def _assess(self, metrics: Iterable[Metric]) -> list[scores.Assessment]:
+        return [scores.assess(self._table, metric) for metric in metrics]
 
-    def _summarise(self, metrics: Iterable[Metric] | None) -> pd.DataFrame:
-        return self._marked(summarise(self._table, self._assess(metrics)))
+    def _summarise(self, assessments: list[scores.Assessment]) -> pd.DataFrame:
+        return self._marked(summarise(self._table, assessments))
+
+    @cached_property
+    def _shown(self) -> list[scores.Assessment]:
+        return self._assess(self._metrics(None).values())
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self._summarise(self._shown)
 
     def _marked(self, frame: pd.DataFrame) -> pd.DataFrame:
         if self.partial:

@@ -29,7 +29,8 @@ from .engine.routing import Routed
 from .engine.run import run
 from .engine.sklearn_style import Objections, make_work, print_fold
 from .engine.work import Outcome, Work
-from .metrics.scoring import as_sklearn_scoring, find_metric, name_scoring
+from .metrics.scoring import find_metric, name_scoring
+from .metrics.sklearn_scorers import as_sklearn_scoring
 from .result import CVResult
 
 

@@ -89,6 +89,17 @@ def test_no_fold_sees_its_own_rows_through_another_repeat(cv):
     assert result.tune_threshold().fold_thresholds[0] == best_cut(GOALS[0][1], *columns)
 
 
+def test_time_folds_wait_for_late_labels():
+    X, y = classes(200)
+    cv = cvagg.WalkForward(np.arange(200), period=40, label_time=np.arange(200) + 25)
+    result = cvagg.evaluate(LogisticRegression(), X, y, cv=cv)
+    frame, cuts = result.predictions, result.tune_threshold().fold_thresholds
+    for cut, start in zip(cuts[1:], (80, 120, 160), strict=True):
+        known = frame[frame["row"] + 25 < start]
+        columns = known["y_true"].to_numpy(), known["y_score"].to_numpy(), np.ones(len(known))
+        assert cut == best_cut(GOALS[0][1], *columns)
+
+
 def test_held_out_score_is_at_chance_on_noise():
     rng, scores = np.random.default_rng(0), []
     for _ in range(60):

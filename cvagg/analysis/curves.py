@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.predictions import Predictions
+from ..core.predictions import LAYOUT_BINS, Predictions
 from ..core.segments import tally
 from ..core.times import instants
-from ..engine.plan import LAYOUT_BINS
 from ..metrics.catalogue import native_metric
 from ..metrics.formulas import ratio
 from ..metrics.kinds import RankMetric

@@ -183,11 +183,10 @@ def _evidence(table: Predictions) -> Iterator[tuple[int, np.ndarray]]:
         own = table.fold == fold
         if table.folds.temporal:
             earlier = table.fold < fold
-            # Overlapping test periods make several repeats, and an earlier one may hold own rows.
-            if table.row is not None and len(table.folds.repeats[0]) > 1:
-                earlier &= ~np.isin(table.row, table.row[own])
-            elif table.row is None:
+            if table.first_trained is None:
                 earlier &= repeat == repeat_of_fold[fold]
+            else:  # a gap or a late label may hide a row from the folds just after its own
+                earlier &= table.first_trained <= fold
             yield fold, earlier
         elif (others := (repeat == repeat_of_fold[fold]) & ~own).any() or unit is None:
             yield fold, others

@@ -14,7 +14,18 @@ from .outputs import FIELD_OF_METHOD, Outputs, other_side
 from .segments import Segments
 from .target import Target, class_target, recode, show
 
-PER_PREDICTION = ("y_true", "y_pred", "proba", "margin", "fold", "row", "weight", "group")
+PER_PREDICTION = (
+    "y_true",
+    "y_pred",
+    "proba",
+    "margin",
+    "fold",
+    "row",
+    "weight",
+    "group",
+    "first_trained",
+)
+LAYOUT_BINS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +88,8 @@ class Predictions:
     weight: np.ndarray | None = None
     group: np.ndarray | None = None  # positions in `group_names`
     group_names: np.ndarray | None = None
+    # Over time, the first fold that trained on the row, and so knew its label; else len(folds).
+    first_trained: np.ndarray | None = None
     index: pd.Index | None = None  # one entry per input row
     time: pd.Index | None = None  # one entry per input row
     counted: bool = False  # entries are confusion cells, and `weight` is their number of rows

@@ -5,14 +5,11 @@ import warnings
 from typing import Any
 
 import joblib
-import numpy
-import pandas
-import scipy
 import sklearn
 
 from ..core.splits import Split
-from ..core.version import __version__
 from .fingerprint import data_digest, lasting_digest
+from .provenance import VERSIONS
 from .sharing import Candidate
 from .work import Outcome, Work
 
@@ -38,8 +35,7 @@ class FoldCache:
             data_digest(work.X, work.y),
             lasting_digest(
                 (
-                    [library.__version__ for library in (numpy, pandas, scipy, sklearn)],
-                    __version__,
+                    VERSIONS,
                     sklearn.get_config(),
                     (type(work.X), target.task, target.positive),
                     (work.fit_params, {*work.optional}.union(*work.needed)),

@@ -12,14 +12,12 @@ from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from ..core.columns import check_aligned, count_rows, index_of
 from ..core.limits import MAX_PREDICTIONS, check_limit
 from ..core.outputs import Outputs, join_outputs
-from ..core.predictions import Folds, Predictions
+from ..core.predictions import LAYOUT_BINS, Folds, Predictions
 from ..core.segments import code_type
 from ..core.splits import RowOrder, Split, mask_of, number_repeats, read_positions
 from ..core.target import NO_TARGET, read_truth
 from ..core.times import instants, read_times
 from ..splitters.walk_forward import WalkForward
-
-LAYOUT_BINS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +131,17 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         layout=np.array(layout),
         notes=timeline.notes if timeline else (),
     )
-    time = pd.Index(dates, copy=True) if temporal and dates is not None else None
-    return Plan(replace(truth, time=time), splits, folds, splitter)
+    if temporal:
+        time = None if dates is None else pd.Index(dates, copy=True)
+        truth = replace(truth, time=time, first_trained=_first_trained(splits))
+    return Plan(truth, splits, folds, splitter)
+
+
+def _first_trained(splits: list[Split]) -> np.ndarray:
+    first = np.full(splits[0].n_rows, len(splits), dtype=code_type(len(splits) + 1))
+    for fold in reversed(range(len(splits))):
+        first[splits[fold].train] = fold
+    return first
 
 
 def _dates_of(X: Any) -> pd.Index | None:

@@ -4,19 +4,17 @@ import platform
 import reprlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Any
 
 import numpy
-import pandas
-import scipy
-import sklearn
 
 from ..core.version import __version__
 
 VERSIONS = {
     "python": platform.python_version(),
     "cvagg": __version__,
-    **{library.__name__: library.__version__ for library in (sklearn, numpy, pandas, scipy)},
+    **{name: version(name) for name in ("scikit-learn", "numpy", "pandas", "scipy")},
 }
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 200

@@ -56,7 +56,9 @@ def _outcomes(
     candidates: list[Candidate], plan: Plan, work: Work, pool: Pool, memory: Any
 ) -> Iterator[tuple[int, int, Outcome]]:
     # Workers need the truth and the weights, but not what describes the rows.
-    bare = replace(work.truth, index=None, time=None, group=None, group_names=None)
+    bare = replace(
+        work.truth, index=None, time=None, first_trained=None, group=None, group_names=None
+    )
     work = replace(work, truth=bare)
     cache = None if memory is None else FoldCache(memory, work, candidates, plan.splits)
     jobs, fold_of_job = [], []

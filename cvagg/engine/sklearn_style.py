@@ -22,7 +22,8 @@ from ..core.sklearn_private import (
 from ..core.target import show
 from ..metrics.kinds import Metric, Recorded
 from ..metrics.replay import replay
-from ..metrics.scoring import NOT_POOLED, scorer_metric, scorer_positive
+from ..metrics.scoring import NOT_POOLED
+from ..metrics.sklearn_scorers import scorer_metric, scorer_positive
 from .estimators import is_regression, plain_score
 from .plan import Plan, read_rows
 from .routing import Routed

@@ -53,7 +53,8 @@ class Metric(ABC):
     ) -> Scores:
         """Apply the policy for 0/0, average over the last axis, and apply the sign."""
         undefined = np.isnan(values)
-        values = np.where(undefined, self.fill, values)
+        if undefined.any():
+            values = np.where(undefined, self.fill, values)
         if values.shape[-1] == 1:
             return Scores(self.sign * values[..., 0], undefined[..., 0])
         counts = ~np.isnan(values) & included

@@ -44,9 +44,9 @@ class Sorted:
     def above(self, cuts: np.ndarray, ties: Literal["in", "out"] = "in") -> np.ndarray:
         """Count or weigh the scores above each of these rising cuts."""
         # Searching only the stretch that the cuts span keeps it in the processor's cache.
-        start = np.searchsorted(self.scores, cuts[0], "left")
-        stretch = self.scores[start : np.searchsorted(self.scores, cuts[-1], "right")]
-        below = start + np.searchsorted(stretch, cuts, "left" if ties == "in" else "right")
+        start = self.scores.searchsorted(cuts[0], "left")
+        stretch = self.scores[start : self.scores.searchsorted(cuts[-1], "right")]
+        below = start + stretch.searchsorted(cuts, "left" if ties == "in" else "right")
         return len(self.scores) - below if self.weight is None else self._from_top[below]
 
     def sum(self, values: np.ndarray, rows: slice) -> float:

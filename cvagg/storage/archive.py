@@ -32,6 +32,7 @@ _FIELD_OF_ENTRY = {
     "row": "row",
     "weight": "weight",
     "group": "group",
+    "first_trained": "first_trained",
 }
 
 

@@ -26,6 +26,7 @@ def check_table(table: Predictions) -> None:
         expect(table.target.has_classes and table.y_pred is not None, "counts need classes")
         expect(weight is not None and weight.sum() == table.n_rows, "the counts do not add up")
         per_row = [table.row, table.group, table.index, table.time, table.proba, table.margin]
+        per_row.append(table.first_trained)
         expect(all(part is None for part in per_row), "counts have no rows")
         return
     expect(0 < table.n_rows <= MAX_PREDICTIONS, "the number of rows is out of range")
@@ -33,6 +34,8 @@ def check_table(table: Predictions) -> None:
         expect(size == table.n_rows, "the number of rows is not that of the predictions")
     else:
         _check_codes(table.row, size, table.n_rows, "row")
+    if table.first_trained is not None:
+        _check_codes(table.first_trained, size, len(table.folds) + 1, "first_trained")
     if table.group is not None:
         n_groups = 0 if table.group_names is None else len(table.group_names)
         _check_codes(table.group, size, n_groups, "group")

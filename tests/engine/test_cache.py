@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import cvagg
-from cvagg.engine import sharing
+from cvagg.engine import provenance, sharing
 
 from ..support import classes
 
@@ -55,7 +55,7 @@ def test_only_what_changed_is_fitted_again(tmp_path, fits, changes, refits):
 
 def test_another_library_version_is_a_miss(tmp_path, fits, monkeypatch):
     cvagg.evaluate(GaussianNB(), X, y, cv=2, memory=tmp_path)
-    monkeypatch.setattr("scipy.__version__", "99")
+    monkeypatch.setitem(provenance.VERSIONS, "scipy", "99")
     cvagg.evaluate(GaussianNB(), X, y, cv=2, memory=tmp_path)
     assert len(fits) == 4
 

@@ -1,0 +1,141 @@
+"""Checks of the folds: failures, coverage, and how they differ."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from ...core.target import show
+from ...metrics import formulas
+from ...metrics.kinds import CountMetric, RankMetric
+from .case import Case, Finding
+
+FAR_APART = 0.05  # between a pooled score and its fold mean
+
+
+def failed_folds(case: Case) -> Iterator[Finding]:
+    """Find folds whose fit or prediction raised."""
+    folds = case.table.folds
+    if folds.failed:
+        names = [folds.name(fold) for fold in folds.failed]
+        yield Finding(
+            "failed-folds",
+            f"{len(names)} of {len(folds)} folds failed ({show(names)}), and pooled values cover "
+            f"only the others. The first error: {next(iter(folds.failed.values()))[:300]}",
+            {"folds": names, "n_failed": len(names), "n_folds": len(folds)},
+            "Fix the cause; error_score='raise' shows the traceback.",
+        )
+
+
+def class_missing_in_training(case: Case) -> Iterator[Finding]:
+    """Find folds whose model never saw some class."""
+    folds = case.table.folds
+    missing = {folds.name(fold): labels.tolist() for fold, labels in folds.unseen.items()}
+    if missing:
+        some = [f"fold {name} lacks {show(labels, 3)}" for name, labels in missing.items()][:3]
+        more = f", and so do {len(missing) - 3} more folds" if len(missing) > 3 else ""
+        yield Finding(
+            "class-missing-in-training",
+            f"In training, {'; '.join(some)}{more}. The class has probability 0 there.",
+            {"missing": missing, "n_folds": len(missing)},
+            "Merge or drop very rare classes, or use stratified folds.",
+        )
+
+
+def shuffled_dates(case: Case) -> Iterator[Finding]:
+    """Find dated rows that were split without regard to time."""
+    if case.table.folds.shuffled_dates:
+        yield Finding(
+            "shuffled-dates",
+            "The rows have dates, and the folds mix them, so models train on the future.",
+            {"n_folds": len(case.table.folds)},
+            "If the model will predict the future, use cv=cvagg.WalkForward(...).",
+        )
+
+
+def pooled_differs_from_mean(case: Case) -> Iterator[Finding]:
+    """Find the metric whose two summaries disagree most, and say why."""
+    bounded = [
+        a for a in case.shown if isinstance(a.metric, CountMetric) or a.metric.formula_name == "r2"
+    ]
+    gaps = [a for a in bounded if abs(a.pooled - a.mean) > FAR_APART and a.metric.formula_name]
+    if not gaps:
+        return
+    worst = max(gaps, key=lambda a: abs(a.pooled - a.mean))
+    n_undefined, sizes = int(worst.undefined.sum()), case.table.by_fold.sizes()
+    fewest = None
+    if case.table.target.has_classes:
+        sizes = case.rows_by_class.sum(axis=1)
+        fewest = int(case.rows_by_class[sizes > 0][:, case.support > 0].min())
+    if n_undefined:
+        cause = f"it is undefined (0/0) in {n_undefined} of {len(sizes)} folds"
+    elif fewest is not None and fewest < 10:
+        cause = f"there are few positives: as few as {fewest} of a class in a fold"
+    elif sizes.max() > 2 * sizes[sizes > 0].min():
+        cause = (
+            f"the folds are uneven, from {sizes[sizes > 0].min():,.0f} to {sizes.max():,.0f} rows"
+        )
+    else:
+        cause = "the folds differ from one another"
+    yield Finding(
+        "pooled-mean-gap",
+        f"{worst.metric.name} is {worst.pooled:.3f} pooled but {worst.mean:.3f} as a fold mean, "
+        f"because {cause}.",
+        {
+            "metric": worst.metric.name,
+            "pooled": worst.pooled,
+            "mean": worst.mean,
+            "n_undefined": n_undefined,
+            "fewest_of_a_class": fewest,
+        },
+        "Report the pooled value; by('fold') shows each fold.",
+    )
+
+
+def merged_auc_differs(case: Case) -> Iterator[Finding]:
+    """Find fold models whose scores are on different scales."""
+    shown = (a for a in case.shown if isinstance(a.metric, RankMetric))
+    auc = next((a for a in shown if a.metric.formula_name.startswith("roc_auc")), case.auc)
+    if auc is None or np.isnan(auc.pooled):
+        return
+    evidence = {"pooled": auc.pooled, "mean": auc.mean, "n_undefined": int(auc.undefined.sum())}
+    if np.isnan(auc.mean):
+        yield Finding(
+            "merged-auc-gap",
+            f"No fold has an ROC AUC of its own, and that of the merged scores ({auc.pooled:.3f}) "
+            "is biased low, since they come from different models.",
+            evidence,
+            "Use folds that hold both classes, such as StratifiedKFold.",
+        )
+    elif abs(auc.pooled - auc.mean) > FAR_APART:
+        yield Finding(
+            "merged-auc-gap",
+            f"ROC AUC is {auc.pooled:.3f} on the merged scores but {auc.mean:.3f} as a fold mean: "
+            "the fold models' scores are on different scales.",
+            evidence,
+            "Report the fold mean. Calibrate before you apply one threshold to every fold.",
+        )
+
+
+def class_share_drifts(case: Case) -> Iterator[Finding]:
+    """Find a class whose share differs between folds by more than chance, and twofold."""
+    table = case.table
+    if not table.target.has_classes or len(table.folds) < 2:
+        return
+    rows = case.rows_by_class[case.rows_by_class.any(axis=1)]
+    sizes = rows.sum(axis=1, keepdims=True)
+    overall, shares = rows.sum(axis=0) / sizes.sum(), rows / sizes
+    testable = np.minimum(overall, 1 - overall) * sizes.mean() >= 5
+    chi2 = formulas.ratio((sizes * (shares - overall) ** 2).sum(axis=0), overall * (1 - overall))
+    clear = special.chdtrc(len(rows) - 1, chi2) < 1e-4 / len(overall)
+    drifts = np.flatnonzero(testable & clear & (shares.max(axis=0) > 2 * shares.min(axis=0)))
+    if len(drifts):
+        code = table.target.scored if table.target.scored in drifts else drifts[0]
+        label, low, high = table.target.label(code), shares[:, code].min(), shares[:, code].max()
+        yield Finding(
+            "class-share-drift",
+            f"The share of {label!r} runs from {low:.1%} to {high:.1%} across folds.",
+            {"label": label, "min_share": float(low), "max_share": float(high)},
+            "Precision and F1 move with it, so read by('fold')."
+            + ("" if table.folds.temporal else " If rows are merely sorted, stratify the folds."),
+        )
