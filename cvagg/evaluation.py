@@ -13,6 +13,8 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from .core.limits import MAX_CELLS, check_limit
+from .core.outputs import SCORE_METHODS
 from .core.predictions import Predictions
 from .engine.estimators import SEARCHES, check_estimator, check_truth, is_regression
 from .engine.fingerprint import data_digest
@@ -140,6 +142,10 @@ def evaluate_all(
     metrics, scorers = _read_scoring(named, models, truth)
     plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=regression is False)
 
+    if any(hasattr(model, method) for model in models for method in SCORE_METHODS):
+        cells = plan.n_predictions * len(truth.target.labels)
+        check_limit(cells, MAX_CELLS, "scores (rows x classes)", "cross_validate keeps none.")
+
     pools = truth.target.task != "other"
     own_params = [_with_groups(params, groups, model) for model in models]
     work = Work(
@@ -148,7 +154,7 @@ def evaluate_all(
         truth,
         {name: value for own in own_params for name, value in own.items()},
         needed=(("predict",), *(m.methods for m in metrics.values())) if pools else (),
-        optional=("predict_proba", "decision_function") if regression is False else (),
+        optional=SCORE_METHODS if regression is False else (),
         scorers=scorers,
         error_score=error_score,
     )

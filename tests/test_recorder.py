@@ -86,3 +86,19 @@ def test_valid_as_cv_in_sklearn():
         assert sklearn.clone(search).fit(X, y, groups=groups).best_score_ == pytest.approx(
             expected.mean()
         )
+
+
+def test_early_stopping_on_training_rows_is_at_chance_on_noise():
+    def best_round(rounds, y, rows):
+        return rounds[np.abs(rounds[:, rows] - y[rows]).mean(axis=1).argmin()]
+
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(20):
+        rounds, y = rng.uniform(size=(10, 200)), np.arange(200) % 2
+        honest, peeking = cvagg.PooledCV(5), cvagg.PooledCV(5)
+        for fold in honest.folds(y, y):
+            fold.record(y_score=best_round(rounds, y, fold.train[-40:])[fold.test])
+        for fold in peeking.folds(y, y):
+            fold.record(y_score=best_round(rounds, y, fold.test)[fold.test])
+        scores.append([cv.result().fold_scores("roc_auc").mean() for cv in (honest, peeking)])
+    assert np.mean(scores, axis=0) == pytest.approx([0.5, 0.64], abs=0.03)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..core.outputs import SCORE_METHODS
 from ..core.predictions import LAYOUT_BINS, Predictions
 from ..core.segments import tally
 from ..core.times import instants
@@ -15,7 +16,7 @@ from ..metrics.formulas import ratio
 from ..metrics.kinds import RankMetric
 from . import tables
 from .scores import assess, pooled_score
-from .thresholds import SCORE_METHODS, Ranking, Sweep, as_binary
+from .thresholds import Ranking, Sweep, as_binary
 
 COLUMNS = 500  # about the width of a plot in pixels
 CALIBRATION_BINS = 10

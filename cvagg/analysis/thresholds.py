@@ -10,13 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..core.counts import CELLS, Counts
-from ..core.outputs import other_side
+from ..core.outputs import SCORE_METHODS, other_side
 from ..core.predictions import Predictions
 from ..core.target import show
 from ..metrics import formulas
 from ..metrics.kinds import CountMetric, Metric
-
-SCORE_METHODS = ("predict_proba", "decision_function")  # FixedThresholdClassifier's preference
 
 
 def as_binary(table: Predictions, pos_label: Any) -> Predictions:

@@ -11,6 +11,7 @@ from .limits import MAX_CELLS, check_limit
 from .target import Target, encode_labels, has_fractions, read_indicators, recode, show
 
 FIELD_OF_METHOD = {"predict": "y_pred", "predict_proba": "proba", "decision_function": "margin"}
+SCORE_METHODS = ("predict_proba", "decision_function")  # in the order that thresholds prefer
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,11 @@ class Plan:
     folds: Folds
     splitter: Any
 
+    @property
+    def n_predictions(self) -> int:
+        """The number of test rows over all folds."""
+        return sum(len(split.test) for split in self.splits)
+
     def table(
         self,
         outputs: Sequence[Outputs | None],

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ..core.columns import read_numbers
-from ..core.outputs import FIELD_OF_METHOD, Outputs, read_predicted, spread
+from ..core.outputs import FIELD_OF_METHOD, SCORE_METHODS, Outputs, read_predicted, spread
 from ..core.sklearn_private import check_response_method
 from ..core.target import Target
 from .work import Inputs, Part, Work
@@ -66,7 +66,7 @@ def read_responses(model: Any, responses: Mapping[str, Any], n_rows: int, work: 
     if "predict" in responses:
         shape = (n_rows, *work.truth.y_true.shape[1:])
         outputs = read_predicted(_answer(responses["predict"]), outputs.target, shape)
-    for method in ("predict_proba", "decision_function"):
+    for method in SCORE_METHODS:
         if method not in responses or outputs.target.task == "regression":
             continue
         try:

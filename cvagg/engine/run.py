@@ -93,7 +93,7 @@ def _routes(candidates: list[Candidate], plan: Plan, work: Work, n_workers: int)
         return routes
     only_labels = work.truth.target.has_classes and {*work.needed} == {("predict",)}
     width = 1 if only_labels else 8 * max(1, len(work.truth.target.labels))
-    most = max(2, MOST_BYTES_ON_A_ROUTE // (width * sum(len(s.test) for s in plan.splits) + 1))
+    most = max(2, MOST_BYTES_ON_A_ROUTE // (width * plan.n_predictions + 1))
     while True:
         largest = max(routes, key=lambda route: len(route.candidates))
         idle = len(routes) * len(plan.splits) < n_workers

@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..analysis import curves, tables
 from ..analysis.intervals import interval
-from ..analysis.thresholds import SCORE_METHODS
 from ..core.counts import CELLS
+from ..core.outputs import SCORE_METHODS
 from ..core.predictions import Predictions
 from ..report import curve_plots, matrix_plot, score_plots, split_plot
 from ..report.drawing import USUAL_SIZE, Drawing

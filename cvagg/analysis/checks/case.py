@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.counts import Counts
+from ...core.outputs import SCORE_METHODS
 from ...core.predictions import Predictions
 from ...core.segments import tally
 from ...metrics import formulas
@@ -80,7 +81,7 @@ class Case:
     @cached_property
     def auc(self) -> Assessment | None:
         """A binary task's ROC AUC."""
-        has_scores = self.table.available(["predict_proba", "decision_function"])
+        has_scores = self.table.available(SCORE_METHODS)
         return (
             self.assessed("roc_auc") if has_scores and self.table.target.task == "binary" else None
         )

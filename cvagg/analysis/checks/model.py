@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...core.outputs import SCORE_METHODS
 from ...core.predictions import Predictions
 from ...core.target import show
 from ...metrics import formulas
@@ -125,7 +126,7 @@ def threshold_is_off(case: Case) -> Iterator[Finding]:
 
 def _best_f1(table: Predictions) -> float:
     code = table.target.scored
-    scores = table.class_scores(table.require(["predict_proba", "decision_function"], "F1"), code)
+    scores = table.class_scores(table.require(SCORE_METHODS, "F1"), code)
     positives, negatives = sort_sides(scores, table.is_class(code), table.weight)
     tp, fp = positives.above(positives.scores), negatives.above(positives.scores)
     return float(np.max(2 * tp / (tp + fp + positives.total)))
