@@ -14,7 +14,7 @@ from .analysis.paired import Difference, holm, paired_test
 from .analysis.pairing import in_input_order, pair_with
 from .core.predictions import Predictions
 from .evaluation import evaluate_all
-from .metrics.kinds import Metric
+from .metrics.kinds import Metric, Recorded
 from .report import text
 from .report.sheet import Sheet
 from .result import CVResult
@@ -171,8 +171,9 @@ class Comparison:
     def _metrics(self, scoring: Any) -> dict[Any, Metric]:
         asked = self.metric if scoring is None else scoring
         metrics = {name: result._metric(asked) for name, result in self.results.items()}
-        kinds = {(m.formula_name, m.sign, m.greater_is_better) for m in metrics.values()}
-        if len(kinds) > 1:
+        # Of a recorded metric only the name is left, so it is taken at its word.
+        known = {name: m for name, m in metrics.items() if not isinstance(m, Recorded)}
+        if len({m.measure(self._tables[name].target) for name, m in known.items()}) > 1:
             raise ValueError(f"The results mean different things by {asked!r}. Name a metric.")
         return metrics
 

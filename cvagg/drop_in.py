@@ -46,6 +46,8 @@ class FoldScores(np.ndarray):
     @property
     def pooled(self) -> float:
         """The scorer applied once to all out-of-fold predictions."""
+        if "result" not in vars(self):
+            raise AttributeError("Only the array that cross_val_score returned has .pooled.")
         return _pooled(self.result, "score")
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
@@ -177,9 +179,7 @@ def cross_validate(
     X, y = indexable(X, y)
     splitter = check_cv(cv, y, classifier=is_classifier(estimator))
     scorer = check_scoring(estimator, scoring=scoring)
-    routed = route(
-        "cross_validate", params or {}, groups, estimator, splitter=splitter, scorer=scorer
-    )
+    routed = route(params or {}, groups, splitter, estimator, scorer)
     objections = Objections()
     work = make_work(
         [estimator],

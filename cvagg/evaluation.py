@@ -8,15 +8,18 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .core.limits import MAX_CELLS, check_limit
 from .core.outputs import SCORE_METHODS
 from .core.predictions import Predictions
-from .engine.estimators import SEARCHES, check_estimator, check_truth, is_regression
+from .core.sklearn_private import BaseSearchCV
+from .engine.estimators import check_estimator, check_truth, is_regression
 from .engine.fingerprint import data_digest
 from .engine.leaks import safe_plan
 from .engine.parallel import Pool
@@ -140,7 +143,7 @@ def evaluate_all(
     truth = replace(truth, target=truth.target.with_positive(pos_label))
     named = {} if scoring is None else name_scoring(scoring)
     metrics, scorers = _read_scoring(named, models, truth)
-    plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=regression is False)
+    plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=is_classifier(models[0]))
 
     if any(hasattr(model, method) for model in models for method in SCORE_METHODS):
         cells = plan.n_predictions * len(truth.target.labels)
@@ -197,7 +200,7 @@ def _read_scoring(
         needs["evaluate"] = ("predict",)
     for model, (name, methods) in product(models, needs.items()):
         # A search may gain a method once it is fitted.
-        if not isinstance(model, SEARCHES) and not any(hasattr(model, m) for m in methods):
+        if not isinstance(model, BaseSearchCV) and not any(hasattr(model, m) for m in methods):
             raise ValueError(
                 f"{name!r} needs {' or '.join(methods)}, which this {type(model).__name__} lacks. "
                 "Choose another metric or model. CalibratedClassifierCV adds probabilities."
@@ -220,9 +223,11 @@ def _with_groups(params: dict[str, Any], groups: Any, model: Any) -> dict[str, A
     if routing_enabled():
         wanted = bool(get_routing_for_object(model).consumes("fit", ["groups"]))
         return {"groups": groups, **params} if wanted else params
-    name, last = model.steps[-1] if hasattr(model, "steps") else (None, model)
-    key = f"{name}__groups" if name else "groups"
-    return {key: groups, **params} if isinstance(last, SEARCHES) else params
+    path = ""
+    while isinstance(model, Pipeline):
+        name, model = model.steps[-1]
+        path += f"{name}__"
+    return {f"{path}groups": groups, **params} if isinstance(model, BaseSearchCV) else params
 
 
 def _result(

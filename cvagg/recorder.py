@@ -106,7 +106,7 @@ class PooledCV(SplitterWrapper):
         classes = y is not None and type_of_target(y) in ("binary", "multiclass")
         classes = classes and not looks_continuous(as_array(y, "y"))
         truth = read_rows(X, y, regression=False if classes else None, groups=groups)
-        return choose_splitter(self.cv, truth, classifier=classes, grouped=True)
+        return choose_splitter(self.cv, truth, classifier=classes)
 
     def folds(
         self,

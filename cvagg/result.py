@@ -22,7 +22,7 @@ from .metrics.scoring import NOT_POOLED, find_metric, name_scoring
 from .report import text
 from .report.sheet import MOST_CLASSES_SHOWN, Sheet
 from .storage import archive
-from .tuning import TunedThreshold, tune
+from .tuning import TunedThreshold, cut_metrics, tune
 
 
 class Bounds(tuple[float, float]):
@@ -235,7 +235,7 @@ class CVResult:
         """
         binary = self._with(thresholds.as_binary(self._table, pos_label))
         metrics = binary._metrics(["precision", "recall", "f1"])
-        metrics |= {} if scoring is None else binary._metrics(self._by_formula(scoring))
+        metrics |= {} if scoring is None else cut_metrics(self, binary, scoring)
         return self._marked(thresholds.threshold_table(binary._table, metrics))
 
     def tune_threshold(
@@ -270,7 +270,11 @@ class CVResult:
         label = self.pos_label if pos_label is None else pos_label
         floors = {"recall": min_recall, "precision": min_precision}
         return tune(
-            binary, None if metric is None else self._by_formula(metric), cost, floors, label
+            binary,
+            None if metric is None else cut_metrics(self, binary, metric),
+            cost,
+            floors,
+            label,
         )
 
     def checks(self) -> list[Finding]:
@@ -327,15 +331,6 @@ class CVResult:
     def _with(self, table: Predictions, asked: Mapping[str, Metric] | None = None) -> "CVResult":
         return CVResult(table, asked, self._provenance)
 
-    def _by_formula(self, scoring: Any) -> dict[str, Any]:
-        """Name metrics so that another table of the same rows can find them."""
-        return {
-            name: (self._asked[item].formula_name or item)
-            if isinstance(item, str) and item in self._asked
-            else item
-            for name, item in name_scoring(scoring).items()
-        }
-
     def _metrics(self, scoring: Any) -> dict[str, Metric]:
         if scoring is None and self._asked:
             return self._asked
@@ -345,8 +340,11 @@ class CVResult:
             metric = self._asked.get(item) if isinstance(item, str) else None
             weighted = table.weight is not None and not table.counted
             metric = metric or find_metric(name, item, table.target, weighted=weighted)
-            if metric is None and not isinstance(metric := self._asked.get(name), Recorded):
-                raise ValueError(f"{name!r} must be passed to evaluate as scoring. {NOT_POOLED}")
+            if metric is None:
+                raise ValueError(
+                    f"Pass this callable to evaluate as scoring, and then ask for it by its name, "
+                    f"{name!r}. {NOT_POOLED}"
+                )
             metrics[name] = replace(metric, name=name)
         return metrics
 

@@ -2,7 +2,6 @@
 
 import tempfile
 from contextlib import nullcontext, suppress
-from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from .analysis.scoreboard import Scoreboard
 from .core.sklearn_private import SearchSteps
 from .core.target import Target
 from .engine.fingerprint import data_digest
+from .engine.fold import timed_fit
 from .engine.leaks import safe_plan
 from .engine.parallel import Pool
 from .engine.plan import Plan, check_rows
@@ -122,9 +122,7 @@ class _PooledSearch(SearchSteps):
         self.best_index_, self.best_params_ = best, results["params"][best]
 
     def _refit(self, model: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
-        start = perf_counter()
-        model.fit(X, **params) if y is None else model.fit(X, y, **params)
-        self.best_estimator_, self.refit_time_ = model, perf_counter() - start
+        self.refit_time_, self.best_estimator_ = timed_fit(model, X, y, params), model
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_
 

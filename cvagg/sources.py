@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .core.columns import as_array, check_aligned, encode, read_numbers, refuse_rows
+from .core.columns import as_array, check_aligned, encode, is_unnamed, read_numbers, refuse_rows
 from .core.outputs import Outputs, name_scores, read_predicted, read_scores
 from .core.periods import cut_periods
 from .core.predictions import Folds, Predictions
@@ -201,7 +201,7 @@ def load(path: str | os.PathLike[str]) -> CVResult:
 def _cells(matrix: Any, fold: int, labels: list[Any]) -> tuple[np.ndarray, ...]:
     """Return the row, column and count of each cell that is not empty."""
     name, size = f"The matrix of fold {fold}", len(labels)
-    if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.index, pd.RangeIndex):
+    if isinstance(matrix, pd.DataFrame) and not all(map(is_unnamed, matrix.axes)):
         if not {*matrix.index, *matrix.columns} <= {*labels}:
             raise ValueError(f"{name} has labels other than {show(labels)}. Pass it as an array.")
         matrix = matrix.reindex(index=labels, columns=labels, fill_value=0)

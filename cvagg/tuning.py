@@ -10,6 +10,8 @@ import numpy as np
 from .analysis import thresholds
 from .analysis.scores import pooled_score
 from .metrics.catalogue import label_metrics
+from .metrics.kinds import CountMetric, Metric
+from .metrics.scoring import name_scoring
 from .report import text
 
 if TYPE_CHECKING:
@@ -77,15 +79,30 @@ class TunedThreshold:
         return f"{text.grid([header, *rows])}\n\n{text.paragraphs(notes)}"
 
 
+def cut_metrics(result: "CVResult", binary: "CVResult", scoring: Any) -> dict[str, Metric]:
+    """Find metrics for the binary form of a result. A name means what it means in the result."""
+    metrics: dict[str, Metric] = {}
+    for name, item in name_scoring(scoring).items():
+        asked = result._asked.get(item) if isinstance(item, str) else None
+        if not isinstance(asked, CountMetric):
+            metrics |= binary._metrics({name: item})
+            continue
+        # A metric of the positive class follows the class that is being cut.
+        follows = asked.positive is not None and asked.positive == result._table.target.positive
+        positive = binary._table.target.positive if follows else asked.positive
+        metrics[name] = replace(asked, name=name, positive=positive)
+    return metrics
+
+
 def tune(
     binary: "CVResult",
-    scoring: Mapping[str, Any] | None,
+    metrics: Mapping[str, Metric] | None,
     cost: Mapping[str, float] | None,
     floors: Mapping[str, float | None],
     pos_label: Any,
 ) -> TunedThreshold:
     """Tune a binary result, as `CVResult.tune_threshold` describes."""
-    table, goal = binary._table, _goal(binary, scoring, cost, floors)
+    table, goal = binary._table, _goal(binary, metrics, cost, floors)
     ranking = thresholds.Ranking(table)
     threshold, tuned_score, unmet = goal.best(ranking.sweep())
     if unmet:
@@ -108,7 +125,7 @@ def tune(
 
 def _goal(
     binary: "CVResult",
-    scoring: Mapping[str, Any] | None,
+    metrics: Mapping[str, Metric] | None,
     cost: Mapping[str, float] | None,
     floors: Mapping[str, float | None],
 ) -> thresholds.Goal:
@@ -117,11 +134,11 @@ def _goal(
         if not isinstance(floor, Real) or not 0 <= floor <= 1:
             raise ValueError(f"min_{name} must be a share from 0 to 1, not {floor!r}.")
     if cost is not None:
-        if scoring:
+        if metrics:
             raise ValueError("Pass a metric or a cost, not both.")
         return thresholds.Goal(thresholds.cost_metric(cost, binary._table.target.scored), given)
     free = [name for name in floors if name not in given]
-    metric, *more = binary._metrics(scoring or (free if len(free) == 1 else "f1")).values()
+    metric, *more = (metrics or binary._metrics(free if len(free) == 1 else "f1")).values()
     if more:
         raise ValueError("A threshold is tuned for one metric. Pass one.")
     return thresholds.Goal(thresholds.count_metric(metric), given)

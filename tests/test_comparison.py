@@ -130,3 +130,18 @@ def test_a_model_with_a_failed_fold_cannot_lead():
 def test_bad_models(models, message):
     with pytest.raises(ValueError, match=message):
         cvagg.compare(models, X, y)
+
+
+def test_one_name_for_two_metrics_is_refused():
+    def result(scorer):
+        return cvagg.evaluate(GaussianNB(), X, y, scoring={"m": scorer})
+
+    for pair in [
+        ("f1", metrics.make_scorer(metrics.f1_score, pos_label=0)),
+        ("rand_score", "d2_brier_score"),
+    ]:
+        with pytest.raises(ValueError, match="mean different things by 'm'"):
+            cvagg.compare(dict(enumerate(map(result, pair))))
+    for name in ("f1", "roc_auc", "neg_log_loss", "matthews_corrcoef"):
+        same = cvagg.compare({"name": result(name), "scorer": result(metrics.get_scorer(name))})
+        assert same.pairwise()["difference"].item() == 0

@@ -103,6 +103,18 @@ CASES = {
     "no such method of two": (RidgeClassifier(), X, y, {"scoring": ["f1", "neg_log_loss"]}),
     "no score": (StandardScaler(), X, y, {}),
     "sparse": (LR, sparse.coo_matrix(X), y, {}),
+    "index with a total": (
+        NB,
+        pd.DataFrame(X, [*pd.date_range("2020", periods=119), "total"]),
+        y,
+        {},
+    ),
+    "pairs of classes": (
+        SVC(decision_function_shape="ovo"),
+        X3,
+        y3,
+        {"scoring": ["top_k_accuracy", "accuracy"]},
+    ),
     "lists": (NB, X.tolist(), y.tolist(), {}),
     "frame": (NB, pd.DataFrame(X), pd.Series(y, dtype="Int64"), {"scoring": MANY}),
     "categorical": (NB, X, pd.Series(WORDS, dtype="category"), {"scoring": "f1_macro"}),

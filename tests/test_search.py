@@ -11,6 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import RadiusNeighborsRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import cvagg
@@ -208,3 +209,28 @@ def test_passes_every_estimator_check_that_sklearn_s_search_passes(ours, model, 
     found = failures(ours)
     allowed = failures(getattr(ms, ours.__name__.removeprefix("Pooled"))) if found else {}
     assert {name: error for name, error in found.items() if name not in allowed} == {}
+
+
+def test_a_missing_group_is_refused():
+    groups = np.where(np.arange(120) == 0, np.nan, np.arange(120) // 6)
+    with pytest.raises(ValueError, match="groups has a missing value at row 0"):
+        cvagg.PooledGridSearchCV(NB, GRID).fit(X, y, groups=groups)
+
+
+def test_a_candidate_whose_scorer_failed_cannot_win():
+    def picky(model, X, y):
+        return -model.alpha / (model.alpha < 99) - 1
+
+    search = cvagg.PooledGridSearchCV(Ridge(), {"alpha": [99, 1]}, scoring=picky, error_score=0)
+    assert quietly(search.fit, *numbers()).best_params_ == {"alpha": 1}
+
+
+def test_predictions_that_cannot_be_pooled_rank_by_their_fold_mean():
+    scorer = metrics.make_scorer(lambda true, said: -np.nanmean(np.abs(true - said)))
+    ours, theirs = (
+        quietly(
+            kind(RadiusNeighborsRegressor(), {"radius": [9, 0.8]}, scoring=scorer).fit, *numbers()
+        )
+        for kind in (cvagg.PooledGridSearchCV, ms.GridSearchCV)
+    )
+    assert (ours.best_index_, ours.best_score_) == (1, pytest.approx(theirs.best_score_))

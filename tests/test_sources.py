@@ -150,3 +150,13 @@ def test_repeats_keep_their_folds_apart():
     assert result.fold_scores("accuracy").tolist() == [1, 1, 0.5, 0.5]
     assert result.by("fold").index.tolist() == [(7, "a"), (7, "b"), (8, "a"), (8, "b")]
     assert result.by("repeat")["accuracy"].to_dict() == {7: 1, 8: 0.5}
+
+
+def test_labels_that_pandas_holds_as_a_range_are_still_names():
+    true, score = [0, 0, 1], np.array([0.1, 0.2, 0.9])
+    columns = pd.DataFrame(np.c_[score, 1 - score], columns=pd.RangeIndex(1, -1, -1))
+    assert cvagg.from_predictions(true, y_score=columns).pooled("roc_auc") == 1
+    matrix = pd.DataFrame([[77, 3], [8, 12]]).iloc[::-1, ::-1]
+    assert cvagg.from_counts([matrix], labels=[0, 1]).pooled("recall") == 0.6
+    with pytest.raises(ValueError, match="named 'score_0'"):
+        cvagg.from_predictions(true, y_score=pd.Series(1 - score, name="score_0"))

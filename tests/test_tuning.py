@@ -163,3 +163,10 @@ def test_goals_that_cannot_be_met(options, message):
     result = cvagg.from_predictions([0, 1, 1, 0, 0, 1], y_score=[6, 5, 4, 3, 2, 1])
     with pytest.raises(ValueError, match=message):
         result.tune_threshold(**options)
+
+
+def test_a_name_means_what_it_means_in_the_result():
+    scorer = metrics.make_scorer(metrics.f1_score, pos_label=0)
+    result = cvagg.evaluate(LogisticRegression(), *classes(), scoring={"other": scorer, "f1": "f1"})
+    assert result.tune_threshold("other").default_score == result.pooled(scorer)
+    assert result.tune_threshold("f1", pos_label=0).default_score == result.pooled(scorer)

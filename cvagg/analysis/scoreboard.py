@@ -47,7 +47,8 @@ class Scoreboard:
             with suppress(ValueError):
                 pooled = pooled_score(table, metric)
             scores = Assessment(metric, pooled, folds, np.isnan(folds))
-            if metric.headline == "mean" and scores.undefined.any():
+            raised = any(outcome.unscored & {name, None} for outcome in outcomes)
+            if metric.headline == "mean" and (raised or scores.undefined.any()):
                 if isinstance(metric, Recorded):  # the scorer failed, which a fold must not
                     continue
                 scores = assess(table, metric)

@@ -30,6 +30,11 @@ def index_of(*inputs: Any) -> pd.Index | None:
     return next((v.index for v in inputs if isinstance(v, pd.Series | pd.DataFrame)), None)
 
 
+def is_unnamed(axis: Any) -> bool:
+    """Whether a pandas axis is just 0, 1, 2, ... by default. pandas makes [1, 0] a range too."""
+    return isinstance(axis, pd.RangeIndex) and (axis.start, axis.step) == (0, 1)
+
+
 def check_aligned(**inputs: Any) -> None:
     """Refuse inputs that differ in length, or that hold one index in two orders."""
     given = {name: values for name, values in inputs.items() if values is not None}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import as_array, read_numbers, refuse_rows
+from .columns import as_array, is_unnamed, read_numbers, refuse_rows
 from .limits import MAX_CELLS, check_limit
 from .target import Target, encode_labels, has_fractions, read_indicators, recode, show
 
@@ -110,8 +110,7 @@ def read_scores(y_score: Any, outputs: Outputs) -> Outputs:
         raise ValueError("y_score is for classification, but the truth is continuous.")
     scores = read_numbers(y_score, "y_score", infinite_ok=True)
     names = [y_score.name] if isinstance(y_score, pd.Series) else getattr(y_score, "columns", None)
-    if isinstance(names, pd.RangeIndex) or (scores.ndim == 1 and target.positive is not None):
-        names = None  # default names say nothing, and one column is the positive class's
+    names = None if is_unnamed(names) else names
     named = None if names is None else _labels_named(list(names), target)
     if scores.ndim == 1:
         if target.task != "binary":
@@ -124,6 +123,13 @@ def read_scores(y_score: Any, outputs: Outputs) -> Outputs:
                 f"Which class does y_score belong to? Pass pos_label, one of {show(target.labels)}."
             )
         flip = named is not None and target.code(named[0]) != target.scored
+        if flip and names is not None and target.positive is not None:
+            if isinstance(name := next(iter(names)), str):  # "p_0" may be class 0 or model 0
+                raise ValueError(
+                    f"y_score is named {name!r}, as if for another class than the positive one, "
+                    f"{target.label(target.positive)!r}. Pass that class's column, or rename it."
+                )
+            flip = False  # a column of a table without a header
         kind = "proba" if _are_probabilities(scores, target) else "margin"
         return replace(outputs, margin=other_side(scores, kind) if flip else scores)
     if named is None:

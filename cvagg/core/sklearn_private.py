@@ -28,6 +28,7 @@ from sklearn.utils.validation import _check_method_params as take_params
 from sklearn.utils.validation import _check_response_method as check_response_method
 
 __all__ = [
+    "BaseSearchCV",
     "check_groups_routing_disabled",
     "check_response_method",
     "report_fit_failures",

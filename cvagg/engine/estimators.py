@@ -6,17 +6,16 @@ from typing import Any
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer_names
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from ..core.columns import as_array
 from ..core.predictions import Predictions
+from ..core.sklearn_private import BaseSearchCV
 from ..core.target import looks_continuous
 
 SUPERVISED = {"classifier", "regressor"}
-SEARCHES = (GridSearchCV, RandomizedSearchCV)
 CLASSIFIERS = (ClassifierMixin, DummyClassifier, KNeighborsClassifier, RadiusNeighborsClassifier)
 PLAIN_SCORES = {
     **{kind.score: "accuracy" for kind in CLASSIFIERS},
@@ -61,7 +60,7 @@ def plain_score(estimator: Any) -> str | None:
     owner = next((kind for kind in type(estimator).__mro__ if "score" in vars(kind)), object)
     if isinstance(estimator, Pipeline) and owner.__module__.endswith("learn.pipeline"):
         return plain_score(estimator.steps[-1][1])  # scikit-learn's or imbalanced-learn's
-    if isinstance(estimator, SEARCHES) and owner.__module__.startswith("sklearn."):
+    if isinstance(estimator, BaseSearchCV) and owner.__module__.startswith("sklearn."):
         if isinstance(estimator.scoring, str):
             return estimator.scoring if estimator.scoring in get_scorer_names() else None
         return None if estimator.scoring is not None else _agreed_score(estimator)

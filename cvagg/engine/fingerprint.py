@@ -1,13 +1,15 @@
 """Digests that tell whether two pieces of work are the same."""
 
+import dis
 import hashlib
-import io
 import pickle
 import site
 import sys
 import sysconfig
 import types
-from functools import cache, cached_property, partial
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +20,17 @@ from scipy import sparse
 CODE = (type, types.FunctionType, types.ModuleType)
 
 
-class _Digest(pickle.Pickler):
-    """Hash a value by pickling it. Functions and classes stand for themselves, by identity."""
+class _Stream(pickle.Pickler):
+    """Pickle values into a hash."""
 
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
         super().__init__(types.SimpleNamespace(write=self.hash.update), protocol=5)
         self.fast = True  # without the memo, equal values give equal bytes
+
+
+class _Digest(_Stream):
+    """Hash one value. Functions and classes stand for themselves, by identity."""
 
     def of(self, value: Any) -> str | None:
         try:
@@ -69,6 +75,8 @@ class _CodeDigest(_Digest):
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):
             return self.nested((value.co_code, value.co_consts, value.co_names))
+        if callable(value) and not isinstance(value, CODE) and hasattr(value, "__wrapped__"):
+            return self.nested(value.__wrapped__)  # such as lru_cache's, which pickles by name
         return super().persistent_id(value)
 
 
@@ -79,11 +87,13 @@ def _contents(code: Any, module: str) -> Any:
         module = code.__globals__.get("__name__", "")
         closure = [cell.cell_contents for cell in code.__closure__ or ()]
         if _is_installed(module):
-            return _version(module), [value for value in closure if isinstance(value, CODE)]
-        names = _names_in(code.__code__)
-        used = {name: code.__globals__[name] for name in names if name in code.__globals__}
-        own_modules = [sys.modules[n] for n in names if n in sys.modules and not _is_installed(n)]
-        return code.__code__, code.__defaults__, code.__kwdefaults__, closure, used, own_modules
+            wrapped = [*closure, *vars(code).values(), *getattr(code, "registry", {}).values()]
+            return _version(module), [value for value in wrapped if isinstance(value, CODE)]
+        bodies = list(_bodies(code.__code__))
+        names = sorted({name for body in bodies for name in body.co_names} & {*code.__globals__})
+        used = [code.__globals__[name] for name in names]
+        imported = [module for body in bodies for module in _imports(body, code.__globals__)]
+        return code.__code__, code.__defaults__, code.__kwdefaults__, closure, used, imported
     if _is_installed(module):
         return _version(module)
     members = {
@@ -95,18 +105,28 @@ def _contents(code: Any, module: str) -> Any:
 
 
 def _unwrapped(member: Any) -> Any:
+    """Return the functions behind a descriptor, which cannot be pickled."""
     if isinstance(member, staticmethod | classmethod):
         return member.__func__
     if isinstance(member, property):
         return member.fget, member.fset
-    if isinstance(member, cached_property | partial):
-        return member.func, getattr(member, "args", ()), getattr(member, "keywords", {})
-    return getattr(member, "__wrapped__", member) if not isinstance(member, CODE) else member
+    return member.func if isinstance(member, cached_property) else member
 
 
-def _names_in(code: types.CodeType) -> list[str]:
-    inner = (_names_in(c) for c in code.co_consts if isinstance(c, types.CodeType))
-    return sorted(set(code.co_names).union(*inner))
+def _bodies(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _bodies(constant)
+
+
+def _imports(body: types.CodeType, scope: dict[str, Any]) -> Iterator[types.ModuleType]:
+    """Import now what a function would import when it runs."""
+    steps = [step for step in dis.get_instructions(body) if step.opname != "EXTENDED_ARG"]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):  # the function may do without it
+                yield __import__(step.argval, scope, None, names.argval or ["*"], level.argval)
 
 
 @cache
@@ -139,40 +159,49 @@ def lasting_digest(value: Any) -> str | None:
 
 
 def data_digest(*inputs: Any) -> str | None:
-    """Return a digest of data that does not depend on how it lies in memory."""
-    digest = hashlib.sha256()
+    """Return a digest of data that does not depend on how it lies in memory, or `None`."""
+    digest = _Stream()
+    try:
+        for piece in _pieces(inputs):
+            if type(piece) is np.ndarray and not piece.dtype.hasobject:
+                digest.hash.update(f"{piece.dtype} {piece.shape}".encode())
+                digest.hash.update(np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data)
+            else:
+                digest.dump(piece.tolist() if isinstance(piece, np.ndarray) else piece)
+    except Exception:  # what cannot be pickled cannot be told apart
+        return None
+    return digest.hash.hexdigest()
+
+
+def _pieces(inputs: Iterable[Any]) -> Iterator[Any]:
+    """Take data apart into NumPy arrays where it can be, since those hash fastest."""
     for values in inputs:
+        dtype = getattr(values, "dtype", None)
+        yield f"{getattr(values, 'shape', '')} {dtype}"
         if sparse.issparse(values):
             matrix = values.tocsr()
-            columns = [matrix.data, matrix.indices, matrix.indptr]
+            yield from (matrix.data, matrix.indices, matrix.indptr)
         elif isinstance(values, pd.DataFrame):
-            columns = [values.columns, values.index, *(column for _, column in values.items())]
-        elif isinstance(values, pd.Series):
-            columns = [values.index, values]
-        elif hasattr(values, "get_columns"):  # polars
-            columns = [values.columns, *values.get_columns()]
-        else:
-            columns = [values]
-        digest.update(repr(getattr(values, "shape", None)).encode())
-        for column in columns:
-            dtype = getattr(column, "dtype", None)
-            digest.update(repr(dtype).encode())
-            array = np.asarray(column) if dtype is not None else None
-            if array is not None and not array.dtype.hasobject:
-                digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-                continue
-            # Categories past those that a repr shows can matter to a model too.
-            extra = (
-                list(getattr(dtype, "categories", ()))
-                if isinstance(dtype, pd.CategoricalDtype)
-                else []
+            yield from _pieces(
+                [values.columns, values.index, *(c.array for _, c in values.items())]
             )
-            stream = io.BytesIO()
-            pickler = pickle.Pickler(stream, protocol=5)
-            pickler.fast = True
-            try:
-                pickler.dump((column if array is None else array.tolist(), extra))
-            except Exception:
-                return None
-            digest.update(stream.getbuffer())
-    return digest.hexdigest()
+        elif isinstance(values, pd.Series):
+            yield from _pieces([values.index, values.array])
+        elif isinstance(values, pd.MultiIndex):
+            yield from _pieces([*values.levels, *values.codes])
+        elif isinstance(values, pd.Index):
+            yield from _pieces([values.array])
+        elif isinstance(values, pd.Categorical):
+            yield from _pieces([values.ordered, values.categories, values.codes])
+        elif hasattr(values, "asi8"):  # times, with or without a zone, and periods
+            yield values.asi8
+        elif isinstance(values, pd.api.extensions.ExtensionArray) and values.isna().any():
+            yield from _pieces([np.asarray(values.isna()), values.dropna()])
+        elif isinstance(values, np.ma.MaskedArray):
+            yield from (np.asarray(values), np.ma.getmaskarray(values))
+        elif hasattr(values, "get_columns"):  # polars
+            yield from _pieces([values.columns, *values.get_columns()])
+        elif hasattr(values, "drop_nulls") and values.null_count():
+            yield from _pieces([values.is_null(), values.drop_nulls()])
+        else:
+            yield values if dtype is None else np.asarray(values)

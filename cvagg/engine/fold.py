@@ -2,10 +2,10 @@
 
 import traceback
 from collections.abc import Mapping
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-from ..core.outputs import Outputs
 from .fold_scores import score_fold
 from .respond import read_responses, respond
 from .work import FoldData, Inputs, Outcome, Part
@@ -13,9 +13,13 @@ from .work import FoldData, Inputs, Outcome, Part
 
 def fit(model: Any, X: Any, data: FoldData, params: Mapping[str, str]) -> float:
     """Fit on the fold's training rows, and return the seconds taken."""
-    y, own = data.y("fit"), data.fit_params(params)
+    return timed_fit(model, X, data.y("fit"), data.fit_params(params))
+
+
+def timed_fit(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> float:
+    """Fit a model, which may take no `y`, and return the seconds taken."""
     start = perf_counter()
-    model.fit(X, **own) if y is None else model.fit(X, y, **own)
+    model.fit(X, **params) if y is None else model.fit(X, y, **params)
     return perf_counter() - start
 
 
@@ -35,29 +39,23 @@ def fit_and_finish(
 
 def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> Outcome:
     """Predict and score with a fitted model."""
-    work, start = data.work, perf_counter()
+    work = data.work
     try:
-        outputs, fault, test_scores = _test(model, inputs, data, "test")
+        outcome = _test(model, inputs, data, "test")
     except Exception as error:
         if work.like_sklearn:
             raise
         return _failure(error, model, data, fit_time)
-    score_time = perf_counter() - start
-    return Outcome(
-        outputs,
-        test_scores,
-        train_scores=_test(model, inputs, data, "train")[2] if work.train_scores else None,
+    return replace(
+        outcome,
+        train_scores=_test(model, inputs, data, "train").test_scores if work.train_scores else None,
         fit_time=fit_time,
-        score_time=score_time,
-        fault=fault,
         model=model if work.keep_models else None,
     )
 
 
-def _test(
-    model: Any, inputs: Inputs, data: FoldData, part: Part
-) -> tuple[Outputs | None, str | None, Any]:
-    work, outputs, fault = data.work, None, None
+def _test(model: Any, inputs: Inputs, data: FoldData, part: Part) -> Outcome:
+    work, outputs, fault, start = data.work, None, None, perf_counter()
     responses = respond(model, inputs, part, work)
     try:
         outputs = read_responses(model, responses, len(data.rows(part)), work)
@@ -65,8 +63,14 @@ def _test(
         if not work.like_sklearn:
             raise
         fault = _one_line(error)  # scikit-learn's scorers have the last word on this fold
-    scores = score_fold(model, inputs, data, part, responses, outputs) if work.scorers else {}
-    return outputs, fault, scores
+    scores, unscored = (
+        score_fold(model, inputs, data, part, responses, outputs)
+        if work.scorers
+        else ({}, frozenset())
+    )
+    return Outcome(
+        outputs, scores, score_time=perf_counter() - start, fault=fault, unscored=unscored
+    )
 
 
 def _failure(error: Exception, model: Any, data: FoldData, fit_time: float) -> Outcome:
@@ -75,7 +79,8 @@ def _failure(error: Exception, model: Any, data: FoldData, fit_time: float) -> O
         if work.like_sklearn:
             raise error
         raise ValueError(
-            f"{type(model).__name__} failed on fold {data.name}: {type(error).__name__}: {error}\n"
+            f"{model.__class__.__name__} failed on fold {data.name}: "
+            f"{type(error).__name__}: {error}\n"
             "To go on with the other folds, pass error_score=np.nan."
         ) from error
     return Outcome(

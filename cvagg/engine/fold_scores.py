@@ -6,8 +6,7 @@ scorer is called, on the stored responses, so that it warns or fails in its own 
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,8 +29,8 @@ def score_fold(
     part: Part,
     responses: Mapping[str, Any],
     outputs: Outputs | None,
-) -> dict[Any, Any]:
-    """Return what each of the work's scorers gives."""
+) -> tuple[dict[Any, Any], frozenset[Any]]:
+    """Return what each of the work's scorers gives, and the names of those that raised."""
     work, rows = data.work, data.rows(part)
     weighted = _plain_table(model, work.truth, rows, outputs)
     unweighted = weighted
@@ -39,7 +38,8 @@ def score_fold(
         unweighted = replace(weighted, weight=None)
     # `evaluate` fails the whole fold instead of setting one score aside.
     error_score = work.error_score if work.like_sklearn else "raise"
-    scores = {}
+    scores: dict[Any, Any] = {}
+    unscored: set[Any] = set()
     for name, scorer in work.scorers.items():
         table = weighted if scorer.params else unweighted
         if table is not None and (value := _native_score(scorer.metric, table, model)) is not None:
@@ -56,15 +56,32 @@ def score_fold(
             if table is not None and isinstance(scorer.metric, CountMetric):
                 call = _remembering(scorer, table)
         named = name is not None and work.like_sklearn
-        call = partial(_named, name, call) if named else call
+        call = _Watched(call, name, named, unscored)
         params = take_params(work.X, scorer.params, rows) if scorer.params else {}
         value = score_or_warn(subject, X, data.y(part), call, params, error_score)
         scores[name] = value[name] if named and isinstance(value, dict) else value
-    return scores
+    return scores, frozenset(unscored)
 
 
-def _named(name: str, scorer: Any, *args: Any, **params: Any) -> dict[str, Any]:
-    return {name: scorer(*args, **params)}
+@dataclass
+class _Watched:
+    """A scorer that notes its failures. With `named` it answers as one of several does."""
+
+    scorer: Any
+    name: Any
+    named: bool
+    unscored: set[Any]
+
+    def __call__(self, *args: Any, **params: Any) -> Any:
+        try:
+            value = self.scorer(*args, **params)
+        except Exception:
+            self.unscored.add(self.name)
+            raise
+        return {self.name: value} if self.named else value
+
+    def __repr__(self) -> str:
+        return repr(self.scorer)  # scikit-learn's errors name the scorer
 
 
 def _plain_table(

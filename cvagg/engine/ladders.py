@@ -7,6 +7,7 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import ensemble
 from sklearn.base import clone
 
@@ -73,7 +74,17 @@ class Stage:
         if name not in ("predict", "predict_proba", "decision_function"):
             return getattr(self._model, name)
         staged = getattr(self._model, f"staged_{name}")
-        return lambda X: deque(islice(staged(X), self._size), maxlen=1)[0]
+
+        def answer(X: Any) -> np.ndarray:
+            # Unlike the plain methods, the staged ones squeeze a lone row, and keep a lone column.
+            last = np.atleast_1d(deque(islice(staged(X), self._size), maxlen=1)[0])
+            return last[:, 0] if name == "decision_function" and last.shape[1:] == (1,) else last
+
+        return answer
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._model)  # so that an error names the user's model
 
 
 def climb(

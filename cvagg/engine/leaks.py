@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.columns import plain
+from ..core.columns import encode, plain
 from ..core.predictions import Predictions
 from ..core.splits import mask_of
 from ..core.times import instants
@@ -18,7 +18,9 @@ def safe_plan(
     cv: Any, X: Any, y: Any, truth: Predictions, split_params: Mapping[str, Any], classifier: bool
 ) -> Plan:
     """Plan folds that keep groups whole and leak nothing, or refuse."""
-    splitter = choose_splitter(cv, truth, classifier=classifier, grouped=True)
+    if truth.group is None and (groups := split_params.get("groups")) is not None:
+        encode(groups, "groups")  # groups that could not be read must not be ignored
+    splitter = choose_splitter(cv, truth, classifier=classifier)
     with warnings.catch_warnings():
         # Whether groups stay whole is checked below, on the splits themselves.
         warnings.filterwarnings("ignore", "The groups parameter is ignored")

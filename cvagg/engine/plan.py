@@ -150,15 +150,18 @@ def _first_trained(splits: list[Split]) -> np.ndarray:
 
 
 def _dates_of(X: Any) -> pd.Index | None:
-    """Return X's datetime index, or the one such level of its index, unless dates are missing."""
+    """Return X's datetime index, or the one such level of its index, if every entry is a date."""
     index = index_of(X)
     if index is None:
         return None
     levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
     dated = [n for n, level in enumerate(levels) if _is_dated(level)]
-    if len(dated) != 1 or (dates := index.get_level_values(dated[0])).hasnans:
+    if len(dated) != 1:
         return None
-    return read_times(dates, "the index of X")
+    try:
+        return read_times(index.get_level_values(dated[0]), "the index of X")
+    except ValueError:
+        return None
 
 
 def _is_dated(index: pd.Index) -> bool:

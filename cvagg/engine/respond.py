@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ..core.columns import read_numbers
-from ..core.outputs import FIELD_OF_METHOD, SCORE_METHODS, Outputs, read_predicted, spread
+from ..core.outputs import FIELD_OF_METHOD, Outputs, read_predicted, spread
 from ..core.sklearn_private import check_response_method
 from ..core.target import Target
 from .work import Inputs, Part, Work
@@ -63,25 +63,22 @@ def read_responses(model: Any, responses: Mapping[str, Any], n_rows: int, work: 
         if responses.keys().isdisjoint(group):
             check_response_method(model, list(group))
     needed = {next(method for method in group if method in responses) for group in work.needed}
-    if "predict" in responses:
-        shape = (n_rows, *work.truth.y_true.shape[1:])
-        outputs = read_predicted(_answer(responses["predict"]), outputs.target, shape)
-    for method in SCORE_METHODS:
-        if method not in responses or outputs.target.task == "regression":
-            continue
+    for method, response in sorted(responses.items(), key=lambda item: item[0] != "predict"):
         try:
-            outputs = _with_scores(outputs, model, method, _answer(responses[method]), n_rows)
+            if isinstance(response, Exception):
+                raise response
+            if method == "predict":
+                shape = (n_rows, *work.truth.y_true.shape[1:])
+                outputs = read_predicted(response, outputs.target, shape)
+            elif outputs.target.task != "regression":
+                outputs = _with_scores(outputs, model, method, response, n_rows)
         except Exception as error:
-            if method in needed:
+            if method not in needed:
+                warnings.warn(f"The result has no {method} scores: {error}", stacklevel=2)
+            elif error is response or not work.like_sklearn:
                 raise
-            warnings.warn(f"The result has no {method} scores: {error}", stacklevel=2)
+            # Otherwise scikit-learn's scorers may yet make sense of what cannot be pooled.
     return outputs
-
-
-def _answer(response: Any) -> Any:
-    if isinstance(response, Exception):
-        raise response
-    return response
 
 
 def _with_scores(outputs: Outputs, model: Any, method: str, raw: Any, n_rows: int) -> Outputs:

@@ -20,23 +20,24 @@ def routing_enabled() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def route(owner: str, params: dict[str, Any], groups: Any, estimator: Any, **others: Any) -> Routed:
-    """Route by request if routing is on. `others` may hold a `splitter` and a `scorer`."""
+def route(
+    params: dict[str, Any], groups: Any, splitter: Any, estimator: Any, scorer: Any
+) -> Routed:
+    """Route the arguments of `cross_validate`: by request, if routing is on."""
     if not routing_enabled():
         return Routed({"groups": groups}, params, {})
-    methods = {"splitter": "split", "estimator": "fit", "scorer": "score"}
-    consumers = {"estimator": estimator, **others}
-    router = MetadataRouter(owner=owner)
-    for role, method in methods.items():
-        if role in consumers:
-            mapping = MethodMapping().add(caller="fit", callee=method)
-            router.add(method_mapping=mapping, **{role: consumers[role]})
+    consumers = {
+        "split": {"splitter": splitter},
+        "fit": {"estimator": estimator},
+        "score": {"scorer": scorer},
+    }
+    router = MetadataRouter(owner="cross_validate")
+    for method, consumer in consumers.items():
+        router.add(method_mapping=MethodMapping().add(caller="fit", callee=method), **consumer)
     try:
         routed = process_routing(router, "fit", **params)
     except UnsetMetadataPassedError as error:
         # The router speaks of a method `fit`, which a function does not have.
-        error.args = (str(error).replace(f"{owner}.fit", owner),)
+        error.args = (str(error).replace("cross_validate.fit", "cross_validate"),)
         raise
-    return Routed(
-        *(dict(routed[role][m]) if role in consumers else {} for role, m in methods.items())
-    )
+    return Routed(routed.splitter.split, routed.estimator.fit, routed.scorer.score)

@@ -88,7 +88,7 @@ def _sharing_key(candidate: Candidate, work: Work) -> str | None:
 
 
 def _may_be_random(step: Any) -> bool:
-    """Whether an unseeded step might draw from a generator that `_fit_step` cannot watch."""
+    """Whether an unseeded step might draw from a generator that `follow` cannot watch."""
     parts = [step, *step.get_params().values()]
     return any(
         getattr(part, "random_state", 0) is None
@@ -118,12 +118,14 @@ def follow(
     """Yield each candidate's number and outcome. `spent` is time that shared steps took."""
     waiting = list(route.candidates)
     if route.kind == "step":
-        start = perf_counter()
+        start, chance = perf_counter(), _random_state()
         if shared := _fit_step(waiting[0], inputs, data):
-            spent += perf_counter() - start
-            for behind in route.behind:
-                yield from follow(behind, shared, data, spent)
-            return
+            # A fit that drew random numbers serves one candidate; the others draw their own.
+            drew, seconds = _random_state() != chance, perf_counter() - start
+            for behind in [Route([_rest(waiting.pop(0))])] if drew else route.behind:
+                yield from follow(behind, shared, data, spent + seconds)
+            if not drew:
+                return
     elif route.kind == "ladder":
         rungs = climb([candidate.model for candidate in waiting], inputs, data, waiting[0].params)
         while waiting:
@@ -144,7 +146,7 @@ def _fit_step(candidate: Candidate, inputs: Inputs, data: FoldData) -> Inputs | 
     if is_passthrough(step):
         return inputs
     params = data.fit_params(_params_of(name, candidate.params))
-    X, y, chance = inputs("fit"), data.y("fit"), _random_state()
+    X, y = inputs("fit"), data.y("fit")
     try:
         step, y_before = clone(step), sameness(y)
         if hasattr(step, "fit_transform"):
@@ -153,7 +155,7 @@ def _fit_step(candidate: Candidate, inputs: Inputs, data: FoldData) -> Inputs | 
             X = step.fit(X, y, **params).transform(X)
     except Exception:
         return None
-    harmless = _random_state() == chance and sameness(y) == y_before
+    harmless = sameness(y) == y_before
     return through([step], inputs, X) if harmless and hasattr(step, "transform") else None
 
 

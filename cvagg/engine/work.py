@@ -69,6 +69,7 @@ class Outcome:
     score_time: float = 0.0
     fit_error: str | None = None  # a traceback
     fault: str | None = None  # in one line, why there are no outputs
+    unscored: frozenset[Any] = frozenset()  # the scorers that raised
     model: Any = None
 
 

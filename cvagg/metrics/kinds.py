@@ -10,6 +10,7 @@ import numpy as np
 from ..core.counts import Counts
 from ..core.predictions import Predictions
 from ..core.segments import CHUNK, Segments, chunks
+from ..core.target import Target
 from . import losses
 from .formulas import ratio
 from .ranking import Sorted, sort_sides
@@ -40,6 +41,13 @@ class Metric(ABC):
     @abstractmethod
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""
+
+    def measure(self, target: Target) -> str:
+        """Describe what is computed, so that metrics can be told apart whatever their names."""
+        code = getattr(self, "positive", None)
+        traits = [getattr(self, name, None) for name in ("formula", "terms", "average", "scorer")]
+        positive = None if code is None else code == target.scored
+        return repr([*traits, positive, self.sign, self.fill, self.greater_is_better])
 
     def merit(self, values: Any) -> np.ndarray:
         """Restate values so that more is better, and NaN is worst."""

@@ -22,14 +22,14 @@ def unwrap(cv: Any) -> Any:
     return unwrap(cv.cv) if isinstance(cv, SplitterWrapper) else cv
 
 
-def choose_splitter(cv: Any, truth: Predictions, *, classifier: bool, grouped: bool) -> Any:
-    """Return scikit-learn's splitter for `cv`; with `grouped`, a number keeps groups whole."""
+def choose_splitter(cv: Any, truth: Predictions, *, classifier: bool) -> Any:
+    """Return scikit-learn's splitter for `cv`, except that a number keeps groups whole."""
     cv = unwrap(cv)
     if cv is not None and not isinstance(cv, Integral):
         return check_cv(cv)
     n_splits = 5 if cv is None else cv
     stratified = classifier and truth.target.has_classes
-    if grouped and truth.group_names is not None:
+    if truth.group_names is not None:
         few = len(truth.group_names) <= MOST_GROUPS_TO_STRATIFY
         return (StratifiedGroupKFold if stratified and few else GroupKFold)(n_splits)
     return StratifiedKFold(n_splits) if stratified else check_cv(n_splits)

@@ -7,7 +7,9 @@ import time
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from scipy import sparse
 from sklearn import model_selection as ms
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -15,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import cvagg
 from cvagg.engine import provenance, sharing
+from cvagg.engine.fingerprint import data_digest
 
 from ..support import classes
 
@@ -62,9 +65,19 @@ def test_another_library_version_is_a_miss(tmp_path, fits, monkeypatch):
 
 SOURCE = """
 from sklearn.naive_bayes import GaussianNB
+import functools
 SCALE = 1
+@functools.lru_cache
+def remembered():
+    return 6
+@functools.singledispatch
+def dispatched(value):
+    return 8
+@dispatched.register
+def _(value: float):
+    return 9
 def helper(X):
-    return X * SCALE + 2
+    return X * SCALE + 2 + remembered() + dispatched(0.0)
 class Base(GaussianNB):
     shift = 3
     @property
@@ -76,7 +89,7 @@ class Model(Base):
 """
 
 
-@pytest.mark.parametrize(("old", "refits"), [("nothing", 0), *((digit, 2) for digit in "12345")])
+@pytest.mark.parametrize(("old", "refits"), [("nothing", 0), *((digit, 2) for digit in "12345689")])
 @pytest.mark.parametrize("in_notebook", [False, True])
 def test_an_edit_to_the_user_s_code_is_a_miss(
     tmp_path, monkeypatch, fits, old, refits, in_notebook
@@ -140,3 +153,39 @@ def test_a_killed_run_resumes(tmp_path):
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert log.read_text() == "xxx" + "xxx"  # two folds were safe; the third and two more remained
     assert float(output.stdout) == pytest.approx(143 / 150)
+
+
+def test_an_edit_to_a_module_that_fit_imports_is_a_miss(tmp_path, monkeypatch, fits):
+    class Late(GaussianNB):
+        def fit(self, X, y):
+            from late_helper import SHIFT
+
+            return super().fit(X + SHIFT, y)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    for shift in (1, 1, 22):
+        (tmp_path / "late_helper.py").write_text(f"SHIFT = {shift}")
+        monkeypatch.delitem(sys.modules, "late_helper", raising=False)
+        cvagg.evaluate(Late(), X, y, cv=2, memory=tmp_path / "cache")
+    assert len(fits) == 4
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: pd.Series(
+            pd.Categorical.from_codes([0], [*range(150), 900 + k, *range(150, 300)])
+        ),
+        lambda k: pd.Series([2**60 + k, None], dtype="Int64"),
+        lambda k: pl.DataFrame({"a": [2**60 + k, None]}),
+        lambda k: np.ma.array([1.0, 2.0], mask=[k, 0]),
+        lambda k: pd.DataFrame({"a": [1]}, pd.date_range("2024", periods=1, tz="UTC").shift(k)),
+        lambda k: pd.DataFrame(
+            {"a": ["x", None, "y" * k]}, pd.MultiIndex.from_product([[1], [1, 2, 3]])
+        ),
+        lambda k: sparse.eye_array(3, k=k),
+        lambda k: ["a", "b" * k],
+    ],
+)
+def test_digest_tells_data_apart(make):
+    assert data_digest(make(0)) == data_digest(make(0)) != data_digest(make(1))

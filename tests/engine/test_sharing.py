@@ -10,6 +10,7 @@ from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
@@ -82,7 +83,7 @@ class Unseeded(Centre):
     ],
 )
 def test_when_in_doubt_each_is_fitted_alone(calls, make):
-    assert fits_of_centre(calls, [make(final) for final in FINALS]) >= 3
+    assert fits_of_centre(calls, [make(final) for final in FINALS]) == 3
 
 
 def double_in_place(X):
@@ -174,3 +175,16 @@ def test_shared_work_is_split_to_keep_workers_busy(monkeypatch):
     models = {n: make_pipeline(Centre(), GaussianNB(var_smoothing=n)) for n in range(1, 9)}
     cvagg.compare(models, X, y, cv=2, n_jobs=8)
     assert [len(route.candidates) for route, *_ in jobs] == [2] * 8
+
+
+def test_stages_answer_in_the_plain_shapes():
+    hinge = make_scorer(
+        lambda true, margin: np.mean(true * margin), response_method="decision_function"
+    )
+    model, grid = ensemble.GradientBoostingClassifier(random_state=0), {"n_estimators": [1, 3]}
+    for options in [{"scoring": hinge, "cv": 2}, {"cv": [(np.arange(1, 120), [0])]}]:
+        ours, theirs = (
+            kind(model, grid, **options).fit(X, y).cv_results_["mean_test_score"]
+            for kind in (cvagg.PooledGridSearchCV, ms.GridSearchCV)
+        )
+        assert ours == pytest.approx(theirs)
