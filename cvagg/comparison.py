@@ -147,8 +147,8 @@ class Comparison:
         frame.attrs["reasons"] = list(dict.fromkeys(filter(None, reasons)))
         return frame
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return one self-contained offline page, and write it to `path` if one is given."""
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write one self-contained offline page to `path`; with no path, return it."""
         return views.page(self, path)
 
     def _repr_html_(self) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
-from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -19,7 +18,7 @@ from .core.limits import MAX_CELLS, check_limit
 from .core.outputs import SCORE_METHODS
 from .core.predictions import Predictions
 from .core.sklearn_private import BaseSearchCV
-from .engine.estimators import check_estimator, check_truth, is_regression
+from .engine.estimators import check_estimator, check_truth, is_regression, last_step
 from .engine.fingerprint import data_digest
 from .engine.leaks import safe_plan
 from .engine.parallel import Pool
@@ -201,9 +200,14 @@ def _read_scoring(
     for model, (name, methods) in product(models, needs.items()):
         # A search may gain a method once it is fitted.
         if not isinstance(model, BaseSearchCV) and not any(hasattr(model, m) for m in methods):
+            fix = "Choose another metric, or add probabilities with CalibratedClassifierCV."
             raise ValueError(
                 f"{name!r} needs {' or '.join(methods)}, which this {type(model).__name__} lacks. "
-                "Choose another metric or model. CalibratedClassifierCV adds probabilities."
+                + (
+                    "End the pipeline with a classifier or a regressor."
+                    if "predict" in methods
+                    else fix
+                )
             )
     scorers = {}
     for name, item in named.items():
@@ -223,11 +227,8 @@ def _with_groups(params: dict[str, Any], groups: Any, model: Any) -> dict[str, A
     if routing_enabled():
         wanted = bool(get_routing_for_object(model).consumes("fit", ["groups"]))
         return {"groups": groups, **params} if wanted else params
-    path = ""
-    while isinstance(model, Pipeline):
-        name, model = model.steps[-1]
-        path += f"{name}__"
-    return {f"{path}groups": groups, **params} if isinstance(model, BaseSearchCV) else params
+    prefix, last = last_step(model)
+    return {f"{prefix}groups": groups, **params} if isinstance(last, BaseSearchCV) else params
 
 
 def _result(

@@ -16,7 +16,7 @@ from .analysis import intervals, overview, scores, tables, thresholds
 from .analysis.checks import Finding, run_checks
 from .analysis.summary import summarise
 from .core.predictions import Predictions
-from .metrics.catalogue import default_metrics
+from .metrics.catalogue import NoPositiveClass, default_metrics
 from .metrics.kinds import Metric, Recorded
 from .metrics.scoring import NOT_POOLED, find_metric, name_scoring
 from .report import text
@@ -287,9 +287,22 @@ class CVResult:
         """
         return run_checks(self._table, self._shown)
 
-    def with_scoring(self, scoring: Any) -> "CVResult":
-        """Return a result of the same predictions that shows these metrics by default."""
-        return self._with(self._table, self._metrics(scoring))
+    def with_scoring(self, scoring: Any = None, *, pos_label: Any = None) -> "CVResult":
+        """Return a result of the same predictions that is scored another way.
+
+        Parameters
+        ----------
+        scoring : str, scorer, list or dict, optional
+            The metrics to show. By default, those that suit the task.
+        pos_label : optional
+            A new positive class.
+
+        Returns
+        -------
+        CVResult
+        """
+        base = self if pos_label is None else self._with(self._table.with_positive(pos_label))
+        return base._with(base._table, None if scoring is None else base._metrics(scoring))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to one file, without pickle, for `cvagg.load`.
@@ -305,8 +318,8 @@ class CVResult:
         """Write `confusion_matrix(fold, normalize=...)` to a `.csv` or a `.png` file."""
         views.export_confusion_matrix(self, path, fold, normalize)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return one self-contained offline page, and write it to `path` if one is given."""
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write one self-contained offline page to `path`; with no path, return it."""
         return views.page(self, path)
 
     def _repr_html_(self) -> str:
@@ -339,7 +352,10 @@ class CVResult:
         for name, item in named.items():
             metric = self._asked.get(item) if isinstance(item, str) else None
             weighted = table.weight is not None and not table.counted
-            metric = metric or find_metric(name, item, table.target, weighted=weighted)
+            try:
+                metric = metric or find_metric(name, item, table.target, weighted=weighted)
+            except NoPositiveClass as error:
+                raise ValueError(f"{error} With no refit: with_scoring(pos_label=...).") from None
             if metric is None:
                 raise ValueError(
                     f"Pass this callable to evaluate as scoring, and then ask for it by its name, "

@@ -29,6 +29,7 @@ from .engine.routing import Routed
 from .engine.run import run
 from .engine.sklearn_style import Objections, make_work, print_fold
 from .engine.work import Outcome, Work
+from .metrics.catalogue import NoPositiveClass
 from .metrics.scoring import find_metric, name_scoring
 from .metrics.sklearn_scorers import as_sklearn_scoring
 from .result import CVResult
@@ -139,9 +140,9 @@ def _check_names(scoring: Any, target: Target) -> None:
         try:
             if isinstance(item, str):
                 find_metric(name, item, assumed if item in get_scorer_names() else target)
-        except ValueError as error:
-            hint = " In a search, pos_label goes to make_scorer." * ("pos_label" in str(error))
-            raise ValueError(f"{error}{hint}") from None
+        except NoPositiveClass as error:
+            example = f"scoring=make_scorer(f1_score, pos_label={target.label(1)!r})"
+            raise ValueError(f"{error} A search takes it in the scorer: {example}.") from None
 
 
 class PooledGridSearchCV(_PooledSearch, GridSearchCV):

@@ -93,10 +93,15 @@ def from_predictions(
 
 def _is_regression(y_true: Any, y_pred: Any) -> bool:
     truth = as_array(y_true, "y_true")
+    predicted = as_array(y_pred, "y_pred")
     if looks_continuous(truth):
+        if predicted.dtype.kind in "biu" and {*pd.unique(np.ravel(predicted))} == {0, 1}:
+            raise ValueError(
+                "y_true is continuous, and y_pred holds only 0 and 1. Are they swapped? The truth "
+                "comes first, and probabilities go in y_score. For regression, pass floats."
+            )
         return True
     # Fractions predicted for counts or ratings are estimates. For two classes they are scores.
-    predicted = as_array(y_pred, "y_pred")
     if truth.dtype.kind not in "iuf" or predicted.shape != truth.shape:
         return False
     return has_fractions(predicted) and len(pd.unique(np.asarray(truth).ravel())) > 2

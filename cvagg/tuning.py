@@ -40,6 +40,8 @@ class TunedThreshold:
     held_out_score, default_score, tuned_score : float
         The pooled metric: held out, at the default cut-off, and at `threshold` on the rows that
         chose it.
+    floors : dict
+        The least precision or recall that was asked for.
     """
 
     threshold: float
@@ -51,6 +53,20 @@ class TunedThreshold:
     held_out_score: float
     default_score: float
     tuned_score: float
+    floors: Mapping[str, float]
+
+    def classifier(self, estimator: Any) -> Any:
+        """Wrap a binary classifier so that, once fitted, it predicts with this threshold.
+
+        Returns
+        -------
+        sklearn.model_selection.FixedThresholdClassifier
+            With the threshold, the positive class and the kind of score all set.
+        """
+        from sklearn.model_selection import FixedThresholdClassifier
+
+        settings = {"pos_label": self.pos_label, "response_method": self.response_method}
+        return FixedThresholdClassifier(estimator, threshold=self.threshold, **settings)
 
     def __repr__(self) -> str:
         cuts = self.fold_thresholds[~np.isnan(self.fold_thresholds)]
@@ -71,6 +87,9 @@ class TunedThreshold:
                 f"The folds' own cut-offs run from {cuts.min():.4g} to {cuts.max():.4g}, "
                 f"median {middle:.4g}."
             )
+            for name, floor in self.floors.items():
+                reached = self.held_out.summary().loc[name, "pooled"]
+                notes.append(f"Held out, {name} is {reached:.4f}, against the floor of {floor:g}.")
             if kept := len(self.fold_thresholds) - len(cuts):
                 notes.append(f"Folds with nothing to learn from, left at the default: {kept}.")
             if self.held_out.partial:
@@ -104,6 +123,13 @@ def tune(
     """Tune a binary result, as `CVResult.tune_threshold` describes."""
     table, goal = binary._table, _goal(binary, metrics, cost, floors)
     ranking = thresholds.Ranking(table)
+    if ranking.method != "predict_proba" and "predict_proba" in binary._provenance.get(
+        "methods", ()
+    ):
+        raise ValueError(
+            "This result kept only margins, but FixedThresholdClassifier would cut the model's "
+            "probabilities. Tune the result of cvagg.evaluate(model, X, y), which keeps both."
+        )
     threshold, tuned_score, unmet = goal.best(ranking.sweep())
     if unmet:
         raise ValueError(unmet)
@@ -120,6 +146,7 @@ def tune(
         held_out_score=np.nan if held_out is None else pooled_score(held_out, goal.metric),
         default_score=pooled_score(default, goal.metric),
         tuned_score=tuned_score,
+        floors=goal.floors,
     )
 
 

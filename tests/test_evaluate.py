@@ -18,6 +18,7 @@ from sklearn.cluster import KMeans
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -141,6 +142,15 @@ def test_first_label_as_positive_class():
     mirrored = cvagg.evaluate(model, X, 1 - y)
     pd.testing.assert_frame_equal(result.summary(), mirrored.summary(), atol=1e-6)
     assert result.predictions["margin"].to_numpy() == pytest.approx(mirrored.predictions["margin"])
+
+
+@pytest.mark.parametrize("label", ["no", "yes"])
+def test_positive_class_can_be_named_afterwards(label):
+    result = cvagg.evaluate(LogisticRegression(), X, WORDS[y])
+    with pytest.raises(ValueError, match="with_scoring"):
+        result.pooled("f1")
+    expected = cvagg.evaluate(LogisticRegression(), X, WORDS[y], pos_label=label)
+    assert str(result.with_scoring(pos_label=label)) == str(expected)
 
 
 def test_groups_stay_whole():
@@ -309,6 +319,11 @@ def test_regression_and_clustering():
         ({"scoring": "rand_score", "sample_weight": y + 1}, "does not take sample_weight"),
         ({"estimator": RidgeClassifier(), "scoring": "log_loss"}, "needs predict_proba"),
         ({"estimator": Spy}, r"Pass an instance: Spy\(\)"),
+        ({"estimator": FrozenEstimator(GaussianNB().fit(X, y))}, "is frozen"),
+        ({"estimator": StandardScaler()}, "End the pipeline"),
+        ({"cv": ms.KFold}, r"Pass an instance: KFold\(\)"),
+        ({"X": y, "y": X}, "X and y swapped"),
+        ({"scoring": "mape"}, "neg_mean_absolute_percentage_error"),
         ({"pos_label": "1"}, "not one of the labels: 0, 1"),
         ({"sample_weight": y - 0.5}, "sample_weight has a negative value at row"),
         ({"cv": [(np.arange(100), np.arange(90, 120))]}, "trains on row 90 and tests it too"),

@@ -138,7 +138,7 @@ def test_a_candidate_with_a_failed_fold_cannot_win():
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (np.array(["no", "yes"])[y], {"scoring": "f1"}, "pos_label goes to make_scorer"),
+        (np.array(["no", "yes"])[y], {"scoring": "f1"}, "pos_label='yes'"),
         (np.arange(120) % 3, {"scoring": "f1"}, "f1_macro"),
         (y, {"scoring": "log_loss"}, "ask for 'neg_log_loss'"),
         (y, {"scoring": ["f1", "recall"]}, "refit must be set"),

@@ -84,6 +84,7 @@ def test_bad_counts(matrices, message):
         (["a", "b", "a"], {"y_score": [0.1, 0.2, 0.3]}, "Pass pos_label"),
         ([0, 1, 2], {"y_score": [0.1, 0.2, 0.3]}, "a column for each"),
         ([0, 1], {"y_score": pd.DataFrame(np.eye(2), columns=["p", "q"])}, "named for each label"),
+        ([0.2, 0.9], {"y_pred": [0, 1]}, "swapped"),
         ([0, 1], {}, "y_pred, y_score or both"),
         ([], {"y_pred": []}, "y_true must be"),
         (pd.Series([0, 1]), {"y_pred": pd.Series([0, 1], [1, 0])}, "y_pred.reindex"),

@@ -83,3 +83,10 @@ def test_nested_search_over_time():
     assert result.fold_scores("accuracy") == pytest.approx(
         ms.cross_val_score(search, X, y, cv=MONTHLY)
     )
+
+
+def test_a_loss_that_one_period_dominates_has_no_interval():
+    month = np.arange(300) // 60
+    error = np.where(month == 4, 50, 0.5) * np.resize([1, -1.01], 300)
+    result = cvagg.from_predictions(features[:, 0], features[:, 0] + error, fold=month, time=month)
+    assert "too few periods" in result.interval("rmse").reason

@@ -124,6 +124,7 @@ def test_threshold_suits_fixed_threshold_classifier(model, pos_label):
     assert (
         metrics.f1_score(y[test], fixed.predict(X[test]), pos_label=pos_label) == tuned.tuned_score
     )
+    assert (tuned.classifier(frozen).fit(X, y).predict(X) == fixed.predict(X)).all()
     assert tuned.held_out is None
     assert "no held-out score" in str(tuned)
 
@@ -170,3 +171,16 @@ def test_a_name_means_what_it_means_in_the_result():
     result = cvagg.evaluate(LogisticRegression(), *classes(), scoring={"other": scorer, "f1": "f1"})
     assert result.tune_threshold("other").default_score == result.pooled(scorer)
     assert result.tune_threshold("f1", pos_label=0).default_score == result.pooled(scorer)
+
+
+def test_margins_are_not_tuned_for_a_model_with_probabilities():
+    result = cvagg.cross_val_score(LogisticRegression(), *classes(), scoring="roc_auc").result
+    with pytest.raises(ValueError, match="kept only margins"):
+        result.tune_threshold()
+
+
+def test_printout_shows_how_a_floor_held_up():
+    tuned = scored(0)[0].tune_threshold(min_recall=0.8)
+    assert f"recall is {tuned.held_out.pooled('recall'):.4f}, against the floor of 0.8" in str(
+        tuned
+    )

@@ -11,6 +11,8 @@ from .scores import Assessment
 from .uncertainty import check_level, headline_and_obstacle, inflation, linearise
 from .units import clusters, spreads
 
+MOST_STRETCH = 20  # an interval from a twentieth of a loss to twenty times it says nothing
+
 
 class Interval(NamedTuple):
     """An interval's ends, or NaN and the reason."""
@@ -64,7 +66,10 @@ def interval(
         loss = score - perfect
         if not loss or math.sqrt(variance) <= 1e-12 * abs(loss):
             return Interval(math.nan, math.nan, "The errors show no spread to estimate from.")
-        stretch = math.exp(min(reach / abs(loss), 700))
+        if reach / abs(loss) > math.log(MOST_STRETCH):
+            reason = "The error rests on too few periods, groups or rows to be bounded usefully."
+            return Interval(math.nan, math.nan, reason)
+        stretch = math.exp(reach / abs(loss))
         ends = [perfect + loss / stretch, perfect + loss * stretch]
     low, *_, high = sorted(metric.sign * float(end) for end in ends)
     return Interval(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.counts import CELLS, Counts
-from ..core.outputs import SCORE_METHODS, other_side
+from ..core.outputs import SCORE_METHODS
 from ..core.predictions import Predictions
 from ..core.target import show
 from ..metrics import formulas
@@ -32,12 +32,7 @@ def as_binary(table: Predictions, pos_label: Any) -> Predictions:
         )
     if target.task != "binary":
         return table.one_against_rest(target.positive)
-    flipped: dict[str, Any] = {
-        kind: other_side(scores, kind)
-        for kind, scores in [("proba", table.proba), ("margin", table.margin)]
-        if scores is not None and scores.ndim == 1 and target.scored != table.target.scored
-    }
-    return replace(table, target=target, **flipped)
+    return table.with_positive(pos_label)
 
 
 class Sweep(NamedTuple):

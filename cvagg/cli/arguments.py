@@ -19,6 +19,8 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".gz", ".bz2", ".zst"}
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: FILE"):
+            message += ". Put it first: --metric and --score take all the words after them"
         raise ValueError(f"{message}. See {self.prog} --help.")
 
 

@@ -15,6 +15,9 @@ from ..storage.cells import Cells, find_label
 from ..storage.table_file import Table, read_table, starts_with
 from .wording import reworded
 
+# The further columns of `CVResult.predictions`, by role.
+EXPORTED = {"row": "row", "score": "y_score", "group": "group", "time": "time", "weight": "weight"}
+
 
 def read_results(options: Namespace) -> Iterator[CVResult]:
     """Read each file. With `--id`, later tables are put in the row order of the first."""
@@ -55,8 +58,12 @@ def _read_columns(path: str, options: Namespace) -> tuple[Table, dict[str, str]]
     usual = {"pred": "y_pred", "repeat": "repeat"} | ({} if options.period else {"fold": "fold"})
     optional = {role: name for role, name in usual.items() if role not in required}
     wanted = [*required.values(), *options.score]
-    optional = {role: name for role, name in optional.items() if name not in wanted}
+    optional = {
+        r: n for r, n in (EXPORTED | optional).items() if n not in wanted and r not in named
+    }
     table = read_table(path, wanted, [*optional.values()], options.encoding)
+    if not {"row", "fold", "repeat"} <= {*table.columns}:  # elsewhere, "weight" may be a feature
+        optional = {role: name for role, name in optional.items() if role not in EXPORTED}
     return table, {r: name for r, name in (optional | required).items() if name in table.columns}
 
 
@@ -68,19 +75,19 @@ def _table_result(table: Table, columns: dict[str, str], options: Namespace) -> 
     for role, argument in {"fold": "fold", "repeat": "repeat", "group": "groups"}.items():
         if role in columns:
             given[argument] = cells.names(columns[role], may_mix=role == "group")
-    if options.score:
-        scores = pd.DataFrame({name: cells.numbers(name) for name in options.score}, copy=False)
+    if scored := options.score or [name for role, name in columns.items() if role == "score"]:
+        scores = pd.DataFrame({name: cells.numbers(name) for name in scored}, copy=False)
         given["y_score"] = scores
-    if options.weight:
-        given["sample_weight"] = cells.numbers(options.weight)
-    if options.time:
-        given["time"] = cells.times(options.time, options.time_format)
+    if "weight" in columns:
+        given["sample_weight"] = cells.numbers(columns["weight"])
+    if "time" in columns:
+        given["time"] = cells.times(columns["time"], options.time_format)
     if options.pos_label is not None:
         given["pos_label"] = find_label(options.pos_label, getattr(truth, "categories", ()))
     if options.id:
         ids = pd.Index(np.asarray(cells.names(options.id)), name=options.id)
         truth = pd.Series(truth, ids)
-        if options.score:
+        if scored:
             scores.index = ids
     try:
         return from_predictions(truth, *predicted, **given)

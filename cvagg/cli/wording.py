@@ -18,6 +18,7 @@ _OPTION_OF_ARGUMENT = {
 _TERM = re.compile(
     rf"""(?<!\w)('[^']*'|"[^"]*")|\brow (?P<row>\d+)|\b({"|".join(_OPTION_OF_ARGUMENT)})\b"""
 )
+_FOR_PYTHON = re.compile(r" With no refit: .*|, or use evaluate with a model.*")
 
 
 def reworded(message: str, table: Table | None = None) -> str:
@@ -28,4 +29,4 @@ def reworded(message: str, table: Table | None = None) -> str:
             return table.place(int(match["row"]))
         return _OPTION_OF_ARGUMENT.get(match[0], match[0])
 
-    return _TERM.sub(term, message)
+    return _TERM.sub(term, _FOR_PYTHON.sub("", message))

@@ -85,13 +85,13 @@ def name_moments(moments: pd.Index) -> np.ndarray:
 def _calendar_grid(times: pd.DatetimeIndex, count: int, unit: str) -> Grid:
     first, last = (end.tz_localize(None).to_datetime64() for end in (times.min(), times.max()))
     if unit in MONTHS_IN:
-        length, origin = MONTHS_IN[unit], first.astype("M8[M]")
-        origin -= origin.astype(int) % length
+        length, step, offset = MONTHS_IN[unit], "M8[M]", 0
     else:
-        length, origin = DAYS_IN[unit], first.astype("M8[D]")
-        origin -= (origin.astype(int) + 3) % length  # day 0 was a Thursday; weeks start on Monday
+        length, step, offset = DAYS_IN[unit], "M8[D]", 3  # day 0 was a Thursday, not a Monday
+    origin, end = (moment.astype(step).astype(np.int64) for moment in (first, last))
+    origin -= (origin + offset) % length
     # One unit past the last time: a clock that goes back over midnight shows yesterday again.
-    days = np.arange(origin, last.astype(origin.dtype) + 2, count * length)
+    days = np.arange(origin, end + 2, count * length).astype(step)
     clock = pd.DatetimeIndex(days.astype("M8[s]"))
     if unit == "week":
         names = _text(clock.strftime("%G-W%V"))

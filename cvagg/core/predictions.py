@@ -166,6 +166,16 @@ class Predictions:
         said = {name: getattr(outputs, name) for name in FIELD_OF_METHOD.values()}
         return replace(self, target=target, y_true=y_true, **said)
 
+    def with_positive(self, pos_label: Any) -> "Predictions":
+        """Name the positive class; `None` keeps the present one."""
+        target = self.target.with_positive(pos_label)
+        flipped: dict[str, Any] = {
+            kind: other_side(scores, kind)
+            for kind, scores in [("proba", self.proba), ("margin", self.margin)]
+            if scores is not None and scores.ndim == 1 and target.scored != self.target.scored
+        }
+        return replace(self, target=target, **flipped)
+
     def available(self, methods: Sequence[str]) -> str | None:
         """Return the first of these response methods whose output the table holds."""
         return next((m for m in methods if getattr(self, FIELD_OF_METHOD[m]) is not None), None)

@@ -130,6 +130,7 @@ def read_indicators(values: Any, name: str) -> np.ndarray:
     if array.dtype.kind not in "biu":
         array = read_numbers(array, name)
     fix = "Multilabel input holds 0 and 1; evaluate other outputs one column at a time."
+    fix += " Are X and y swapped?" * (name == "y")
     refuse_rows((array != 0) & (array != 1), array, name, "a value other than 0 and 1", fix)
     return array.astype(bool)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer_names
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -32,6 +33,20 @@ def check_estimator(estimator: Any, name: str = "estimator") -> None:
             f"{name} must be a scikit-learn estimator, but it is a {type(estimator).__name__}. "
             "For another kind of model, record its predictions with cvagg.PooledCV."
         )
+    if isinstance(last_step(estimator)[1], FrozenEstimator):
+        raise ValueError(
+            f"{name} is frozen, so no fold would refit it, and it may have seen their test rows. "
+            "Pass the model itself or, for one trained on other data, use from_predictions."
+        )
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """Return the prefix of a pipeline's final estimator's parameters, and that estimator."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
 
 
 def check_truth(estimators: Iterable[Any], y: Any, truth: Predictions) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 
+from ..core.outputs import FIELD_OF_METHOD
 from ..core.version import __version__
 
 VERSIONS = {
@@ -40,6 +41,7 @@ def provenance(
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "estimator": None if estimator is None else type(estimator).__name__,
+        "methods": [method for method in FIELD_OF_METHOD if hasattr(estimator, method)],
         "params": {name: _plain(value, _describe) for name, value in params.items()},
         "splitter": None if splitter is None else _describe_splitter(splitter),
         "data": data,

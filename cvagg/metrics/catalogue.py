@@ -70,6 +70,10 @@ ALIASES = {
 NAMES = ["f1", *PER_CLASS, *ALL_CLASSES, *RANKING, *PROBABILITY, *REGRESSION, *ALIASES]
 
 
+class NoPositiveClass(ValueError):
+    """A metric needs a positive class. Each entry point has its own way to name one."""
+
+
 def native_metric(name: str, target: Target) -> Metric | None:
     """Return the metric of this name, or `None` if it is not native.
 
@@ -152,7 +156,7 @@ def positive_class(name: str, target: Target, instead: str | None = None) -> int
     """Return the positive class, or ask for one."""
     if target.positive is None:
         other = f", or ask for {instead!r} to average over classes" if instead else ""
-        raise ValueError(
+        raise NoPositiveClass(
             f"{name!r} needs a positive class. Pass pos_label, one of {show(target.labels)}{other}."
         )
     return target.positive

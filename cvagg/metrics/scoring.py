@@ -20,6 +20,8 @@ NOT_POOLED = (
 
 def name_scoring(scoring: Any) -> dict[str, Any]:
     """Give a name to each metric of a name, a scorer, a list or a dict."""
+    if hasattr(scoring, "shape"):
+        raise TypeError("scoring takes metric names, not an array. Check the order of arguments.")
     if isinstance(scoring, Mapping):
         named = dict(scoring)
     else:

@@ -19,6 +19,7 @@ from .catalogue import (
     NAMES,
     REGRESSION,
     check_task,
+    label_metrics,
     native_metric,
     negated,
     positive_class,
@@ -87,11 +88,13 @@ def check_takes_weights(name: str, function: Any) -> None:
 
 def _sklearn_scorer(name: str, target: Target) -> Any:
     if name not in sk.get_scorer_names():
-        close = difflib.get_close_matches(name.lower(), [*NAMES, *sk.get_scorer_names()], 3)
+        known = [*NAMES, *sk.get_scorer_names()]
+        initials = [n for n in known if "".join(w[0] for w in n.split("_")) == f"n{name.lower()}"]
+        close = initials or difflib.get_close_matches(name.lower(), known, 3)
         hint = f"Did you mean {' or '.join(map(repr, dict.fromkeys(close)))}? " if close else ""
         raise ValueError(
-            f"There is no metric {name!r}. {hint}Use {', '.join(NAMES[:6])}, any other name "
-            "in the manual or in sklearn.metrics.get_scorer_names(), or a make_scorer object."
+            f"There is no metric {name!r}. {hint}Use {', '.join(label_metrics(target))}, any other "
+            "name in the manual or in sklearn.metrics.get_scorer_names(), or a make_scorer object."
         )
     scorer = sk.get_scorer(name)
     if "likelihood_ratio" in name and positive_class(name, target) != 1:

@@ -25,6 +25,8 @@ def unwrap(cv: Any) -> Any:
 def choose_splitter(cv: Any, truth: Predictions, *, classifier: bool) -> Any:
     """Return scikit-learn's splitter for `cv`, except that a number keeps groups whole."""
     cv = unwrap(cv)
+    if isinstance(cv, type):
+        raise TypeError(f"cv is a class. Pass an instance: {cv.__name__}().")
     if cv is not None and not isinstance(cv, Integral):
         return check_cv(cv)
     n_splits = 5 if cv is None else cv

@@ -22,18 +22,19 @@ def notebook_view(subject: CVResult | Comparison) -> str:
     return html.compact(subject._sheet())
 
 
-def page(subject: CVResult | Comparison, path: str | os.PathLike[str] | None = None) -> str:
-    """Return a self-contained HTML page, and write it as UTF-8 if there is a path."""
+def page(subject: CVResult | Comparison, path: str | os.PathLike[str] | None = None) -> str | None:
+    """Write a self-contained HTML page as UTF-8, or return it if there is no path."""
     sheet = subject._sheet()
     if hasattr(subject, "results"):
         content = _comparison_page(cast("Comparison", subject), sheet)
     else:
         content = _result_page(subject)
     document = html.whole(sheet, content)
-    if path is not None:
-        with replacing(path) as file:
-            file.write(document.encode())
-    return document
+    if path is None:
+        return document
+    with replacing(path) as file:
+        file.write(document.encode())
+    return None
 
 
 def _result_page(result: CVResult) -> html.Page:

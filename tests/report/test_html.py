@@ -37,7 +37,8 @@ class Parsed(HTMLParser):
 
 
 def test_a_page_holds_the_numbers_and_needs_no_other_file(binary, tmp_path):
-    html = binary.to_html(tmp_path / "report.html")
+    assert binary.to_html(tmp_path / "report.html") is None
+    html = binary.to_html()
     assert (tmp_path / "report.html").read_bytes() == html.encode()
     page, frame = Parsed(html), binary.predictions
     assert f"f1 {metrics.f1_score(frame.y_true, frame.y_pred):.4f} *" in page.text

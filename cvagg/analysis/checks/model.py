@@ -52,7 +52,10 @@ def accuracy_misleads(case: Case) -> Iterator[Finding]:
         float(counts.tp.sum() / support.sum()),
         float(support.max() / support.sum()),
     )
-    if accuracy <= majority + 1e-12 and majority < 1:
+    # Class weights and tuned thresholds give up accuracy on purpose, to find the rare class.
+    leads = bool(case.shown) and case.shown[0].metric.formula_name == "accuracy"
+    traded = case.signal.get("mcc", 0) > 3 and accuracy < majority and not leads
+    if accuracy <= majority + 1e-12 and majority < 1 and not traded:
         verb = "only matches" if accuracy >= majority - 1e-12 else "is below"
         yield Finding(
             "majority-guess",
@@ -107,10 +110,10 @@ def threshold_is_off(case: Case) -> Iterator[Finding]:
     precision, recall = float(formulas.precision(own)[0]), float(formulas.recall(own)[0])
     f1 = float(formulas.fbeta(own, 1)[0])
     advice = "Move the threshold: see tune_threshold()."
-    if case.auc and case.auc.mean >= 0.8 and f1 < 0.5 and (best := _best_f1(table)) > f1 + 0.05:
+    if case.auc and case.auc.mean >= 0.7 and f1 < 0.5 and (best := _best_f1(table)) > f1 + 0.05:
         yield Finding(
             "threshold",
-            f"The scores rank well (ROC AUC {case.auc.mean:.3f}) but F1 is {f1:.3f}; "
+            f"The scores carry signal (ROC AUC {case.auc.mean:.3f}) but F1 is {f1:.3f}; "
             f"another cut-off reaches up to {best:.3f}.",
             {"roc_auc": case.auc.mean, "f1": f1, "best_f1": best},
             advice,
