@@ -328,6 +328,7 @@ def test_regression_and_clustering():
         ({"sample_weight": y - 0.5}, "sample_weight has a negative value at row"),
         ({"cv": [(np.arange(100), np.arange(90, 120))]}, "trains on row 90 and tests it too"),
         ({"cv": [(np.arange(100), np.arange(100, 130))]}, "positions, not index labels"),
+        ({"cv": ms.RepeatedKFold(n_repeats=10**7)}, "predictions is past cvagg's limit"),
         ({"cv": iter([])}, "no splits"),
         ({"error_score": "nan"}, "error_score must be"),
         ({"progress": "yes"}, "progress must be"),

@@ -40,9 +40,7 @@ class Target:
 
     def code(self, label: Any, name: str = "pos_label") -> int:
         """Return a label's position, or say which labels there are."""
-        code = int(pd.Index(self.labels, dtype=object).get_indexer([label])[0])
-        if code < 0:  # pandas tells True from 1; scikit-learn and its users do not
-            code = next((k for k, own in enumerate(self.labels.tolist()) if own == label), -1)
+        code = next((k for k, own in enumerate(self.labels) if plain(own) == label), -1)
         if code < 0:
             raise ValueError(f"{name}={label!r} is not one of the labels: {show(self.labels)}.")
         return code

@@ -98,6 +98,7 @@ def draw(
 def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Predictions) -> Plan:
     """Store the splits, and describe them."""
     n_rows, target = truth.n_rows, truth.target
+    _check_size(n_rows * getattr(splitter, "n_repeats", 1))  # before a single split is drawn
     timeline = splitter.timeline(X) if isinstance(splitter, WalkForward) else None
     dates = timeline.time if timeline else _dates_of(X)
     clock = None if dates is None else instants(dates)
@@ -111,7 +112,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         train = read_positions(pair[0], n_rows, f"The training set of fold {fold}")
         test = read_positions(pair[1], n_rows, f"The test set of fold {fold}")
         n_tested += len(test)
-        check_limit(n_tested, MAX_PREDICTIONS, "predictions", "Use fewer repeats.")
+        _check_size(n_tested)
         splits.append(Split.of(train, test, n_rows, by_time))
         in_bins = [np.bincount(bin_of_row[rows], minlength=len(per_bin)) for rows in (train, test)]
         layout.append(np.ceil(np.minimum(np.array(in_bins) / per_bin, 1) * 100).astype(np.uint8))
@@ -140,6 +141,10 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         time = None if dates is None else pd.Index(dates, copy=True)
         truth = replace(truth, time=time, first_trained=_first_trained(splits))
     return Plan(truth, splits, folds, splitter)
+
+
+def _check_size(n_predictions: int) -> None:
+    check_limit(n_predictions, MAX_PREDICTIONS, "predictions", "Use fewer repeats.")
 
 
 def _first_trained(splits: list[Split]) -> np.ndarray:

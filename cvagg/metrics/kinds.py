@@ -175,7 +175,7 @@ class RankMetric(Metric):
                 if not any(np.isnan(side.scores[-1:]).any() for side in sides):  # NaN sorts last
                     values[segment, column] = self.formula(*sides)
         included = ~np.isnan(support) if table.target.has_classes else True
-        support = np.nan_to_num(support)
+        support[np.isnan(support)] = 0
         scores = self.settle(values, included, support if self.average == "weighted" else None)
         # A margin that no model gave is unknown, which is not the same as 0/0.
         unknown = (np.isnan(values) & (support > 0)).all(axis=-1)

@@ -49,7 +49,9 @@ def threshold(X, y, goal):
     )
 
 
-def text_races(X, y):
+def text_races(n_rows, n_words):
+    X, y = documents(n_rows, n_words)
+
     def pipelines(memory=None):
         return [make_pipeline(TfidfVectorizer(), model, memory=memory) for model in TEXT_MODELS]
 
@@ -63,7 +65,7 @@ def text_races(X, y):
         with tempfile.TemporaryDirectory() as folder:
             return loop(folder)
 
-    work = f"`compare`, 5 classifiers behind TF-IDF, {len(y):,} texts"
+    work = f"`compare`, 5 classifiers behind TF-IDF, {n_rows:,} texts of {n_words} words"
     yield Race(work, "a `cross_val_score` loop", ours, loop, 4)
     yield Race(work, "`Pipeline(memory=...)`", ours, cached_loop, 2)
 
@@ -87,4 +89,5 @@ def races():
     yield search("5 forest sizes", RandomForestClassifier(random_state=0), sizes, X, y)
     forest, depths = RandomForestClassifier(30, random_state=0), {"max_depth": [4, 8, None]}
     yield search("3 forest depths (nothing to share)", forest, depths, X, y, 0.97)
-    yield from text_races(*documents(4_000))
+    yield from text_races(4_000, 80)
+    yield from text_races(2_000, 300)

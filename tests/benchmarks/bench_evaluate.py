@@ -1,8 +1,10 @@
 """Cross-validation, 10 folds, with the pooled values read."""
 
+from dataclasses import replace
 from functools import partial
 
 from sklearn import model_selection as ms
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -49,6 +51,19 @@ def own_loop(X, y):
     return Race(f"`PooledCV` loop, 8 metrics, {len(y):,} rows", "`cross_validate`", ours, theirs)
 
 
+def bare_loop(work, model, X, y, scoring, methods):
+    """The floor: fit and predict, and score nothing."""
+
+    def theirs():
+        for train, test in ms.StratifiedKFold(10).split(X, y):
+            fitted = clone(model).fit(X[train], y[train])
+            for method in methods:
+                getattr(fitted, method)(X[test])
+
+    race = drop_in(work, model, X, y, scoring)
+    return replace(race, peer="a bare fit-and-predict loop", theirs=theirs)
+
+
 def skore_report(X, y):
     import skore
 
@@ -81,6 +96,10 @@ def races():
         yield own_loop(X, y)
     X, y = rare_class(800)
     yield drop_in("F1, logistic, 800 rows", LogisticRegression(), X, y, "f1", 2)
+    yield bare_loop("F1, logistic, 800 rows", LogisticRegression(), X, y, "f1", ["predict"])
+    both = ["predict", "decision_function"]
+    yield bare_loop("8 metrics, logistic, 800 rows", LogisticRegression(), X, y, EIGHT, both)
+    yield bare_loop("F1, naive Bayes, 200,000 rows", nb, *rare_class(200_000), "f1", ["predict"])
     yield drop_in("F1, leave-one-out, 200 rows", nb, X[:200], y[:200], "f1", cv=ms.LeaveOneOut())
     yield drop_in("R², ridge, 800 rows", Ridge(), X[:, 1:], X[:, 0] + y, "r2")
     pipeline = make_pipeline(StandardScaler(), nb)

@@ -34,10 +34,10 @@ def as_users_have_it(X, y):
     return pd.DataFrame(X).add_prefix("x"), pd.Series(y).map("class {}".format)
 
 
-def documents(n_rows):
+def documents(n_rows, n_words):
     rng = np.random.default_rng(0)
     y = (rng.uniform(size=n_rows) < 0.2).astype(np.int64)
-    words = rng.zipf(1.3, size=(n_rows, 80)) % 20_000
+    words = rng.zipf(1.3, size=(n_rows, n_words)) % 20_000
     words[:, :3] += 7 * y[:, None]
     return [" ".join(f"w{word}" for word in row) for row in words], y
 
