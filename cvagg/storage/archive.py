@@ -194,6 +194,7 @@ def _read_table(manifest: dict[str, Any], unpacker: Unpacker) -> Predictions:
 def _read_provenance(provenance: Any) -> dict[str, Any]:
     for key in ("params", "versions", "tags"):
         typed(typed(provenance, dict).get(key, {}), dict)
+    typed(provenance.get("methods", []), list)
     for key in ("created", "estimator", "splitter", "data", "git_commit"):
         typed(provenance.get(key), str, type(None))
     return provenance

@@ -1,5 +1,7 @@
 """Cross-validation, 10 folds, with the pooled values read."""
 
+import io
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 
@@ -51,8 +53,8 @@ def own_loop(X, y):
     return Race(f"`PooledCV` loop, 8 metrics, {len(y):,} rows", "`cross_validate`", ours, theirs)
 
 
-def bare_loop(work, model, X, y, scoring, methods):
-    """The floor: fit and predict, and score nothing."""
+def bare_loop(race, model, X, y, methods):
+    """Race against the floor: fit and predict, and score nothing."""
 
     def theirs():
         for train, test in ms.StratifiedKFold(10).split(X, y):
@@ -60,27 +62,23 @@ def bare_loop(work, model, X, y, scoring, methods):
             for method in methods:
                 getattr(fitted, method)(X[test])
 
-    race = drop_in(work, model, X, y, scoring)
-    return replace(race, peer="a bare fit-and-predict loop", theirs=theirs)
+    return replace(race, peer="a bare fit-and-predict loop", theirs=theirs, goal=None)
 
 
-def skore_report(X, y):
+def default_report(X, y):
     import skore
 
     def theirs():
-        return (
-            skore.CrossValidationReport(LogisticRegression(), X, y, splitter=10)
-            .metrics.summarize()
-            .frame()
-        )
+        with redirect_stdout(io.StringIO()):  # its progress bars
+            report = skore.CrossValidationReport(LogisticRegression(), X, y, splitter=10)
+            return report.metrics.summarize().frame()
 
-    return Race(
-        f"Default report, logistic, {len(y):,} rows",
-        "skore",
-        lambda: str(cvagg.evaluate(LogisticRegression(), X, y, cv=10)),
-        theirs,
-        3,
-    )
+    def ours():
+        return str(cvagg.evaluate(LogisticRegression(), X, y, cv=10))
+
+    race = Race(f"Default report, logistic, {len(y):,} rows", "skore", ours, theirs, 3)
+    yield race
+    yield bare_loop(race, LogisticRegression(), X, y, ["predict", "predict_proba"])
 
 
 def races():
@@ -96,10 +94,13 @@ def races():
         yield own_loop(X, y)
     X, y = rare_class(800)
     yield drop_in("F1, logistic, 800 rows", LogisticRegression(), X, y, "f1", 2)
-    yield bare_loop("F1, logistic, 800 rows", LogisticRegression(), X, y, "f1", ["predict"])
-    both = ["predict", "decision_function"]
-    yield bare_loop("8 metrics, logistic, 800 rows", LogisticRegression(), X, y, EIGHT, both)
-    yield bare_loop("F1, naive Bayes, 200,000 rows", nb, *rare_class(200_000), "f1", ["predict"])
+    for work, model, n, scoring, methods in [
+        ("F1, logistic", LogisticRegression(), 800, "f1", ["predict"]),
+        ("8 metrics, logistic", LogisticRegression(), 800, EIGHT, ["predict", "decision_function"]),
+        ("F1, naive Bayes", nb, 200_000, "f1", ["predict"]),
+    ]:
+        race = drop_in(f"{work}, {n:,} rows", model, *rare_class(n), scoring)
+        yield bare_loop(race, model, *rare_class(n), methods)
     yield drop_in("F1, leave-one-out, 200 rows", nb, X[:200], y[:200], "f1", cv=ms.LeaveOneOut())
     yield drop_in("R², ridge, 800 rows", Ridge(), X[:, 1:], X[:, 0] + y, "r2")
     pipeline = make_pipeline(StandardScaler(), nb)
@@ -116,4 +117,4 @@ def races():
     forest, (X, y) = RandomForestClassifier(30, random_state=0), rare_class(2_000)
     yield drop_in("F1, forest (`fit` dominates)", forest, X, y, "f1", 0.97)
     yield drop_in("F1, forest, `n_jobs=2`", forest, X, y, "f1", 0.97, n_jobs=2)
-    yield skore_report(*rare_class(20_000))
+    yield from default_report(*rare_class(20_000))
