@@ -166,6 +166,7 @@ class Comparison:
             summary,
             [metric.headline] * len(summary),
             notes=overview.verdict(summary, pairs, metric) + overview.notes(table),
+            pairs=pairs,
         )
 
     def _metrics(self, scoring: Any) -> dict[Any, Metric]:

@@ -7,7 +7,6 @@ from itertools import product
 from numbers import Real
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
@@ -25,7 +24,7 @@ from .engine.parallel import Pool
 from .engine.plan import Plan, check_rows, read_rows
 from .engine.provenance import provenance, read_tags
 from .engine.routing import routing_enabled
-from .engine.run import run
+from .engine.run import run, tabulate
 from .engine.work import Outcome, Scorer, Work, gather_scores
 from .metrics.kinds import Metric, Recorded
 from .metrics.scoring import NOT_POOLED, find_metric, name_scoring
@@ -238,8 +237,8 @@ def _result(
     named: Mapping[str, Any],
     record: Mapping[str, Any],
 ) -> CVResult:
-    failed = {fold: outcome.fault for fold, outcome in enumerate(outcomes) if outcome.fault}
-    if failed:
+    table = tabulate(plan, work, outcomes)
+    if failed := table.folds.failed:
         fold, fault = next(iter(failed.items()))
         message = (
             f"{record['estimator']} failed on {len(failed)} of {len(outcomes)} folds, first on "
@@ -248,8 +247,6 @@ def _result(
         if len(failed) == len(outcomes):
             raise ValueError(message)
         warnings.warn(f"{message} The result is partial.", FitFailedWarning, stacklevel=4)
-    error_score = work.error_score if failed else np.nan
-    table = plan.table([outcome.outputs for outcome in outcomes], failed, error_score)
     found = _find_metrics(named, table)  # anew, since a model may have added a label
     for name, values in gather_scores(outcomes, work, "test").items():
         found[name] = Recorded(name=name, fold_values=values, reason=NOT_POOLED, headline="mean")

@@ -70,8 +70,7 @@ class CVResult:
     @property
     def pos_label(self) -> Any:
         """The positive class, or `None`."""
-        target = self._table.target
-        return None if target.positive is None else target.label(target.positive)
+        return self._table.target.pos_label
 
     @property
     def partial(self) -> bool:

@@ -161,10 +161,7 @@ def from_counts(
     labels = list(labels)
     if len(set(labels)) != len(labels) or len(labels) < 2:
         raise ValueError(f"labels must list two or more classes, each once, not {show(labels)}.")
-    target, code_of = read_truth(
-        np.repeat(np.array(labels, dtype=object), 2), "labels", regression=False
-    )
-    code_of = code_of[::2]
+    target, code_of = read_truth(np.array(labels, dtype=object), "labels", regression=False)
     lone = isinstance(matrices, pd.DataFrame) or (len(matrices) and np.ndim(matrices[0]) == 1)
     cells = [_cells(m, n, labels) for n, m in enumerate([matrices] if lone else matrices)]
     if not cells:

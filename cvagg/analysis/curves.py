@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..core.outputs import SCORE_METHODS
-from ..core.predictions import LAYOUT_BINS, Predictions
+from ..core.predictions import Predictions
 from ..core.segments import tally
+from ..core.splits import Bins, RowOrder
 from ..core.times import instants
 from ..metrics.catalogue import native_metric
-from ..metrics.formulas import ratio
 from ..metrics.kinds import RankMetric
 from . import tables
 from .scores import assess, pooled_score
@@ -144,13 +144,9 @@ def layout(table: Predictions) -> np.ndarray:
     """
     if table.folds.layout is not None:
         return table.folds.layout
-    rank = np.arange(table.n_rows)
-    if table.time is not None:
-        rank = np.argsort(np.argsort(instants(table.time), kind="stable"))
-    n_bins = min(LAYOUT_BINS, table.n_rows)
-    bin_of_row = rank * n_bins // table.n_rows
-    tested = tally([table.fold, bin_of_row[table.rows]], (len(table.folds), n_bins))
-    percent = np.ceil(ratio(100 * tested, np.bincount(bin_of_row)).clip(max=100)).astype(np.uint8)
+    bins = Bins(table.n_rows, None if table.time is None else RowOrder.by(instants(table.time)))
+    rows = table.rows
+    percent = np.array([bins.percent(rows[members]) for members in table.by_fold.members()])
     return np.stack([np.zeros_like(percent), percent], axis=1)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.counts import Counts, indicator_cells
 from ..core.predictions import Predictions
-from ..core.segments import CHUNK, chunks, tally
+from ..core.segments import tally
 from ..metrics.formulas import ratio
 from ..metrics.kinds import CountMetric, MeanMetric
 from .units import Block, times_tested
@@ -73,28 +73,14 @@ def of_counts(table: Predictions, metric: CountMetric, aligned: bool) -> Influen
 def of_means(table: Predictions, metric: MeanMetric) -> Influence:
     """Linearise a formula of row means. Blocks follow the table entry by entry."""
     total = table.pool.sizes(table.weight)[0]
-
-    def terms() -> Iterator[tuple[slice, np.ndarray]]:
-        for rows in _runs(table):
-            values = metric.terms(table, rows)
-            gaps = np.isnan(values)
-            yield rows, np.where(gaps, metric.fill, values) if gaps.any() else values
-
-    means: Any = (
-        sum(
-            values.sum(axis=0)
-            if table.weight is None
-            else np.tensordot(table.weight[rows], values, 1)
-            for rows, values in terms()
-        )
-        / total
-    )
+    means = metric.totals(table, table.pool)[0][0] / total
+    terms = ((rows, metric.filled_terms(table, rows)[0]) for rows in table.runs())
     with np.errstate(all="ignore"):
         slopes = _slopes(metric.formula, means) * ~np.isnan(metric.formula(means))
     slopes = slopes.ravel() / (means.shape[1] * total)
     blocks = (
         (rows, _weighted(table, rows, np.dot((values - means).reshape(len(values), -1), slopes)))
-        for rows, values in terms()
+        for rows, values in terms
     )
     width = metric.bounds[1] - metric.bounds[0]
     score = metric.sign * float(metric.of_means(means).values)
@@ -195,7 +181,7 @@ def _count_blocks(table: Predictions, slopes: np.ndarray, aligned: bool) -> Iter
         return tn.sum() + np.where(true == predicted, (tp - tn)[true], wrong)
 
     if aligned or table.target.task == "multilabel" or n_classes**2 > len(table):
-        for rows in _runs(table):
+        for rows in table.runs():
             yield rows, _weighted(table, rows, influence(table.y_true[rows], table.y_pred[rows]))
         return
     # The rows of one confusion cell act alike, so only their squared weights need adding up.
@@ -204,10 +190,6 @@ def _count_blocks(table: Predictions, slopes: np.ndarray, aligned: bool) -> Iter
         memo["squared_cells"] = tally([table.y_true, table.y_pred], (n_classes,) * 2, squares)
     true, predicted = memo["squared_cells"].nonzero()
     yield None, influence(true, predicted) * np.sqrt(memo["squared_cells"][true, predicted])
-
-
-def _runs(table: Predictions) -> Iterator[slice]:
-    return chunks(len(table), CHUNK // (len(table.target.labels) // 16 + 1))
 
 
 def _weighted(table: Predictions, rows: slice, influence: np.ndarray) -> np.ndarray:

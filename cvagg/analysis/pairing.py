@@ -44,9 +44,7 @@ def _difference(a: Predictions, b: Predictions) -> str | None:
             "their folds differ. Give the splitter a random_state, or pass the estimators to "
             "compare, which draws the folds once."
         )
-    positives = [
-        None if t.target.positive is None else t.target.label(t.target.positive) for t in (a, b)
-    ]
+    positives = a.target.pos_label, b.target.pos_label
     if positives[0] != positives[1]:
         return (
             f"their positive classes are {positives[0]!r} and {positives[1]!r}. Use one pos_label."

@@ -40,11 +40,13 @@ def _json(shown: Any) -> str:
     if isinstance(shown, CVResult):
         document = _result_document(shown)
     else:
+        sheet = _sheet(shown)
+        assert sheet.pairs is not None
         document = {
             "metric": shown.metric,
-            "ranking": shown.summary().reset_index().to_dict("records"),
-            "pairwise": shown.pairwise().to_dict("records"),
-            "notes": _sheet(shown).notes,
+            "ranking": sheet.summary.reset_index().to_dict("records"),
+            "pairwise": sheet.pairs.to_dict("records"),
+            "notes": sheet.notes,
             "models": {name: _result_document(result) for name, result in shown.results.items()},
         }
     return json.dumps(_plain(document), indent=2, allow_nan=False)

@@ -1,6 +1,6 @@
 """The table of out-of-fold predictions, of which every number is a function."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from .columns import encode, index_of, plain, read_weights
 from .counts import Counts, count_classes, count_indicators
 from .outputs import FIELD_OF_METHOD, Outputs, other_side
-from .segments import Segments
+from .segments import CHUNK, Segments, chunks
 from .target import Target, class_target, recode, show
 
 PER_PREDICTION = (
@@ -25,7 +25,6 @@ PER_PREDICTION = (
     "group",
     "first_trained",
 )
-LAYOUT_BINS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +150,10 @@ class Predictions:
         """A segment for each repeat."""
         names, of_fold = self.folds.repeats
         return self.pool if len(names) == 1 else Segments(of_fold[self.fold], len(names))
+
+    def runs(self, at_least: int = 1) -> Iterator[slice]:
+        """Cut the entries into runs, shorter with many labels, so that temporaries stay small."""
+        return chunks(len(self), max(CHUNK // (len(self.target.labels) // 16 + 1), at_least))
 
     def take(self, positions: np.ndarray, **changes: Any) -> "Predictions":
         """Keep the predictions at these integer positions, with any fields changed."""

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+LAYOUT_BINS = 200
+
 
 class RowOrder(NamedTuple):
     """An order of the rows, and each row's rank in it."""
@@ -89,6 +91,20 @@ def read_positions(rows: Any, n_rows: int, name: str) -> np.ndarray:
             "Pass positions, not index labels."
         )
     return positions.astype(np.intp) % n_rows if low < 0 else positions.astype(np.intp)
+
+
+class Bins:
+    """The rows, in time order where they have one, cut into equal runs to draw splits by."""
+
+    def __init__(self, n_rows: int, by_time: RowOrder | None) -> None:
+        rank = by_time.rank if by_time else np.arange(n_rows)
+        self.of_row = (rank * min(LAYOUT_BINS, n_rows) // max(n_rows, 1)).astype(np.uint8)
+        self.sizes = np.bincount(self.of_row)
+
+    def percent(self, rows: np.ndarray) -> np.ndarray:
+        """Return how much of each bin these rows make up, rounded up so that one row shows."""
+        counts = np.bincount(self.of_row[rows], minlength=len(self.sizes))
+        return np.ceil(np.minimum(100 * counts / self.sizes, 100)).astype(np.uint8)
 
 
 def number_repeats(splits: list[Split]) -> np.ndarray:

@@ -34,6 +34,11 @@ class Target:
         """The class that a single column of binary scores belongs to."""
         return 1 if self.positive is None else self.positive
 
+    @property
+    def pos_label(self) -> Any:
+        """The positive class's label, or `None`."""
+        return None if self.positive is None else self.label(self.positive)
+
     def label(self, code: int) -> Any:
         """Return a label as a Python value."""
         return plain(self.labels[code])
@@ -63,7 +68,7 @@ class Target:
         if labels is self.labels or not len(new := labels[self.codes(labels) < 0]):
             return self
         merged = class_target(np.sort(np.concatenate([self.labels, new])))
-        return merged.with_positive(None if self.positive is None else self.label(self.positive))
+        return merged.with_positive(self.pos_label)
 
 
 NO_TARGET = Target("other", np.empty(0))

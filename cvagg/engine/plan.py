@@ -12,9 +12,9 @@ from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from ..core.columns import check_aligned, count_rows, index_of
 from ..core.limits import MAX_PREDICTIONS, check_limit
 from ..core.outputs import Outputs, join_outputs
-from ..core.predictions import LAYOUT_BINS, Folds, Predictions
+from ..core.predictions import Folds, Predictions
 from ..core.segments import code_type
-from ..core.splits import RowOrder, Split, mask_of, number_repeats, read_positions
+from ..core.splits import Bins, RowOrder, Split, mask_of, number_repeats, read_positions
 from ..core.target import NO_TARGET, read_truth
 from ..core.times import instants, read_times
 from ..splitters.walk_forward import WalkForward
@@ -34,19 +34,10 @@ class Plan:
         """The number of test rows over all folds."""
         return sum(len(split.test) for split in self.splits)
 
-    def table(
-        self,
-        outputs: Sequence[Outputs | None],
-        failed: Mapping[int, str] | None = None,
-        error_score: float = np.nan,
-    ) -> Predictions:
-        """Join the outputs of each fold. A failed fold has none."""
+    def table(self, outputs: Sequence[Outputs | None]) -> Predictions:
+        """Join the outputs of each fold that has any."""
         done = [fold for fold, output in enumerate(outputs) if output is not None]
         table = self._all_tested if len(done) == len(outputs) else self._tested(done)
-        if failed:
-            table = replace(
-                table, folds=replace(self.folds, failed=failed, error_score=error_score)
-            )
         parts = [output for output in outputs if output is not None]
         return table.with_outputs(join_outputs(parts) if parts else Outputs(table.target))
 
@@ -103,9 +94,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
     dates = timeline.time if timeline else _dates_of(X)
     clock = None if dates is None else instants(dates)
     by_time = None if clock is None else RowOrder.by(clock)
-    rank = by_time.rank if by_time else np.arange(n_rows)
-    bin_of_row = (rank * min(LAYOUT_BINS, n_rows) // max(n_rows, 1)).astype(np.uint8)
-    per_bin = np.bincount(bin_of_row)
+    bins = Bins(n_rows, by_time)
     splits, layout, unseen, n_tested = [], [], {}, 0
     forward_in_rows, forward_in_time = True, clock is not None
     for fold, pair in enumerate(pairs):
@@ -114,8 +103,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         n_tested += len(test)
         _check_size(n_tested)
         splits.append(Split.of(train, test, n_rows, by_time))
-        in_bins = [np.bincount(bin_of_row[rows], minlength=len(per_bin)) for rows in (train, test)]
-        layout.append(np.ceil(np.minimum(np.array(in_bins) / per_bin, 1) * 100).astype(np.uint8))
+        layout.append([bins.percent(train), bins.percent(test)])
         if target.has_classes:
             seen = mask_of(truth.y_true[train], len(target.labels))
             if not seen.all():

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
+from ..core.predictions import Predictions
 from ..core.splits import Split
 from .cache import FoldCache
 from .parallel import Pool
@@ -50,6 +52,16 @@ def run(
     finally:
         if bar is not None:
             bar.close()
+
+
+def tabulate(plan: Plan, work: Work, outcomes: list[Outcome]) -> Predictions:
+    """Join one model's outcomes, and mark the folds that failed."""
+    table = plan.table([outcome.outputs for outcome in outcomes])
+    failed = {fold: outcome.fault for fold, outcome in enumerate(outcomes) if outcome.fault}
+    if not failed:
+        return table
+    error_score = np.nan if work.error_score == "raise" else work.error_score
+    return replace(table, folds=replace(table.folds, failed=failed, error_score=error_score))
 
 
 def _outcomes(

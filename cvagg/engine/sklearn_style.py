@@ -27,6 +27,7 @@ from ..metrics.sklearn_scorers import scorer_metric, scorer_positive
 from .estimators import is_regression, plain_score
 from .plan import Plan, read_rows
 from .routing import Routed
+from .run import tabulate
 from .work import Outcome, Scorer, Work, gather_scores
 
 
@@ -66,19 +67,19 @@ def make_work(
     truth = _with_positive(truth, list(calls.values()), objections)
     weights = next((p["sample_weight"] for _, p in members.values() if "sample_weight" in p), None)
     with suppress(ValueError):  # the scorers refuse such weights in their own words
-        truth = replace(truth, weight=read_weights(weights))
+        if (weight := read_weights(weights)) is not None and len(weight) == truth.n_rows:
+            truth = replace(truth, weight=weight)
     scorers = {}
     for name, (_, params) in members.items():
         metric = None
         # Other metadata is for the scorer itself to read.
-        understood = all(k == "sample_weight" and v is weights for k, v in params.items())
-        if params and (truth.weight is None or len(truth.weight) != truth.n_rows):
-            understood = False
+        understood = all(
+            key == "sample_weight" and value is weights and truth.weight is not None
+            for key, value in params.items()
+        )
         if understood and scorer_parts(calls[name]) and truth.target.task != "other":
             metric = scorer_metric(name or "score", calls[name], truth.target)
         scorers[name] = Scorer(calls[name], metric, params)
-    if truth.weight is not None and len(truth.weight) != truth.n_rows:
-        truth = replace(truth, weight=None)
     needed = tuple(parts.methods for call in calls.values() if (parts := scorer_parts(call)))
     return Work(X, y, truth, routed.fit, needed, scorers=scorers, like_sklearn=True, **settings)
 
@@ -128,9 +129,7 @@ def pool_outcomes(
     plan: Plan, work: Work, outcomes: list[Outcome]
 ) -> tuple[Predictions, dict[str, Metric]]:
     """Return one model's predictions, and a metric for each of its scores."""
-    failed = {fold: o.fault for fold, o in enumerate(outcomes) if o.fault}
-    error_score = np.nan if work.error_score == "raise" else work.error_score
-    table = plan.table([outcome.outputs for outcome in outcomes], failed, error_score)
+    table = tabulate(plan, work, outcomes)
     metrics = {}
     for name, values in gather_scores(outcomes, work, "test").items():
         scorer = work.scorers.get(name) or work.scorers[None]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.counts import Counts
 from ..core.predictions import Predictions
-from ..core.segments import CHUNK, Segments, chunks
+from ..core.segments import Segments
 from ..core.target import Target
 from . import losses
 from .formulas import ratio
@@ -120,16 +120,21 @@ class MeanMetric(Metric):
         """Return each segment's weighted sums of terms, and whether a term was undefined."""
         table.require(self.methods, self.name)
         totals, undefined = np.zeros(1), np.zeros(segments.count, dtype=bool)
-        width = len(table.target.labels) // 16 + 1
-        for rows in chunks(len(table), max(CHUNK // width, segments.count)):
-            terms = self.terms(table, rows)
-            if (gaps := np.isnan(terms)).any():
-                undefined[segments.codes[rows][gaps.any(axis=(1, 2))]] = True
-                terms = np.where(gaps, self.fill, terms)
+        for rows in table.runs(at_least=segments.count):
+            terms, gaps = self.filled_terms(table, rows)
+            if gaps is not None:
+                undefined[segments.codes[rows][gaps]] = True
             if table.weight is not None:
                 terms = terms * table.weight[rows, None, None]
             totals = totals + segments.sums(terms, rows)
         return totals, undefined
+
+    def filled_terms(self, table: Predictions, rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return terms with `fill` for 0/0, and a mark on the rows that had one, if any did."""
+        terms = self.terms(table, rows)
+        if not (gaps := np.isnan(terms)).any():
+            return terms, None
+        return np.where(gaps, self.fill, terms), gaps.any(axis=(1, 2))
 
     def of_means(self, means: np.ndarray) -> Scores:
         """Score means of shape `(..., terms, outputs)`."""

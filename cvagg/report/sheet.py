@@ -20,3 +20,4 @@ class Sheet:
     notes: Sequence[str]
     matrix: pd.DataFrame | None = None  # None with no labels, or too many to read
     findings: Sequence[Finding] = ()
+    pairs: pd.DataFrame | None = None  # of a comparison

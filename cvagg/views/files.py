@@ -55,7 +55,7 @@ def _comparison_page(comparison: Comparison, sheet: Sheet) -> html.Page:
         [drawings.intervals(comparison, None, sheet.summary)],
         {name: result.provenance for name, result in results.items()},
         any(result.partial for result in results.values()),
-        pairs=comparison.pairwise(),
+        pairs=sheet.pairs,
         findings_by_model={name: found for name, r in results.items() if (found := r.checks())},
     )
 
