@@ -1,6 +1,7 @@
 """A release of scikit-learn that renames a private name breaks only what needs it."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,16 +27,21 @@ def test_a_rename_spares_evaluate_and_is_named_by_the_others(monkeypatch):
     monkeypatch.delattr("sklearn.metrics._scorer._MultimetricScorer")
     scoring = ["f1", "rand_score", lambda model, X, y: 1]
     assert len(cvagg.evaluate(GaussianNB(), X, y, scoring=scoring).summary()) == 3
-    message = "_MultimetricScorer, which scikit-learn .* does not have.*cvagg.evaluate"
+    message = "_MultimetricScorer.*scikit-learn.*cvagg.evaluate"
     with pytest.raises(ImportError, match=message):
         cvagg.cross_validate(GaussianNB(), X, y)
     with pytest.raises(ImportError, match=message):
         cvagg.PooledGridSearchCV(GaussianNB(), {}).fit(X, y)
 
 
-def test_a_scorer_whose_parts_are_renamed_still_has_fold_scores(monkeypatch):
-    monkeypatch.setattr("cvagg.core.sklearn_private.SCORER_PARTS", ("_renamed",) * 4)
-    scorer = metrics.make_scorer(metrics.f1_score)
-    result = cvagg.evaluate(GaussianNB(), X, y, scoring={"own": scorer})
+@pytest.mark.parametrize("part", ["_score_func", "_sign", "_response_method", "_kwargs"])
+def test_a_scorer_whose_parts_are_renamed_still_has_fold_scores(monkeypatch, part):
+    scorer, intact = (metrics.make_scorer(metrics.f1_score) for _ in range(2))
     expected = ms.cross_val_score(GaussianNB(), X, y, scoring=scorer)
+    # It works as before, but no longer by way of that name.
+    delattr(scorer, part)
+    for name in ("__call__", "__repr__"):
+        method = getattr(type(scorer), name)
+        monkeypatch.setattr(type(scorer), name, staticmethod(partial(method, intact)))
+    result = cvagg.evaluate(GaussianNB(), X, y, scoring={"own": scorer})
     assert result.fold_scores("own") == pytest.approx(expected)

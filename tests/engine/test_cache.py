@@ -14,19 +14,16 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn import model_selection as ms
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import cvagg
-from cvagg.core import provenance
-from cvagg.engine.cache.code_digest import CodeDigest
-from cvagg.engine.cache.releases import Releases
-from cvagg.engine.fingerprint import data_digest, sameness
-from cvagg.engine.strategies import plain as sharing
 
-from ..support import Fragile, classes, quietly
+from ..support import Centre, classes, quietly
+from .watching import before_each_call
 
 X, y = classes()
 CHANGED = X.copy()
@@ -42,9 +39,24 @@ def with_attrs(unit):
 @pytest.fixture
 def fits(monkeypatch):
     """Count fits from outside the estimator, whose own code and globals are part of its key."""
-    seen, fit = [], sharing.fit_and_finish
-    monkeypatch.setattr(sharing, "fit_and_finish", lambda *args: seen.append(1) or fit(*args))
+    seen = []
+    for kind in (GaussianNB, RandomForestClassifier):
+        before_each_call(monkeypatch, kind, "fit", lambda *args, **params: seen.append(1))
     return seen
+
+
+def ignore(X, held):
+    return X
+
+
+def holding(value):
+    return FunctionTransformer(ignore, kw_args={"held": value})
+
+
+def refits_behind(step, fits, folder):
+    fits.clear()
+    cvagg.evaluate(make_pipeline(step, GaussianNB()), X, y, cv=2, memory=folder)
+    return len(fits)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +83,9 @@ def test_only_what_changed_is_fitted_again(tmp_path, fits, changes, refits):
 
 def test_another_library_version_is_a_miss(tmp_path, fits, monkeypatch):
     cvagg.evaluate(GaussianNB(), X, y, cv=2, memory=tmp_path)
-    monkeypatch.setitem(provenance.VERSIONS, "scipy", "99")
+    (about := tmp_path / "site" / "scipy-99.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: scipy\nVersion: 99\n")
+    monkeypatch.syspath_prepend(about.parent)
     cvagg.evaluate(GaussianNB(), X, y, cv=2, memory=tmp_path)
     assert len(fits) == 4
 
@@ -130,9 +144,19 @@ def test_what_cannot_be_fingerprinted_is_not_cached(tmp_path, fits):
     assert len(fits) == 4
 
 
+class FailsLate(GaussianNB):
+    """Fails on the fold that tests the first row, once its fit has been counted."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        if X[:, 3].min() > 0:
+            raise ArithmeticError("no first row")
+        return self
+
+
 def test_a_failed_fold_is_fitted_again(tmp_path, fits):
     for _ in range(2):
-        quietly(cvagg.evaluate, Fragile(), X, y, cv=ms.KFold(3), error_score=0, memory=tmp_path)
+        quietly(cvagg.evaluate, FailsLate(), X, y, cv=ms.KFold(3), error_score=0, memory=tmp_path)
     assert len(fits) == 4
 
 
@@ -158,9 +182,12 @@ def test_a_scorer_s_scores_are_stored_for_each_positive_class(tmp_path):
         )
 
 
-def test_compiled_code_of_no_package_has_no_digest():
-    with pytest.raises(ValueError, match="compiled code of no installed package"):
-        CodeDigest(Releases()).of(np.frompyfunc(lambda x: x, 1, 1))
+def test_compiled_code_of_no_package_is_not_cached(tmp_path, fits):
+    compiled = np.frompyfunc(lambda x: x, 1, 1)
+    step = FunctionTransformer(lambda X: X * compiled(1))
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="not cached.*compiled code"):
+            assert refits_behind(step, fits, tmp_path) == 2
 
 
 def test_a_damaged_entry_is_fitted_again(tmp_path, fits):
@@ -239,8 +266,8 @@ def test_an_edit_to_a_module_that_fit_imports_is_a_miss(tmp_path, monkeypatch, f
         lambda k: pd.DataFrame([1], pd.Index([1], name=k)),
     ],
 )
-def test_digest_tells_data_apart(make):
-    assert data_digest(make(0)) == data_digest(make(0)) != data_digest(make(1))
+def test_the_key_tells_data_apart(tmp_path, fits, make):
+    assert [refits_behind(holding(make(k)), fits, tmp_path) for k in (0, 0, 1)] == [2, 0, 2]
 
 
 EDITS = {
@@ -310,14 +337,14 @@ def test_whatever_decides_a_step_is_in_its_key(tmp_path, monkeypatch, fits, edit
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda X: X * globals()["X"].shape[1], "uses globals"),
-        (lambda X: X * eval("2"), "uses eval"),
+        (lambda X: X * globals()["X"].shape[1], "globals"),
+        (lambda X: X * eval("2"), r"\beval\b"),
         (lambda X, v="y": X * pd.DataFrame({"a": [1]}).eval(f"a + @{v}.size")[0], "put together"),
     ],
 )
 def test_code_that_can_reach_any_value_is_not_cached_and_says_so_once(tmp_path, function, reason):
     model = make_pipeline(FunctionTransformer(function), GaussianNB())
-    with pytest.warns(UserWarning, match=f"Pipeline and 1 more are not cached.*{reason}") as caught:
+    with pytest.warns(UserWarning, match=f"Pipeline.*1 more.*not cached.*{reason}") as caught:
         cvagg.compare({"a": model, "b": model}, X, y, cv=2, memory=tmp_path)
     assert len(caught) == 1
     assert not list(tmp_path.rglob("output.pkl"))
@@ -326,7 +353,9 @@ def test_code_that_can_reach_any_value_is_not_cached_and_says_so_once(tmp_path, 
 @pytest.mark.parametrize(
     "changed", ["own_lib-1.dist-info/RECORD", "base-1.dist-info/METADATA", "unversioned.py"]
 )
-def test_a_new_release_of_a_package_without_a_version_is_a_miss(tmp_path, monkeypatch, changed):
+def test_a_new_release_of_a_package_without_a_version_is_a_miss(
+    tmp_path, monkeypatch, fits, changed
+):
     files = {
         "unversioned.py": "def f(X): return X * 1",
         "own_lib-1.dist-info/METADATA": "Name: own_lib\nVersion: 1\nRequires-Dist: base>=1\n",
@@ -338,20 +367,20 @@ def test_a_new_release_of_a_package_without_a_version_is_a_miss(tmp_path, monkey
         (tmp_path / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "unversioned", raising=False)
-    function = importlib.import_module("unversioned").f
-    before = CodeDigest(Releases()).of(function)
-    assert CodeDigest(Releases()).of(function) == before
+    step = FunctionTransformer(importlib.import_module("unversioned").f)
+    assert [refits_behind(step, fits, tmp_path / "cache") for _ in range(2)] == [2, 0]
     (tmp_path / changed).write_text(files[changed].replace("1", "2"))
-    assert CodeDigest(Releases()).of(function) != before
+    assert refits_behind(step, fits, tmp_path / "cache") == 2
 
 
 def test_a_model_with_requests_is_cached_even_once_fitted(tmp_path, fits):
     with config_context(enable_metadata_routing=True):
         model = GaussianNB().set_fit_request(sample_weight=True)
-        for _ in range(2):
+        for refits in (2, 0):
+            fits.clear()
             cvagg.evaluate(model, X, y, cv=2, params={"sample_weight": y + 1}, memory=tmp_path)
+            assert len(fits) == refits
             model.fit(X, y)
-    assert len(fits) == 2
 
 
 @pytest.fixture
@@ -384,15 +413,14 @@ def test_an_unseeded_model_follows_the_global_seed(tmp_path, fits, generator):
 def test_a_seeded_run_resumes_with_the_numbers_it_would_have_had(tmp_path, monkeypatch, generator):
     generator.seed(0)
     whole = forest_scores(cv=3)
-    seen, fit = [], sharing.fit_and_finish
+    seen = []
 
     def interrupted(*args):
         seen.append(1)
         if len(seen) == 3:
             raise KeyboardInterrupt
-        return fit(*args)
 
-    monkeypatch.setattr(sharing, "fit_and_finish", interrupted)
+    before_each_call(monkeypatch, RandomForestClassifier, "fit", interrupted)
     generator.seed(0)
     with pytest.raises(KeyboardInterrupt):
         forest_scores(cv=3, memory=tmp_path)
@@ -439,13 +467,17 @@ def test_a_model_that_draws_nothing_ignores_the_seed(tmp_path, fits, generator):
     assert len(fits) == 2
 
 
-def test_digest_ignores_how_a_table_lies_in_memory():
-    table = pd.DataFrame(X).assign(text="a")
+def test_the_fingerprint_ignores_how_a_table_lies_in_memory():
+    table = pd.DataFrame(X, columns=[*"abcd"]).assign(text="a")
     pieces = pd.concat([table.iloc[:50], table.iloc[50:]]).set_axis(list(range(120)))
-    assert data_digest(table) == data_digest(pd.DataFrame(dict(pieces.items())))
+    whole, joined, other = (
+        cvagg.evaluate(DummyClassifier(), rows, y, cv=2).provenance["data"]
+        for rows in (table, pd.DataFrame(dict(pieces.items())), table.assign(text="b"))
+    )
+    assert whole == joined != other
 
 
-class Forgetful(GaussianNB):
+class Forgetful(StandardScaler):
     def __getstate__(self):
         return {}
 
@@ -453,19 +485,22 @@ class Forgetful(GaussianNB):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda k: Forgetful(var_smoothing=k),
-        lambda k: FunctionTransformer(kw_args={"table": with_attrs(k)}),
-        lambda k: GaussianNB().set_fit_request(sample_weight=bool(k)),
+        lambda k: Forgetful(with_mean=bool(k)),
+        lambda k: holding(with_attrs(k)),
+        lambda k: StandardScaler().set_fit_request(sample_weight=bool(k)),
     ],
 )
-def test_sameness_tells_steps_apart(make):
+@pytest.mark.parametrize(("other", "fits_a_fold"), [(0, 1), (1, 2)])
+def test_only_the_same_steps_are_shared(calls, make, other, fits_a_fold):
     with config_context(enable_metadata_routing=True):
-        assert sameness(make(0)) == sameness(make(0)) != sameness(make(1))
+        models = [make_pipeline(make(k), Centre(), GaussianNB()) for k in (0, other)]
+        cvagg.compare(dict(enumerate(models)), X, y, cv=2)
+    assert calls["centre"] == 2 * fits_a_fold
 
 
 def test_a_search_is_cached_by_its_scoring(tmp_path, fits):
     for scoring, refits in [("f2", 2), ("f2", 0), ("mcc", 2), ("recall", 2), ("recall", 0)]:
-        search = cvagg.PooledGridSearchCV(GaussianNB(), {}, cv=2, scoring=scoring)
+        search = cvagg.PooledGridSearchCV(GaussianNB(), {}, cv=2, scoring=scoring, refit=False)
         expected = search.fit(X, y).best_score_
         fits.clear()
         assert search.set_params(memory=tmp_path).fit(X, y).best_score_ == expected

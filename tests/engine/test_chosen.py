@@ -12,11 +12,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from cvagg.engine.chosen import chosen_params, fold_params
+import cvagg
 
 from ..support import classes
 
 X, y = classes(90)
+
+
+def run(model):
+    """Fit one fold. The drop-in takes a frozen step, which `evaluate` refuses."""
+    split = [(np.arange(80), np.arange(80, 90))]
+    return cvagg.cross_validate(model, X, y, cv=split, return_estimator=True, error_score="raise")
 
 
 def search(depths=(1, 2, 3)):
@@ -70,13 +76,14 @@ CASES = {
 
 @pytest.mark.parametrize(("model", "read"), CASES.values(), ids=CASES)
 def test_choices_are_found_at_any_depth(model, read):
-    assert fold_params([chosen_params(model.fit(X, y))]) == (read(model),)
+    found = run(model)
+    assert found.result.fold_params.to_dict("records") == [read(found["estimator"][0])]
 
 
 class Looped(GaussianNB):
     def fit(self, X, y):
         self.steps, self.model_ = 100, self
-        return self
+        return super().fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +97,7 @@ class Looped(GaussianNB):
     ],
 )
 def test_estimates_and_fixed_settings_are_not_choices(model):
-    assert fold_params([chosen_params(model.fit(X, y))]) == ()
+    assert run(model).result.fold_params.shape == (1, 0)
 
 
 def test_values_are_plain():
@@ -99,6 +106,6 @@ def test_values_are_plain():
         "step__min_samples_leaf": np.arange(3, 4),
     }
     pipeline = make_pipeline(GaussianNB()).set_params(steps=[("step", GaussianNB())])
-    (params,) = fold_params([chosen_params(ms.GridSearchCV(pipeline, grid, cv=2).fit(X, y))])
-    assert params["step"].startswith("DecisionTreeClassifier(max_depth=2")
-    assert type(params["step__min_samples_leaf"]) is int
+    result = run(ms.GridSearchCV(pipeline, grid, cv=2)).result
+    assert result.fold_params["step"].item().startswith("DecisionTreeClassifier(max_depth=2")
+    assert type(result.provenance["params"]["step__min_samples_leaf"]) is int

@@ -1,5 +1,6 @@
 import operator
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,11 +28,9 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import cvagg
 from cvagg import EarlyStopping
-from cvagg.engine import eval_sets
-from cvagg.engine.chosen import chosen_params, fold_params
-from cvagg.engine.validation_rows import validation_mask
 
 from ..support import classes, quietly
+from .watching import before_each_call
 
 X, y = classes(240)
 TARGET = X[:, 0] + np.random.default_rng(0).normal(size=240)
@@ -56,6 +55,20 @@ LIGHT = LGBMClassifier(n_estimators=5, **QUIET)
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
 
+def validation_mask(n_rows, fraction, labels=None, **design):
+    """Mark the rows that `EarlyStopping` sets aside, as a booster sees them."""
+    rows, held = np.arange(n_rows), []
+
+    class Booster(LGBMRegressor if labels is None else LGBMClassifier):
+        def fit(self, X, y, eval_set, **params):
+            held.extend(eval_set[0][0][:, 0])
+            return super().fit(X, y, eval_set=eval_set, **params)
+
+    model = EarlyStopping(Booster(n_estimators=1, **QUIET), fraction=fraction)
+    model.fit(rows[:, None], rows / 2 if labels is None else labels, **design)
+    return np.isin(rows, held)
+
+
 @pytest.mark.parametrize(("booster", "size"), BOOSTERS, ids=lambda value: str(value)[:12])
 def test_it_keeps_the_rounds_that_brute_force_finds_best(booster, size):
     classifies = hasattr(booster, "predict_proba")
@@ -74,20 +87,25 @@ def test_it_keeps_the_rounds_that_brute_force_finds_best(booster, size):
         said.append(getattr(plain, method)(scaled))
         losses.append(loss(truth[held], said[-1][held], sample_weight=WEIGHT[held]))
     assert model.best_iteration_ == np.argmin(losses) + 1
-    assert fold_params([chosen_params(model)]) == ({"best_iteration": model.best_iteration_},)
     assert getattr(model, method)(X) == pytest.approx(said[np.argmin(losses)], abs=1e-6)
+
+    split = [(np.arange(200), np.arange(200, 240))]
+    result = cvagg.evaluate(model, X, truth, cv=split, keep_models=True)
+    chosen = {"best_iteration": result.models[0].best_iteration_}
+    assert result.fold_params.to_dict("records") == [chosen]
 
 
 @pytest.fixture
 def seen(monkeypatch):
     """What LightGBM is given in each fit."""
-    fits, library = [], eval_sets.LIBRARIES["LGBMModel"]
+    fits = []
 
-    def fit(booster, train, valid, patience):
-        fits.append((train, valid))
-        return library.fit(booster, train, valid, patience)
+    def note(booster, X, y, eval_set, eval_sample_weight, sample_weight=None, **params):
+        ((X_valid, y_valid),), (weight,) = eval_set, eval_sample_weight
+        train = SimpleNamespace(X=X, y=y, weight=sample_weight)
+        fits.append((train, SimpleNamespace(X=X_valid, y=y_valid, weight=weight)))
 
-    monkeypatch.setitem(eval_sets.LIBRARIES, "LGBMModel", library._replace(fit=fit))
+    before_each_call(monkeypatch, LGBMClassifier, "fit", note)
     return fits
 
 
@@ -168,7 +186,7 @@ def test_a_step_within_it_gets_the_groups_of_its_own_rows():
 
 def test_a_group_is_set_aside_even_if_each_is_alone_of_its_kind():
     groups, labels = np.repeat([0, 1], [6, 4]), np.array([0, 0, 0, 0, 0, 1, 0, 0, 0, 0])
-    assert validation_mask(10, 0.4, labels, groups).tolist() == (groups == 1).tolist()
+    assert validation_mask(10, 0.4, labels, groups=groups).tolist() == (groups == 1).tolist()
 
 
 def test_test_rows_have_no_say():
@@ -186,7 +204,7 @@ def test_a_sampler_leaves_the_validation_rows_alone(seen):
     assert (np.bincount(train.y).tolist(), np.bincount(valid.y).tolist()) == ([144] * 2, [36, 12])
     assert not set(rows_of(train)) & set(rows_of(valid))
     for part in (train, valid):
-        assert part.params["sample_weight"].tolist() == WEIGHT[rows_of(part)].tolist()
+        assert part.weight.tolist() == WEIGHT[rows_of(part)].tolist()
 
 
 def test_a_sampler_that_only_drops_rows_may_come_first(seen):
@@ -254,7 +272,9 @@ def test_scikit_learn_routes_groups_to_it(seen):
 def test_a_refitted_model_keeps_nothing_of_the_design():
     search = cvagg.PooledGridSearchCV(STOPPER, {}, cv=2).fit(X, y, groups=GROUPS)
     shipped = pickle.dumps(search.best_estimator_)
-    assert b"KnownRows" not in shipped
+    plain = clone(STOPPER).fit(X, y)
+    assert vars(search.best_estimator_).keys() == vars(plain).keys()
+    assert shipped.count(b"cvagg") == pickle.dumps(plain).count(b"cvagg")
     assert pickle.loads(shipped).fit(X[:100], y[:100]).best_iteration_ >= 1
 
 
@@ -303,22 +323,22 @@ def test_rows_may_be_lists():
         (LGBMClassifier(early_stopping_rounds=5, **QUIET), {}, "cvagg.EarlyStopping"),
         (XGBClassifier(early_stopping_rounds=5), {}, "cvagg.EarlyStopping"),
         (CatBoostClassifier(use_best_model=True, **CAT), {}, "cvagg.EarlyStopping"),
-        (EarlyStopping(Ridge()), {}, "takes a classifier or regressor of LightGBM"),
-        (EarlyStopping(LIGHT, fraction=20), {}, "between 0 and 1"),
-        (EarlyStopping(LIGHT, patience=0), {}, "from 1 up"),
+        (EarlyStopping(Ridge()), {}, "LightGBM.*Ridge"),
+        (EarlyStopping(LIGHT, fraction=20), {}, "fraction.*0 and 1.*20"),
+        (EarlyStopping(LIGHT, patience=0), {}, "patience.*1.*0"),
         (EarlyStopping(LGBMClassifier(boosting_type="dart")), {}, "DART"),
         (EarlyStopping(XGBClassifier(booster="dart")), {}, "DART"),
         (EarlyStopping(XGBClassifier(booster="gblinear")), {}, "gblinear"),
-        (EarlyStopping(make_pipeline(LIGHT)), {"params": {"no__weight": 1}}, "names no step"),
+        (EarlyStopping(make_pipeline(LIGHT)), {"params": {"no__weight": 1}}, "no__weight.*step"),
         (STOPPER, {"groups": np.arange(240) % 2}, "too few groups"),
-        (sampling_pipeline(SMOTE(), STOPPER), {"groups": GROUPS}, "Move that step inside"),
-        (sampling_pipeline(RandomOverSampler(), STOPPER), {}, "Move that step inside"),
-        (sampling_pipeline(SMOTEENN(), StandardScaler(), STOPPER), {}, "SMOTEENN comes before"),
+        (sampling_pipeline(SMOTE(), STOPPER), {"groups": GROUPS}, "step inside"),
+        (sampling_pipeline(RandomOverSampler(), STOPPER), {}, "step inside"),
+        (sampling_pipeline(SMOTEENN(), StandardScaler(), STOPPER), {}, "SMOTEENN.*before"),
         (sampling_pipeline(RandomUnderSampler(), STOPPER), {"groups": GROUPS}, "cannot be traced"),
         (
             EarlyStopping(sampling_pipeline(SMOTE(), LIGHT)),
             {"params": {"sample_weight": WEIGHT}},
-            "SMOTE makes new rows",
+            "SMOTE.*sample_weight",
         ),
     ],
 )
@@ -332,7 +352,7 @@ def test_a_catboost_that_cannot_be_cloned_is_told_how(entry):
     booster = CatBoostClassifier(cat_features=[0])
     if operator.is_(*(booster.get_params(deep=False)["cat_features"] for _ in range(2))):
         pytest.skip("this CatBoost does not copy its parameters")
-    with pytest.raises(ValueError, match=r"its cat_features\. Give a tuple"):
+    with pytest.raises(ValueError, match=r"cat_features.*tuple"):
         entry(EarlyStopping(make_pipeline(booster)), X, y)
 
 

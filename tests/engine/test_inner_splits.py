@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as sampling_pipeline
+from lightgbm import LGBMClassifier
 from sklearn import config_context
 from sklearn import model_selection as ms
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
 from sklearn.linear_model import LassoCV, RidgeCV
@@ -17,7 +20,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import cvagg
-from cvagg.engine.inner_splits import KnownRows
 
 from ..support import classes
 
@@ -118,7 +120,7 @@ def test_fewer_groups_than_inner_folds_give_a_fold_for_each():
 
 
 def test_a_single_group_is_divided_with_a_warning():
-    with pytest.warns(UserWarning, match="cannot be told to be of two groups"):
+    with pytest.warns(UserWarning, match="cv=2.*two groups"):
         cvagg.evaluate(CalibratedClassifierCV(GaussianNB(), cv=2), X, y, groups=GROUPS % 2, cv=2)
 
 
@@ -135,27 +137,66 @@ def test_rows_that_cannot_be_traced_are_never_divided_in_silence():
         model = sampling_pipeline(sampler, CalibratedClassifierCV(GaussianNB(), cv=cv))
         return cvagg.evaluate(model, X, y, groups=GROUPS, cv=2)
 
-    with pytest.warns(UserWarning, match="cv=2 divides groups.*Move that step"):
+    with pytest.warns(UserWarning, match="cv=2.*groups.*step inside"):
         behind_a_sampler(2)
-    with pytest.raises(ValueError, match=r"needs groups.*Move that step"):
+    with pytest.raises(ValueError, match=r"GroupKFold.*groups.*step inside"):
         behind_a_sampler(ms.GroupKFold(2))
 
 
-def test_subsets_that_look_alike_keep_the_groups_of_both_whole():
-    design = pd.DataFrame({"group": [*"aabcde", *"fgghij"], "time": [*range(6), *range(6, 0, -1)]})
-    known = KnownRows(design, np.arange(12) % 2)
-    known.add(np.arange(6))
-    known.add(np.arange(6, 12))
-    matches = known.matches(np.empty(6), ["a", "b"] * 3)
-    assert known.column("group", matches).tolist() == [0, 0, 0, 3, 4, 5]
-    assert known.column("time", matches) is None
-    assert known.matches(np.empty(6), [0, 0, 0, 1, 1, 1]) == []
+@pytest.fixture
+def asked():
+    """An inner splitter, and the groups that it was given each time."""
+    seen = []
+
+    class Asked(ms.KFold):
+        def split(self, X, y=None, groups=None):
+            seen.append(None if groups is None else pd.factorize(groups)[0].tolist())
+            return super().split(X)
+
+    return Asked(2), seen
 
 
-def test_numbers_in_another_order_are_other_rows():
-    known = KnownRows(pd.DataFrame({"group": range(4)}), [0.5, 3.0, 1.0, 2.0])
-    assert len(known.matches(np.empty(4), -np.log([0.5, 3.0, 1.0, 2.0]))) == 1
-    assert known.matches(np.empty(4), [3.0, 0.5, 1.0, 2.0]) == []
+# Twelve training rows, whose halves have the same truth, and four to test.
+ROWS, ALTERNATING = np.arange(16.0)[:, None], np.arange(16) % 2
+HALVES = {"cv": ms.KFold(2), "error_score": "raise"}
+LAST_FOUR = [(np.arange(12), np.arange(12, 16))]
+
+
+def test_subsets_that_look_alike_keep_the_groups_of_both_whole(asked):
+    cv, seen = asked
+    model = ms.GridSearchCV(CalibratedClassifierCV(DummyClassifier(), cv=cv), {}, **HALVES)
+    labels = np.array(["a", "b"])[ALTERNATING]
+    cvagg.evaluate(model, ROWS, labels, groups=[*"aabcde", *"fgghij", *"wxyz"], cv=LAST_FOUR)
+    assert {tuple(groups) for groups in seen if len(groups) == 6} == {(0, 0, 0, 1, 2, 3)}
+
+
+def test_subsets_that_look_alike_have_no_times_unless_their_orders_agree():
+    stopper = cvagg.EarlyStopping(LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=1))
+
+    def run(second_half):
+        days = pd.to_datetime([*range(6), *second_half, *range(7, 11)], unit="D")
+        model = ms.GridSearchCV(stopper, {}, **HALVES)
+        cvagg.evaluate(model, pd.DataFrame(ROWS, days, ["x"]), ALTERNATING, cv=LAST_FOUR * 2)
+
+    run(range(1, 7))
+    with pytest.raises(ValueError, match=r"EarlyStopping.*times.*traced"):
+        run(range(6, 0, -1))
+
+
+@pytest.mark.parametrize(
+    ("truth", "change", "traced"),
+    [
+        (np.tile([0.5, 3.0, 1.0, 2.0], 4), lambda y: -np.log(y), True),
+        (np.tile([0.5, 3.0, 1.0, 2.0], 4), lambda y: y[[1, 0, *range(2, len(y))]], False),
+        (ALTERNATING, lambda y: np.sort(y, axis=0), False),
+    ],
+)
+def test_a_truth_in_another_order_is_of_other_rows(asked, truth, change, traced):
+    cv, seen = asked
+    search = ms.GridSearchCV(DummyRegressor(), {}, cv=cv)
+    model = TransformedTargetRegressor(search, func=change, inverse_func=abs, check_inverse=False)
+    cvagg.evaluate(model, ROWS, truth, groups=np.arange(16), cv=LAST_FOUR, task="regression")
+    assert seen == [[*range(12)] if traced else None]
 
 
 def test_a_nested_search_over_a_panel_keeps_its_time_folds():

@@ -120,7 +120,7 @@ def test_a_validation_set_is_refused(name):
 
 
 def test_a_model_to_continue_from_is_frozen():
-    with pytest.raises(ValueError, match=r"frozen \(the fit parameter 'last__init_model'"):
+    with pytest.raises(ValueError, match=r"frozen.*'last__init_model'"):
         cvagg.evaluate(STEPS, X, y, params={"last__init_model": FITTED})
 
 
@@ -151,10 +151,10 @@ def test_the_drop_ins_go_on_with_one_finding(model, options, code):
 
 def test_the_drop_ins_refuse_to_train_on_the_future():
     newest_first = pd.DataFrame(X, pd.date_range("2024", periods=120)[::-1])
-    with pytest.raises(ValueError, match="not in time order"):
+    with pytest.raises(ValueError, match="time order"):
         cvagg.cross_val_score(FROZEN, newest_first, y, cv=ms.TimeSeriesSplit(3))
 
 
 def test_an_empty_fold_is_refused():
-    with pytest.raises(ValueError, match="Fold 0 has no test rows"):
+    with pytest.raises(ValueError, match=r"[Ff]old 0 .*no test rows"):
         cvagg.evaluate(NB, X, y, cv=[(np.arange(60), [])])

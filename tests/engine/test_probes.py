@@ -9,7 +9,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import cvagg
-from cvagg.result import record_of
+
+from .watching import Saved
 
 
 def data(n, share=0.3):
@@ -19,34 +20,34 @@ def data(n, share=0.3):
 
 
 def in_sample(*arguments, **options):
-    return record_of(cvagg.evaluate(*arguments, **options)).table.in_sample
+    return Saved(cvagg.evaluate(*arguments, **options)).in_sample
 
 
 @pytest.mark.parametrize("cv", [KFold(4), ShuffleSplit(3, random_state=0), TimeSeriesSplit(3)])
 @pytest.mark.parametrize(
     ("model", "method", "field"),
     [
-        (LogisticRegression(), "predict_proba", "proba"),
+        (LogisticRegression(), "predict_proba", "probability"),
         (LinearSVC(), "decision_function", "margin"),
-        (Ridge(), "predict", "y_pred"),
+        (Ridge(), "predict", "prediction"),
     ],
 )
 def test_the_last_model_scores_rows_that_it_trained_on_and_others_tested(model, method, field, cv):
     X, y = data(400)
     probes = in_sample(model, X, y, cv=cv)
     *others, (train, _) = cv.split(X, y)
-    assert set(probes.row) <= set(train) & {row for _, test in others for row in test}
-    expected = getattr(clone(model).fit(X[train], y[train]), method)(X[probes.row])
-    np.testing.assert_allclose(getattr(probes, field), expected)
+    assert set(probes["row"]) <= set(train) & {row for _, test in others for row in test}
+    expected = getattr(clone(model).fit(X[train], y[train]), method)(X[probes["row"]])
+    np.testing.assert_allclose(probes[field], expected)
 
 
 @pytest.mark.parametrize(("n", "count"), [(50, 40), (400, 100), (3000, 300), (30_000, 1000)])
 def test_a_tenth_of_the_rows_is_probed_within_limits(n, count):
-    assert len(in_sample(GaussianNB(), *data(n))) == count
+    assert len(in_sample(GaussianNB(), *data(n))["row"]) == count
 
 
 def test_a_rare_class_is_not_left_out():
-    assert in_sample(GaussianNB(), *data(3000, share=0.01)).y_true.sum() >= 15
+    assert in_sample(GaussianNB(), *data(3000, share=0.01))["truth"].sum() >= 15
 
 
 def test_probing_leaves_the_predictions_of_a_model_that_sees_its_batch_alone():

@@ -1,4 +1,5 @@
-from dataclasses import replace
+import zlib
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.naive_bayes import GaussianNB
 
 import cvagg
-from cvagg.core import training
-from cvagg.result import record_of
 
 from ..support import CALLS, Fragile, Spy, classes, quietly
+from .watching import Saved
 
 N = 120
 y = classes(N)[1]
@@ -45,10 +45,8 @@ def run(cv, groups=None, X=X):
     return cvagg.evaluate(Witness(), X, y, cv=cv, groups=groups, keep_models=True)
 
 
-def with_training(result, rows):
-    record = record_of(result)
-    table = replace(record.table, folds=replace(record.table.folds, training=rows))
-    return cvagg.CVResult(replace(record, table=table))
+def with_training(result, arrays):
+    return Saved(result).with_training(arrays).load()
 
 
 def assert_same(again, first):
@@ -72,22 +70,22 @@ def test_without_a_record_only_what_can_be_proved_is_fitted(name):
     if name in PROVABLE:
         assert_same(run(with_training(first, None)), first)
     else:
-        with pytest.raises(ValueError, match="trained on cannot be known"):
+        with pytest.raises(ValueError, match=r"trained on.*splitter"):
             run(with_training(first, None), SPLITTERS[name][1])
 
 
 def test_a_splitter_that_gives_other_test_rows_proves_nothing():
-    record = record_of(with_training(run(ms.ShuffleSplit(2, random_state=0)), None))
+    saved = Saved(run(ms.ShuffleSplit(2, random_state=0))).with_training(None)
     for seed in ("1", "RandomState(MT19937) at 0x7F"):
-        claimed = {"splitter": f"ShuffleSplit(n_splits=2, random_state={seed})"}
-        with pytest.raises(ValueError, match="trained on cannot be known"):
-            run(cvagg.CVResult(replace(record, provenance=claimed)))
+        saved.manifest["provenance"]["splitter"] = f"ShuffleSplit(n_splits=2, random_state={seed})"
+        with pytest.raises(ValueError, match=r"trained on.*splitter"):
+            run(saved.load())
 
 
 def test_groups_of_untested_rows_are_not_made_up():
     cv = ms.GroupShuffleSplit(2, random_state=0)
     bare = with_training(first := run(cv, GROUPS), None)
-    with pytest.raises(ValueError, match="groups of its test rows only"):
+    with pytest.raises(ValueError, match=r"test rows.*groups"):
         run(bare)
     assert_same(run(bare, GROUPS), first)
 
@@ -100,32 +98,46 @@ def test_any_training_rows_come_back(runs):
     assert run(first).models[0].rows_ == first.models[0].rows_
 
 
-def test_the_record_is_small(monkeypatch):
+def test_the_record_is_small():
     def size(cv):
-        return len(record_of(run(cv)).table.folds.training.positions)
+        return len(Saved(run(cv)).training["positions"])
 
     assert [size(10), size(ms.TimeSeriesSplit(4)), size(SPLITTERS["panel"][0])] == [0, 6, 8]
-    monkeypatch.setattr(training, "MOST_POSITIONS", 100)
-    first = run(ms.ShuffleSplit(2, random_state=0))
-    assert record_of(first).table.folds.training is None
-    assert_same(run(first), first)
+
+
+class Checksum(DummyClassifier):
+    """A witness of very many rows."""
+
+    def fit(self, X, y):
+        self.rows_ = zlib.crc32(X.tobytes())
+        return super().fit(X, y)
+
+
+def test_millions_of_shuffled_rows_are_drawn_again_and_not_recorded():
+    rows = np.arange(100_000)
+    fit = partial(cvagg.evaluate, Checksum(), rows[:, None], rows % 2, keep_models=True)
+    first = fit(cv=ms.ShuffleSplit(43, test_size=50, random_state=0))
+    assert Saved(first).training is None
+    assert_same(fit(cv=first), first)
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda rows: rows._replace(forms=rows.forms[1:]),
-        lambda rows: rows._replace(forms=rows.forms + np.array([1, 0, 0])),
-        lambda rows: rows._replace(positions=rows.positions[2:]),
-        lambda rows: rows._replace(positions=rows.positions + 100),
-        lambda rows: rows._replace(positions=rows.positions * 1.0),
-        lambda rows: rows._replace(group=np.zeros(3, dtype=int)),
+        lambda rows: {"forms": rows["forms"][1:]},
+        lambda rows: {"forms": rows["forms"] + np.array([1, 0, 0])},
+        lambda rows: {"positions": rows["positions"][2:]},
+        lambda rows: {"positions": rows["positions"] + 100},
+        lambda rows: {"positions": rows["positions"] * 1.0},
+        lambda rows: {"group": np.zeros(3, dtype=int)},
     ],
 )
 def test_a_damaged_record_is_refused(damage):
     first = run(ms.TimeSeriesSplit(3))
-    with pytest.raises(ValueError, match="is damaged"):
-        run(with_training(first, damage(record_of(first).table.folds.training)))
+    rows = Saved(first).training
+    assert_same(run(with_training(first, rows)), first)
+    with pytest.raises(ValueError, match="damaged"):
+        run(with_training(first, rows | damage(rows)))
 
 
 def test_other_features_may_be_used():
@@ -140,10 +152,10 @@ ORDER = np.argsort(-X["a"].to_numpy())
 @pytest.mark.parametrize(
     ("rows", "truth", "message"),
     [
-        (X[1:], y[1:], "X has 119 rows, and the result had 120"),
-        (X.iloc[ORDER], y[ORDER], "index of X is not the one"),
-        (X.to_numpy()[ORDER], y[ORDER], r"y is \d at row \d+, where the result has \d"),
-        (X, np.c_[y, y], "y has other columns"),
+        (X[1:], y[1:], "X .*119.*result.*120"),
+        (X.iloc[ORDER], y[ORDER], "index of X"),
+        (X.to_numpy()[ORDER], y[ORDER], r"y .*\d.*row \d+.*result.*\d"),
+        (X, np.c_[y, y], "y .*columns"),
     ],
 )
 def test_other_rows_are_refused_before_any_fit(rows, truth, message):
@@ -178,7 +190,7 @@ def test_another_target_is_taken_if_its_rows_are_shown_to_be_the_same(rows, trut
         again = cvagg.evaluate(model, rows, truth, cv=first)
         assert again.predictions["fold"].equals(first.predictions["fold"])
     else:
-        with pytest.raises(ValueError, match="For another target, give X an index"):
+        with pytest.raises(ValueError, match=r"another target.*index"):
             cvagg.evaluate(model, rows, truth, cv=first)
 
 
@@ -186,9 +198,9 @@ def test_results_without_whole_folds_are_refused():
     failed = quietly(cvagg.evaluate, Fragile(), X.to_numpy(), y, error_score=np.nan)
     subset = run(3).subset(X["a"] > 0)
     for part in (failed, subset, with_training(failed, None), with_training(subset, None)):
-        with pytest.raises(ValueError, match="only part of its folds"):
+        with pytest.raises(ValueError, match=r"part of.*folds"):
             run(part)
-    with pytest.raises(ValueError, match="trained on cannot be known"):
+    with pytest.raises(ValueError, match=r"trained on.*splitter"):
         run(cvagg.from_predictions(y, y, fold=np.arange(N) % 3))
     with pytest.raises(ValueError, match="has no rows"):
         run(cvagg.from_counts([[1, 2], [3, 4]], labels=[0, 1]))

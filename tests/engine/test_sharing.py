@@ -4,6 +4,7 @@ import threading
 from functools import partial, update_wrapper
 from itertools import count
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,25 +14,20 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn import ensemble
 from sklearn import model_selection as ms
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import RFECV
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeClassifierCV
-from sklearn.metrics import check_scoring
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, KernelCenterer, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 import cvagg
-from cvagg.core.splits import Split
-from cvagg.engine.inner_splits import DESIGN
-from cvagg.engine.plan import read_rows
-from cvagg.engine.spec import FitSpec, FoldData, Scorer
-from cvagg.engine.strategies import choose_strategies
-from cvagg.engine.strategies.plain import Candidate
 
-from ..support import Centre, classes, quietly
+from ..support import Centre, Fragile, Spy, classes, quietly
+from .watching import before_each_call
 
 X, y = classes()
 FINALS = [GaussianNB(), LogisticRegression(), RidgeClassifier()]
@@ -171,21 +167,29 @@ def test_a_sampler_still_fails_in_scikit_learns_pipeline():
         cvagg.compare(models, X, y)
 
 
+class Callback:
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = on_fit_task_end = setup
+
+
 def watched(estimator):
-    estimator._skl_callbacks = [object()]
+    estimator._skl_callbacks = [Callback()]
     return estimator
 
 
-def spec_with(params=(), **settings):
-    return FitSpec(
-        X, y, read_rows(X, y, task="classification"), dict.fromkeys(params), (), **settings
-    )
+class Locked:
+    """Can be cloned, but not pickled."""
 
+    def __init__(self):
+        self.lock = threading.Lock()
 
-def strategies_for(models, params=(), **settings):
-    spec = spec_with(params, **settings)
-    candidates = [Candidate(n, model, {p: p for p in params}) for n, model in enumerate(models)]
-    return choose_strategies(candidates, spec)
+    def __deepcopy__(self, memo):
+        return self
+
+    def __call__(self, X):
+        return X
 
 
 @pytest.mark.parametrize(
@@ -195,29 +199,43 @@ def strategies_for(models, params=(), **settings):
         lambda final: make_pipeline(watched(Centre()), final),
         lambda final: make_pipeline(make_pipeline(watched(Centre())), final),
         lambda final: make_pipeline(Centre(), final, verbose=True),
-        lambda final: make_pipeline(Centre(), final, memory="folder"),
+        lambda final: make_pipeline(Centre(), final, memory=joblib.Memory(None)),
         lambda final: make_pipeline(Centre(), final, transform_input=["X_val"]),
-        lambda final: Pipeline([("twin", Centre()), ("twin", final)]),
-        lambda final: make_pipeline(FunctionTransformer(kw_args={"a": threading.Lock()}), final),
+        lambda final: make_pipeline(FunctionTransformer(Locked()), Centre(), final),
     ],
 )
-def test_a_pipeline_that_does_more_than_chain_steps_shares_none(make):
-    assert len(strategies_for([make(final) for final in FINALS])) == 3
+def test_a_pipeline_that_does_more_than_chain_steps_shares_none(calls, make):
+    with sklearn.config_context(enable_metadata_routing=True):  # which transform_input needs
+        assert fits_of_centre(calls, [make_pipeline(Centre(), final) for final in FINALS]) == 1
+        assert fits_of_centre(calls, [make(final) for final in FINALS]) == 3
 
 
-def test_nothing_is_shared_where_models_are_kept_or_parameters_routed():
+def test_steps_of_one_name_still_fail(calls):
+    models = [Pipeline([("twin", Centre()), ("twin", final)]) for final in FINALS]
+    with pytest.raises(ValueError, match="not unique"):
+        fits_of_centre(calls, models)
+
+
+def test_nothing_is_shared_where_models_are_kept_or_parameters_routed(calls):
     models = [Pipeline([("a", Centre()), ("z", final)]) for final in FINALS]
-    assert len(strategies_for(models, ["z__sample_weight"])) == 1
-    assert len(strategies_for(models, keep_models=True)) == 3
+    assert fits_of_centre(calls, models, params={"z__sample_weight": y + 1}) == 1
+    assert fits_of_centre(calls, models, keep_models=True) == 3
     with sklearn.config_context(enable_metadata_routing=True):
-        assert len(strategies_for(models, ["z__sample_weight"])) == 3
+        first = Centre().set_fit_request(sample_weight=False)
+        models = [
+            make_pipeline(first, sklearn.clone(final).set_fit_request(sample_weight=True))
+            for final in FINALS
+        ]
+        assert fits_of_centre(calls, models, params={"sample_weight": y + 1}) == 3
 
 
-def test_a_precomputed_kernel_is_cut_on_both_sides():
+def test_a_precomputed_kernel_is_cut_on_both_sides(monkeypatch):
     models = [make_pipeline(KernelCenterer(), SVC(kernel="precomputed", C=C)) for C in (1, 9)]
     assert_plain(models, X @ X.T)
-    kernels = [Candidate(n, model, {}, pairwise=True) for n, model in enumerate(models)]
-    assert len(choose_strategies(kernels, spec_with())) == 2
+    shapes = []
+    before_each_call(monkeypatch, KernelCenterer, "fit", lambda _, K, y: shapes.append(K.shape))
+    cvagg.compare(dict(enumerate(models)), X @ X.T, y, cv=2)
+    assert shapes == [(60, 60)] * 4
 
 
 class Power:
@@ -271,10 +289,11 @@ def test_what_a_shared_step_chose_is_recorded():
     pd.testing.assert_frame_equal(shared, cvagg.evaluate(models[1], X, y, cv=2).fold_params)
 
 
-def test_a_sampler_is_not_shared_with_a_step_that_reads_the_design():
-    models = [make_sampling_pipeline(SMOTE(random_state=0), SVC(C=C)) for C in (1, 9)]
-    assert len(strategies_for(models)) == 1
-    assert len(strategies_for(models, [f"svc__{DESIGN}"])) == 2
+def test_a_sampler_is_not_shared_with_a_step_that_reads_the_design(calls):
+    finals = [CalibratedClassifierCV(final, cv=2) for final in FINALS]
+    models = [make_sampling_pipeline(SMOTE(random_state=0), Centre(), final) for final in finals]
+    assert fits_of_centre(calls, models) == 1
+    assert quietly(fits_of_centre, calls, models, groups=np.arange(120) // 6) == 3
 
 
 def test_steps_are_shared_under_a_models_own_score(calls):
@@ -309,23 +328,33 @@ def test_a_step_that_also_samples_is_left_to_its_pipeline(calls):
         fits_of_centre(calls, models)
 
 
-def test_a_lone_step_or_one_that_is_no_estimator_is_not_shared():
-    assert len(strategies_for([make_pipeline(GaussianNB())] * 2)) == 2
-    bare = [Pipeline([("a", Power(1)), ("z", final)]) for final in FINALS]
-    assert len(strategies_for(bare)) == 3
+class Bare:
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return X
 
 
-def test_a_score_method_with_parameters_gets_the_whole_pipeline():
-    models, score = [make_pipeline(Centre(), final) for final in FINALS], check_scoring(SVC())
-    assert len(strategies_for(models, scorers={"score": Scorer(score)})) == 1
-    assert len(strategies_for(models, scorers={"score": Scorer(score, {"weights": y})})) == 3
+def test_a_lone_step_or_one_that_is_no_estimator_is_not_shared(calls):
+    fits_of_centre(calls, [make_pipeline(Spy())] * 2)
+    assert calls["fit"] == 2 * 2
+    assert fits_of_centre(calls, [make_pipeline(Bare(), Centre(), final) for final in FINALS]) == 3
+
+
+@pytest.mark.parametrize(("weight", "fits_a_fold"), [(None, 1), (y + 1, 3)])
+def test_a_score_method_with_parameters_gets_the_whole_pipeline(calls, weight, fits_a_fold):
+    models = {k: make_pipeline(Centre(), KMeans(k, random_state=0)) for k in (2, 3, 4)}
+    cvagg.compare(models, X, None, cv=2, sample_weight=weight)
+    assert calls["centre"] == 2 * fits_a_fold
 
 
 def test_a_failed_fit_records_no_choice():
-    models = [make_pipeline(RFECV(RidgeClassifier(), cv=2), SVC(C=C)) for C in (1, -1)]
-    data = FoldData(spec_with(), Split(np.arange(20), len(y)), 0)
-    results = dict(strategies_for(models)[0].run(data.X, data))
-    assert [len(results[number].chosen) for number in (0, 1)] == [1, 0]
+    select = RFECV(RidgeClassifier(), min_features_to_select=4, cv=2)
+    models = {when: make_pipeline(select, Fragile(when)) for when in ("never", "fit")}
+    results = quietly(cvagg.compare, models, X, y, cv=ms.KFold(2), error_score=0).results
+    chose = [results[when].fold_params["n_features"].notna().tolist() for when in models]
+    assert chose == [[True, True], [False, True]]
 
 
 class Seeds(GaussianNB):
@@ -336,6 +365,7 @@ class Seeds(GaussianNB):
 
 
 def test_each_fold_gets_a_clone_of_its_own():
-    first, second = (Candidate(0, model, {}) for model in (Seeds(), SVC(class_weight={0: 2})))
-    assert first.unfitted().var_smoothing != first.unfitted().var_smoothing
-    assert second.unfitted().class_weight is not second.unfitted().class_weight
+    first, second = cvagg.evaluate(Seeds(), X, y, cv=2, keep_models=True).models
+    assert first.var_smoothing != second.var_smoothing
+    first, second = cvagg.evaluate(SVC(class_weight={0: 2}), X, y, cv=2, keep_models=True).models
+    assert first.class_weight is not second.class_weight

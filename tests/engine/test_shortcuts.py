@@ -1,13 +1,11 @@
 """Any mix of shortcuts gives the predictions, scores and intervals of the plain route."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline
+from imblearn.pipeline import Pipeline, make_pipeline
 from lightgbm import LGBMClassifier
 from sklearn import model_selection as ms
 from sklearn.base import clone
@@ -20,13 +18,11 @@ from sklearn.preprocessing import MaxAbsScaler
 from xgboost import XGBClassifier
 
 import cvagg
-from cvagg.engine import scheduler
-from cvagg.engine.strategies.plain import FitStrategy
-from cvagg.result import record_of
 
 from ..support import quietly
 from .test_staged import LIGHT, sized
 from .test_text import corpus
+from .watching import Saved
 
 FIRST_STEPS = [
     make_column_transformer((TfidfVectorizer(max_features=12), "text"), ("passthrough", ["x"])),
@@ -45,16 +41,8 @@ LAST_STEPS = [
 SPLITTERS = [ms.KFold(3), ms.ShuffleSplit(2, test_size=0.3, random_state=0), ms.TimeSeriesSplit(2)]
 
 
-def plain_route():
-    def alone(candidates, spec):
-        return [FitStrategy([candidate]) for candidate in candidates]
-
-    return patch.multiple(scheduler, choose_strategies=alone, SharedTokens=NoTokens)
-
-
-class NoTokens:
-    def __init__(self, *args):
-        self.apply = lambda strategy: strategy
+class Plain(Pipeline):
+    """A subclass may do anything, so it gets no shortcut."""
 
 
 @settings(max_examples=15)
@@ -74,9 +62,8 @@ def test_shortcuts_change_nothing(first, middles, last, sizes, cv, seed):
     pipelines = [make_pipeline(first, m, final) for m in middles for final in sized(last, sizes)]
     models = dict(enumerate(map(clone, pipelines)))
     fast = quietly(cvagg.compare, models, X, y, cv=cv, scoring="log_loss").results
-    with plain_route():
-        plain = quietly(cvagg.compare, models, X, y, cv=cv, scoring="log_loss").results
+    models = {name: Plain(model.steps) for name, model in models.items()}
+    plain = quietly(cvagg.compare, models, X, y, cv=cv, scoring="log_loss").results
     for name, result in fast.items():
         pd.testing.assert_frame_equal(result.predictions, plain[name].predictions, check_exact=True)
-        ours, theirs = (record_of(r).table.in_sample for r in (result, plain[name]))
-        np.testing.assert_array_equal(ours and ours.proba, theirs and theirs.proba)
+        np.testing.assert_equal(Saved(result).in_sample, Saved(plain[name]).in_sample)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,10 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 import cvagg
-from cvagg.engine.strategies import boosters, staged
-from cvagg.engine.strategies.neighbours import Neighbours
-from cvagg.engine.strategies.plain import Candidate
 
-from ..support import classes, numbers
+from ..support import classes, numbers, quietly
 from .test_sharing import assert_plain, watched
+from .watching import before_each_call
 
 X, y = classes()
 LIGHT = {"verbose": -1, "n_jobs": 1, "min_child_samples": 5}
@@ -37,8 +36,7 @@ FAMILIES = [
             getattr(ensemble, family + task)(random_state=0, max_features=0.7)
             for task in ("Classifier", "Regressor")
         ]
-        for module, family in staged.RULES
-        if module == "sklearn.ensemble"
+        for family in ("GradientBoosting", "HistGradientBoosting", "RandomForest", "ExtraTrees")
     ),
     [
         kind(subsample=0.8, subsample_freq=1, colsample_bytree=0.8, **LIGHT)
@@ -52,16 +50,32 @@ FAMILIES = [
 
 @pytest.fixture
 def fits(monkeypatch):
-    """The size of each model that a ladder fitted."""
-    seen, fit = [], staged.fit
-    monkeypatch.setattr(
-        staged, "fit", lambda m, *args: seen.append(staged.size_of(m)) or fit(m, *args)
-    )
+    """The size of each model that was fitted."""
+    seen = []
+
+    def note(model, *args, **params):
+        seen.append(model.get_params()[size_name(model)])
+
+    for classifier, regressor in FAMILIES:
+        for model in (classifier, regressor):
+            before_each_call(monkeypatch, type(model), "fit", note)
     return seen
 
 
+def size_name(model):
+    names = {"Hist": "max_iter", "KNei": "n_neighbors", "CatB": "iterations"}
+    return names.get(type(model).__name__[:4], "n_estimators")
+
+
+def ladder(fits, models, *data, **options):
+    """Check the predictions, and return the sizes that were fitted for the models together."""
+    fits.clear()
+    assert_plain(models, *data, **options)
+    return fits[: -2 * len(models)]  # the last are those of each model alone, on two folds
+
+
 def sized(model, sizes=(4, 1, 2)):
-    return [clone(model).set_params(**{staged._rule_of(model).sizes[0]: n}) for n in sizes]
+    return [clone(model).set_params(**{size_name(model): n}) for n in sizes]
 
 
 @pytest.mark.parametrize(
@@ -72,25 +86,31 @@ def test_every_ladder_gives_the_plain_predictions(model, fits):
         model = clone(model).set_params(class_weight="balanced")
     data = classes(shares=(0.5, 0.3, 0.2)) if is_classifier(model) else numbers()
     params = {} if hasattr(model, "kneighbors") else {"sample_weight": X[:, 3] + 0.1}
-    assert_plain(sized(model), *data, params=params)
-    assert fits == 2 * ([1, 2, 4] if hasattr(model, "oob_score") else [4])
+    fitted = ladder(fits, sized(model), *data, params=params)
+    assert fitted == 2 * ([1, 2, 4] if hasattr(model, "oob_score") else [4])
 
 
 @pytest.mark.parametrize(
     "model", [classifier for classifier, _ in FAMILIES[4:]], ids=lambda m: type(m).__name__
 )
 def test_a_search_with_the_models_own_score_climbs(model, fits):
-    grid = {staged._rule_of(model).sizes[0]: [1, 5]}
+    grid = {size_name(model): [1, 5]}
     ours, theirs = (
         kind(model, grid, cv=2, refit=False).fit(X, y).cv_results_["mean_test_score"]
         for kind in (cvagg.PooledGridSearchCV, ms.GridSearchCV)
     )
     assert ours == pytest.approx(theirs)
-    assert fits == [5, 5]
+    assert fits == [5, 5, 1, 1, 5, 5]  # ours, then scikit-learn's
 
 
-def key(model, n_rows=100, params=()):
-    return staged.staging_key(Candidate(0, model, {name: name for name in params}), n_rows)
+def sizes_tried(fits, model, sizes=(3, 1), X=X, y=y, **params):
+    """Search one fold. Without a ladder, each size is tried once and in turn, even if it fails."""
+    fits.clear()
+    split = [(np.arange(100), np.arange(100, 120))]
+    search = cvagg.PooledGridSearchCV(model, {size_name(model): sizes}, cv=split, refit=False)
+    with suppress(ValueError):  # if no fit succeeds
+        quietly(search.fit, X, y, **params)
+    return fits
 
 
 class Subclass(ensemble.RandomForestClassifier):
@@ -101,8 +121,6 @@ class Subclass(ensemble.RandomForestClassifier):
     "model",
     [
         ensemble.RandomForestClassifier(),
-        ensemble.RandomForestClassifier(0, random_state=0),
-        ensemble.RandomForestClassifier(2.5, random_state=0),
         Subclass(random_state=0),
         watched(ensemble.GradientBoostingClassifier(random_state=0)),
         ensemble.GradientBoostingClassifier(),
@@ -116,44 +134,58 @@ class Subclass(ensemble.RandomForestClassifier):
         LGBMClassifier(early_stopping_round=5),
         LGBMClassifier(objective=np.subtract),
         LGBMClassifier(random_state=np.random.default_rng(0)),
-        XGBClassifier(),
         XGBClassifier(n_estimators=5, booster="dart"),
         XGBClassifier(n_estimators=5, booster="gblinear"),
         XGBClassifier(n_estimators=5, rate_drop=0.1),
         XGBClassifier(n_estimators=5, early_stopping_rounds=2),
         XGBClassifier(n_estimators=5, callbacks=[print]),
-        CatBoostClassifier(iterations=5),
-        CatBoostClassifier(iterations=5, learning_rate=0.1, model_shrink_rate=0.1),
-        CatBoostClassifier(iterations=5, learning_rate=0.1, monotone_constraints=[1]),
-        CatBoostClassifier(iterations=5, learning_rate=0.1, eval_fraction=0.2),
+        CatBoostClassifier(iterations=5, **CAT),
+        CatBoostClassifier(iterations=5, learning_rate=0.1, model_shrink_rate=0.1, **CAT),
+        CatBoostClassifier(iterations=5, learning_rate=0.1, monotone_constraints=(1,), **CAT),
+        CatBoostClassifier(iterations=5, learning_rate=0.1, eval_fraction=0.2, **CAT),
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_no_ladder_without_proof(model):
-    assert key(model) is None
+def test_no_ladder_without_proof(model, fits):
+    assert sizes_tried(fits, model) == [3, 1]
 
 
-def test_no_ladder_with_a_validation_set():
-    assert key(LGBMClassifier(), params=["sample_weight"])
-    assert not key(LGBMClassifier(), params=["eval_set"])
+@pytest.mark.parametrize(
+    ("model", "size"),
+    [
+        (ensemble.RandomForestClassifier(random_state=0), 0),
+        (ensemble.RandomForestClassifier(random_state=0), 2.5),
+        (XGBClassifier(n_jobs=1), None),
+    ],
+)
+def test_no_ladder_without_a_whole_size(model, size, fits):
+    assert sizes_tried(fits, model, (3, size)) == [3, size]
 
 
-def test_histogram_boosting_stops_early_and_samples_on_many_rows():
-    seeded = ensemble.HistGradientBoostingRegressor(random_state=0)
-    unseeded = ensemble.HistGradientBoostingRegressor(early_stopping=False)
-    assert [bool(key(seeded, n)) for n in (10_000, 10_001)] == [True, False]
-    assert [bool(key(unseeded, n)) for n in (200_000, 200_001)] == [True, False]
+def test_no_ladder_with_a_validation_set_or_an_unproved_fit_parameter(fits):
+    assert sizes_tried(fits, LGBMClassifier(**LIGHT), sample_weight=y + 1) == [3]
+    assert sizes_tried(fits, LGBMClassifier(**LIGHT), callbacks=[lambda state: None]) == [3, 1]
+    assert sizes_tried(fits, LGBMClassifier(**LIGHT), eval_set=[(X, y)]) == []  # refused
+
+
+@pytest.mark.parametrize(
+    ("settings", "most"), [({"random_state": 0}, 10_000), ({"early_stopping": False}, 200_000)]
+)
+def test_histogram_boosting_stops_early_and_samples_on_many_rows(settings, most, fits):
+    model = ensemble.HistGradientBoostingRegressor(**settings)
+    for n_rows, expected in [(most, [3]), (most + 1, [3, 1])]:
+        rows = np.linspace(0, 1, n_rows)
+        assert sizes_tried(fits, model, X=rows[:, None], y=rows) == expected
 
 
 def test_lightgbm_rounds_that_find_no_split_are_counted(fits):
     coarse = np.column_stack([X[:, 0], X[:, 1:] > 0])
     model = LGBMClassifier(min_split_gain=3, **LIGHT)
-    assert_plain(sized(model, (2, 50)), coarse)
-    assert fits == [50, 50]
+    fitted = ladder(fits, sized(model, (2, 50)), coarse)
+    assert fitted == [50, 50]
     for sampling in ({"colsample_bytree": 0.3}, {"boosting_type": "goss", "min_split_gain": 9}):
-        fits.clear()
-        assert_plain(sized(clone(model).set_params(**sampling), (4, 50)), coarse)
-        assert fits == [50, 4, 50, 4]
+        fitted = ladder(fits, sized(clone(model).set_params(**sampling), (4, 50)), coarse)
+        assert fitted == [50, 4, 50, 4]
 
 
 @pytest.mark.parametrize(
@@ -161,15 +193,15 @@ def test_lightgbm_rounds_that_find_no_split_are_counted(fits):
 )
 def test_catboost_has_other_defaults_for_short_runs(kind, expected, fits):
     data = (X, y) if kind is CatBoostClassifier else numbers()
-    assert_plain(sized(kind(learning_rate=0.1, **CAT), (3, 199, 200)), *data)
-    assert fits == 2 * expected
+    fitted = ladder(fits, sized(kind(learning_rate=0.1, **CAT), (3, 199, 200)), *data)
+    assert fitted == 2 * expected
 
 
 def test_catboost_categories_climb(fits):
     frame = pd.DataFrame({"x": X[:, 0], "kind": X[:, 1].round().astype(str)})
     models = sized(CatBoostClassifier(learning_rate=0.1, boosting_type="Ordered", **CAT))
-    assert_plain(models, frame, params={"cat_features": ["kind"]})
-    assert fits == [4, 4]
+    fitted = ladder(fits, models, frame, params={"cat_features": ["kind"]})
+    assert fitted == [4, 4]
 
 
 @given(
@@ -200,13 +232,15 @@ def test_neighbours_on_a_grid_with_two_outputs(algorithm, weights):
 def test_a_tie_past_the_last_neighbour_found_gets_a_search_of_all_queries(monkeypatch):
     X, y = np.repeat([[0.0], [9.0]], 20, axis=0), np.repeat([0, 1], 20)
     X[20:] += np.arange(20)[:, None] ** 2
-    model = Neighbours(KNeighborsClassifier(3, algorithm="brute").fit(X, y), y).model(2)
+    rows, split = [*range(40), 0, 30, 31], [(np.arange(40), np.arange(40, 43))]
+    model, grid = KNeighborsClassifier(algorithm="brute"), {"n_neighbors": [2, 3]}
     seen, search = [], KNeighborsClassifier.kneighbors
     monkeypatch.setattr(
         KNeighborsClassifier, "kneighbors", lambda *a: seen.append(len(a[1])) or search(*a)
     )
-    model.predict_proba(X[[0, 30, 31]])
-    assert seen == [3, 3]
+    options = {"cv": split, "scoring": "neg_log_loss", "refit": False}
+    cvagg.PooledGridSearchCV(model, grid, **options).fit(X[rows], y[rows])
+    assert seen == [3, 3, 3]  # the shared search, and then each model's own
 
 
 def test_a_tie_that_cannot_change_the_winner_needs_no_search(monkeypatch):
@@ -229,12 +263,26 @@ def test_neighbours_are_sought_once_a_fold(monkeypatch):
     assert len(seen) <= 3 + 1  # one fold also predicts some training rows
 
 
-def test_a_stage_has_no_method_that_would_answer_for_the_largest_model():
-    model = ensemble.GradientBoostingClassifier(n_estimators=9, random_state=0).fit(X, y)
-    stage = boosters.cut_sklearn(model, 1)
-    assert hasattr(stage, "classes_")
-    assert not hasattr(stage, "predict_log_proba")
-    assert stage.score(X, y) == clone(model).set_params(n_estimators=1).fit(X, y).score(X, y)
+def mean_log(y_true, logs):
+    return np.mean(logs)
+
+
+def test_no_method_of_a_stage_answers_for_the_largest_model():
+    def scores(kind, scoring):
+        model, grid = ensemble.GradientBoostingClassifier(random_state=0), {"n_estimators": [1, 9]}
+        search = kind(model, grid, cv=2, scoring=scoring, refit=False, error_score="raise")
+        return search.fit(X, y).cv_results_["mean_test_score"]
+
+    def own(model, X, y):
+        return mean_log(y, model.predict_log_proba(X)) * len(model.classes_)
+
+    ours, theirs = cvagg.PooledGridSearchCV, ms.GridSearchCV
+    for scoring in (None, own):
+        assert scores(ours, scoring) == pytest.approx(scores(theirs, scoring))
+    by_name = make_scorer(mean_log, response_method=["predict_log_proba"])
+    expected = scores(theirs, by_name)
+    with suppress(AttributeError):  # a stage may lack the method, but never gives another's answer
+        assert scores(ours, by_name) == pytest.approx(expected)
 
 
 def test_stages_answer_in_the_plain_shapes():
@@ -251,7 +299,13 @@ def test_stages_answer_in_the_plain_shapes():
 
 
 def test_no_optional_library_is_imported():
-    code = "import sys, cvagg.engine.scheduler; print(*sys.modules)"
+    code = """
+import sys, cvagg
+from sklearn.datasets import load_iris
+from sklearn.neighbors import KNeighborsClassifier
+cvagg.compare({k: KNeighborsClassifier(k) for k in (1, 3)}, *load_iris(return_X_y=True), cv=2)
+print(*sys.modules)
+"""
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
@@ -261,5 +315,5 @@ def test_no_optional_library_is_imported():
 def test_oversampling_may_bring_histogram_boosting_to_stop_early(fits):
     sampler = RandomOverSampler(sampling_strategy={0: 5_001, 1: 5_000}, random_state=0)
     model = ensemble.HistGradientBoostingClassifier(n_iter_no_change=1, tol=9, random_state=0)
-    assert_plain([make_pipeline(sampler, own) for own in sized(model, (1, 3))])
-    assert fits == []
+    fitted = ladder(fits, [make_pipeline(sampler, own) for own in sized(model, (1, 3))])
+    assert fitted == [1, 3] * 2

@@ -66,7 +66,7 @@ def test_task_and_tags_that_disagree():
     with pytest.raises(ValueError, match="task='regression'"):
         cvagg.compare(models, X3, y3)
     assert cvagg.compare(models, X3, y3, task="regression", cv=2).metric == "rmse"
-    with pytest.raises(ValueError, match="does not suit a regressor"):
+    with pytest.raises(ValueError, match=r"task.*regressor"):
         cvagg.evaluate(Ridge(), X, y, task="binary")
 
 
@@ -91,13 +91,13 @@ def test_an_outlier_detector_s_minus_one_is_the_anomaly(labels, named, anomaly):
 def test_a_search_turns_a_detector_round_and_a_drop_in_does_not():
     search = cvagg.PooledGridSearchCV(DETECTOR, {}, scoring="roc_auc", cv=STRATA).fit(FAR, ODD)
     assert search.best_score_ == search.score(FAR, ODD) == 1
-    with pytest.warns(UserWarning, match="marks anomalies with -1"):
+    with pytest.warns(UserWarning, match="anomalies.*-1"):
         scores = cvagg.cross_val_score(DETECTOR, FAR, ODD, scoring="roc_auc", cv=STRATA)
     assert scores.tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(
-    ("labels", "message"), [(y3, "two classes"), (ODD + 1, "Which class is the anomaly")]
+    ("labels", "message"), [(y3, "two classes"), (ODD + 1, "anomaly.*pos_label")]
 )
 def test_a_detector_needs_to_know_the_anomalies(labels, message):
     with pytest.raises(ValueError, match=message):
@@ -150,7 +150,7 @@ def test_a_ranker_has_its_own_fold_scores():
     options = {"groups": frame["qid"], "cv": ms.GroupKFold(2)}
     result = cvagg.evaluate(ranker, frame, y3, **options)
     assert result.task == "other"
-    with pytest.raises(ValueError, match="no predictions are pooled"):
+    with pytest.raises(ValueError, match="no predictions"):
         cvagg.evaluate(ranker, frame, y3, scoring="rmse", **options)
     assert result.fold_scores("score") == pytest.approx(
         ms.cross_val_score(ranker, frame, y3, **options)

@@ -3,7 +3,9 @@
 import pickle
 import random
 import re
+from functools import partial
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import MultinomialNB
@@ -20,14 +23,6 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
 import cvagg
-from cvagg.core.splits import Split
-from cvagg.engine.parallel import ParallelOptions, Workers
-from cvagg.engine.plan import read_rows
-from cvagg.engine.spec import FitSpec
-from cvagg.engine.strategies import token_counts
-from cvagg.engine.strategies.plain import Candidate, FitStrategy
-from cvagg.engine.strategies.text import SharedTokens
-from cvagg.engine.strategies.token_counts import CountedVectorizer, TokenCounts
 
 from ..support import quietly
 from .test_sharing import watched
@@ -89,21 +84,36 @@ VECTORIZERS = st.builds(
 
 
 @given(VECTORIZERS, st.integers(0, 999))
-def test_matrices_are_those_of_a_fit_on_the_training_texts_alone(vectorizer, seed):
-    texts = [*corpus(40, seed)[0], "", ""]
-    counts = TokenCounts.of(texts, vectorizer, Workers(ParallelOptions()))
+def test_matrices_are_those_of_a_fit_on_the_training_texts_alone(readings, vectorizer, seed):
+    texts, matrices = [*corpus(40, seed)[0], "", ""], []
     train = np.random.default_rng(seed).choice(texts, 30).tolist()
-    ours = CountedVectorizer(vectorizer, counts, type(CountVectorizer().fit_transform(["ab"])))
+
+    class Last(DummyClassifier):
+        def fit(self, X, y):
+            matrices.append(X)
+            return super().fit(X, y)
+
+        def predict(self, X):
+            matrices.append(X)
+            return super().predict(X)
+
+    model, cv = make_pipeline(vectorizer, Last()), [(np.arange(30), np.arange(30, 72))] * 2
+    options = {"cv": cv, "scoring": "accuracy", "error_score": "raise"}
+    run = partial(cvagg.cross_validate, model, train + texts, np.arange(72) % 2, **options)
     theirs = clone(vectorizer)
     try:
         expected = theirs.fit_transform(train)
     except ValueError as error:
         with pytest.raises(ValueError, match=str(error)):
-            ours.fit(train)
+            run()
         return
-    assert_identical(ours.fit_transform(train), expected)
-    assert ours.real_ is None
-    assert list(ours.real().vocabulary_.items()) == list(theirs.vocabulary_.items())
+    readings.clear()
+    run()
+    assert len(readings) < 72  # so no fold read its own
+    assert_identical(matrices[0], expected)
+    assert_identical(matrices[1], theirs.transform(texts))
+    ours = run(return_estimator=True)["estimator"][0][0]
+    assert list(ours.vocabulary_.items()) == list(theirs.vocabulary_.items())
     for new in (texts, ["za zB never counted"]):
         assert_identical(ours.transform(new), theirs.transform(new))
 
@@ -169,14 +179,16 @@ def test_a_scorer_sees_a_real_model():
     assert ours.tolist() == theirs.tolist()
 
 
-def test_workers_count_a_share_each(monkeypatch):
-    monkeypatch.setattr(token_counts, "LEAST_CHARACTERS_FOR_A_WORKER", 10)
-    with Workers(ParallelOptions(2)) as workers:
-        shared = TokenCounts.of(TEXTS, CountVectorizer(), workers)
-    alone = TokenCounts.of(TEXTS, CountVectorizer(), Workers(ParallelOptions()))
-    assert shared.terms == alone.terms
-    assert_identical(shared.matrix, alone.matrix)
-    assert_plain(make_pipeline(TfidfVectorizer(), MultinomialNB()), n_jobs=2)
+def test_workers_count_a_share_each(readings):
+    long = [text.ljust(7000) for text in TEXTS]  # enough to be worth sending to two workers
+    model = make_pipeline(TfidfVectorizer(), MultinomialNB())
+    shared = cvagg.cross_validate(model, long, y, n_jobs=2, return_estimator=True)["estimator"]
+    assert len(readings) < len(y)  # in this process
+    alone = cvagg.cross_validate(model, long, y, return_estimator=True)["estimator"]
+    for ours, theirs in zip(shared, alone, strict=True):
+        assert list(ours[0].vocabulary_.items()) == list(theirs[0].vocabulary_.items())
+        np.testing.assert_array_equal(ours[1].feature_count_, theirs[1].feature_count_)
+    assert_plain(model, long, n_jobs=2)
 
 
 class Subclass(TfidfVectorizer):
@@ -214,17 +226,14 @@ def test_when_in_doubt_each_fold_reads_its_texts(readings, steps):
     [
         make_pipeline(watched(CountVectorizer()), MultinomialNB()),
         make_pipeline(watched(make_union(CountVectorizer())), MultinomialNB()),
-        make_pipeline(CountVectorizer(), MultinomialNB(), memory="folder"),
+        make_pipeline(CountVectorizer(), MultinomialNB(), memory=joblib.Memory(None)),
     ],
 )
-def test_a_watched_or_cached_vectoriser_keeps_its_place(model):
-    splits = [Split(np.arange(9), len(y))] * 2
-    spec = FitSpec(TEXTS, None, read_rows(TEXTS, None), {}, ())
-    tokens = SharedTokens(spec, splits, Workers(ParallelOptions()))
-    usual = make_pipeline(CountVectorizer(), MultinomialNB())
-    for number, (own, kept) in enumerate([(model, True), (usual, False)]):
-        strategy = FitStrategy([Candidate(number, own, {})])
-        assert (tokens.apply(strategy) is strategy) == kept
+def test_a_watched_or_cached_vectoriser_keeps_its_place(readings, model):
+    for own, kept in [(model, True), (make_pipeline(CountVectorizer(), MultinomialNB()), False)]:
+        readings.clear()
+        cvagg.cross_val_score(own, TEXTS, y, error_score="raise")
+        assert (len(readings) >= 5 * len(y)) == kept
 
 
 def test_random_tokens_are_drawn_as_they_would_be():
