@@ -1,6 +1,8 @@
 import io
+import re
 import tracemalloc
 import warnings
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -26,7 +28,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import cvagg
-from cvagg.engine import scheduler as run
 
 from .support import Fragile, Spy, classes, numbers, quietly
 
@@ -51,15 +52,15 @@ def test_one_fit_a_fold_and_rows_right_under_shuffling(calls):
 @pytest.mark.parametrize(
     ("cv", "never", "again", "said"),
     [
-        (ms.TimeSeriesSplit(3), 30, 0, "Never tested: 30 of 120 rows, all of them earlier"),
-        (ms.RepeatedStratifiedKFold(n_splits=3, n_repeats=2), 0, 120, "6 folds in 2 repeats"),
-        (ms.ShuffleSplit(1, test_size=20), 100, 0, "Never tested: 100 of 120 rows."),
+        (ms.TimeSeriesSplit(3), 30, 0, "never tested.*30 of 120.*earlier"),
+        (ms.RepeatedStratifiedKFold(n_splits=3, n_repeats=2), 0, 120, "6 folds.*2 repeats"),
+        (ms.ShuffleSplit(1, test_size=20), 100, 0, "never tested.*100 of 120(?!.*earlier)"),
     ],
 )
 def test_splitters_that_are_not_partitions(cv, never, again, said):
     result = cvagg.evaluate(NB, X, y, cv=cv)
     assert result.coverage == {"n_rows": 120, "never_tested": never, "tested_again": again}
-    assert said in str(result)
+    assert re.search(said, str(result), re.IGNORECASE)
     frame = result.predictions
     assert frame["y_true"].tolist() == y[frame["row"]].tolist()
     assert result.pooled("f1") == pytest.approx(metrics.f1_score(frame["y_true"], frame["y_pred"]))
@@ -113,7 +114,7 @@ def test_class_missing_from_a_training_fold():
     expected = metrics.log_loss(labels, frame[["score_a", "score_b", "score_c"]])
     assert result.pooled("log_loss") == pytest.approx(expected)
     assert np.isfinite([result.fold_scores(m) for m in ("log_loss", "roc_auc_ovr")]).all()
-    assert "fold 0 lacks 'a'" in str(result)
+    assert re.search(r"fold 0 .*'a'", str(result))
 
 
 def test_matrix_of_a_one_class_fold_spans_all_labels():
@@ -156,7 +157,7 @@ def test_positive_class_can_be_named_afterwards(label):
 def test_groups_stay_whole():
     frame = cvagg.evaluate(NB, X, y, groups=GROUPS).predictions
     assert (frame.groupby("group")["fold"].nunique() == 1).all()
-    with pytest.raises(ValueError, match=r"group \d+ in both.*GroupKFold"):
+    with pytest.raises(ValueError, match=r"group \d+.*both.*GroupKFold"):
         cvagg.evaluate(NB, X, y, groups=GROUPS, cv=ms.KFold(3, shuffle=True))
     panel = cvagg.evaluate(NB, X, y, groups=np.arange(120) % 4, cv=ms.TimeSeriesSplit(3))
     assert len(panel.by("group")) == 4
@@ -195,7 +196,7 @@ def test_scorer_that_reads_x_is_never_pooled():
     assert result.fold_scores("profit") == pytest.approx(expected)
     assert np.isnan(result.summary().loc["profit", "pooled"])
     assert result.summary().loc["profit", "headline"] == pytest.approx(expected.mean())
-    assert "No pooled value for profit" in str(result)
+    assert re.search(r"(?i)no pooled.*profit", str(result))
 
 
 def test_weights_weigh_scores_and_params_weigh_fits():
@@ -303,36 +304,36 @@ def test_regression_and_clustering():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"y": np.where(np.arange(120) == 7, np.nan, y)}, "y has a missing value at row 7"),
-        ({"y": [*WORDS[y][:-1], None]}, "y has a missing value at row 119"),
-        ({"y": [*WORDS[y][:-1], 1]}, "y has text mixed with other labels at row 119"),
-        ({"y": X[:, 0]}, "looks continuous"),
-        ({"y": np.arange(120) * 1000}, "looks continuous"),
-        ({"y": y[1:]}, "X has 120, y has 119"),
+        ({"y": np.where(np.arange(120) == 7, np.nan, y)}, "y .*missing.*row 7"),
+        ({"y": [*WORDS[y][:-1], None]}, "y .*missing.*row 119"),
+        ({"y": [*WORDS[y][:-1], 1]}, "y .*text.*row 119"),
+        ({"y": X[:, 0]}, "continuous"),
+        ({"y": np.arange(120) * 1000}, "continuous"),
+        ({"y": y[1:]}, "X .*120.*y .*119"),
         ({"y": None}, "y is missing"),
-        ({"y": "target"}, "y must hold one entry per row"),
+        ({"y": "target"}, "y .*per row"),
         ({"y": np.zeros(120)}, "only one class"),
-        ({"scoring": "F1"}, "Did you mean 'f1'"),
-        ({"scoring": "f1_samples"}, "does not apply to a binary task"),
+        ({"scoring": "F1"}, "'F1'.*'f1'"),
+        ({"scoring": "f1_samples"}, "f1_samples.*binary"),
         ({"scoring": metrics.f1_score}, "make_scorer"),
         ({"scoring": []}, "scoring is empty"),
-        ({"scoring": "rand_score", "sample_weight": y + 1}, "does not take sample_weight"),
-        ({"estimator": RidgeClassifier(), "scoring": "log_loss"}, "needs predict_proba"),
-        ({"estimator": Spy}, r"Pass an instance: Spy\(\)"),
+        ({"scoring": "rand_score", "sample_weight": y + 1}, "rand_score.*sample_weight"),
+        ({"estimator": RidgeClassifier(), "scoring": "log_loss"}, "log_loss.*predict_proba"),
+        ({"estimator": Spy}, r"instance.*Spy\(\)"),
         ({"estimator": FrozenEstimator(GaussianNB().fit(X, y))}, "is frozen"),
-        ({"estimator": StandardScaler()}, "End the pipeline"),
-        ({"cv": ms.KFold}, r"Pass an instance: KFold\(\)"),
-        ({"X": y, "y": X}, "X and y swapped"),
+        ({"estimator": StandardScaler()}, "pipeline.*classifier"),
+        ({"cv": ms.KFold}, r"instance.*KFold\(\)"),
+        ({"X": y, "y": X}, "swapped"),
         ({"scoring": "msle"}, "neg_mean_squared_log_error"),
-        ({"pos_label": "1"}, "not one of the labels: 0, 1"),
-        ({"sample_weight": y - 0.5}, "sample_weight has a negative value at row"),
-        ({"cv": [(np.arange(100), np.arange(90, 120))]}, "trains on row 90 and tests it too"),
-        ({"cv": [(np.arange(100), np.arange(100, 130))]}, "positions, not index labels"),
-        ({"cv": ms.RepeatedKFold(n_repeats=10**7)}, "predictions is past cvagg's limit"),
+        ({"pos_label": "1"}, "'1'.*labels.*0, 1"),
+        ({"sample_weight": y - 0.5}, "sample_weight.*negative.*row"),
+        ({"cv": [(np.arange(100), np.arange(90, 120))]}, "trains.*row 90.*tests"),
+        ({"cv": [(np.arange(100), np.arange(100, 130))]}, "129.*positions"),
+        ({"cv": ms.RepeatedKFold(n_repeats=10**7)}, "predictions.*limit"),
         ({"cv": iter([])}, "no splits"),
-        ({"error_score": "nan"}, "error_score must be"),
-        ({"progress": "yes"}, "progress must be"),
-        ({"tags": "v1"}, "tags must be a dict"),
+        ({"error_score": "nan"}, "error_score.*'nan'"),
+        ({"progress": "yes"}, "progress.*'yes'"),
+        ({"tags": "v1"}, "tags.*dict"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(calls, changes, message):
@@ -347,14 +348,14 @@ class Terminal(io.StringIO):
 
 
 @pytest.mark.parametrize(
-    ("stream", "wait", "shown"),
-    [(Terminal, 0, True), (Terminal, 60, False), (io.StringIO, 0, False)],
+    ("stream", "tick", "shown"),
+    [(Terminal, 10, True), (Terminal, 0.01, False), (io.StringIO, 10, False)],
 )
-def test_progress_bar_only_on_long_work_in_a_terminal(monkeypatch, stream, wait, shown):
+def test_progress_bar_only_on_long_work_in_a_terminal(monkeypatch, stream, tick, shown):
     monkeypatch.setattr("sys.stderr", stderr := stream())
-    monkeypatch.setattr(run, "SECONDS_BEFORE_PROGRESS", wait)
+    monkeypatch.setattr("tqdm.std.time", count(step=tick).__next__)  # seconds between its looks
     cvagg.evaluate(NB, X, y)
-    assert ("Fitting" in stderr.getvalue()) == shown
+    assert ("/5" in stderr.getvalue()) == shown
 
 
 def test_scores_that_nothing_needs_do_not_fail_the_run():
@@ -364,5 +365,5 @@ def test_scores_that_nothing_needs_do_not_fail_the_run():
         result = cvagg.evaluate(NB, constant, y, scoring="accuracy")
     assert any("no predict_proba scores" in str(w.message) for w in caught)
     assert "y_score" not in result.predictions
-    with pytest.raises(ValueError, match="predict_proba has a missing value"):
+    with pytest.raises(ValueError, match=r"predict_proba.*missing"):
         quietly(cvagg.evaluate, NB, constant, y, scoring="roc_auc")

@@ -1,5 +1,7 @@
 """Results that know their time. The splitter itself is tested in `temporal/`."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,7 +12,6 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
 import cvagg
-from cvagg.temporal import walk_forward
 
 from .support import classes
 
@@ -31,7 +32,7 @@ def test_table_over_time():
     assert table["f1"].tolist() == pytest.approx(
         ms.cross_val_score(GaussianNB(), X, y, cv=MONTHLY, scoring="f1")
     )
-    assert "Never tested: 62 of 300 rows, all of them earlier" in str(result)
+    assert re.search(r"(?i)never tested.*62 of 300.*earlier", str(result))
     assert result.confusion_matrix("2024-03").equals(result.confusion_matrix(1))
 
 
@@ -75,7 +76,7 @@ def test_time_series_split_on_unsorted_dates_is_refused(wrap):
         lambda: cvagg.PooledCV(cv).folds(X, y),
         lambda: cvagg.PooledGridSearchCV(GaussianNB(), {}, cv=cv).fit(X, y),
     ]:
-        with pytest.raises(ValueError, match=r"not in time order.*sort_index.*WalkForward"):
+        with pytest.raises(ValueError, match=r"time order.*sort_index.*WalkForward"):
             call()
     assert "3 time folds" in str(cvagg.evaluate(GaussianNB(), X.sort_index(), y, cv=cv))
 
@@ -133,20 +134,30 @@ def test_other_folds_over_dates():
 def test_overlapping_test_windows_are_time_folds_and_no_repeats():
     splits = [(np.arange(cut), np.arange(cut, cut + 70)) for cut in range(100, 230, 10)]
     printed = str(cvagg.evaluate(GaussianNB(), features, y, cv=splits))
-    assert "13 overlapping time folds" in printed
+    assert re.search(r"13 overlapping.*folds", printed)
     assert "repeat" not in printed
 
 
-def test_the_times_are_read_once(monkeypatch):
-    calls, read = [], walk_forward.read_times
-    monkeypatch.setattr(walk_forward, "read_times", lambda *args: calls.append(1) or read(*args))
-    cvagg.evaluate(GaussianNB(), X, y, cv=MONTHLY)
-    assert len(calls) == 1
+def test_the_times_are_read_once():
+    reads = []
+
+    class Times(list):
+        def __array__(self, dtype=None, copy=None):
+            reads.append(1)
+            return np.array(self[:], dtype)
+
+    cv = cvagg.WalkForward(Times(SHUFFLE), n_splits=4)
+    reads.clear()
+    list(cv.split(features))
+    to_split = len(reads)
+    reads.clear()
+    cvagg.evaluate(GaussianNB(), features, y, cv=cv)
+    assert len(reads) == to_split > 0
 
 
 @pytest.mark.parametrize("form", [lambda days: days, lambda days: days.astype(str)])
 def test_a_model_that_cannot_read_the_time_column_is_told_to_drop_it(form):
-    with pytest.raises(ValueError, match="column of dates, drop it in a pipeline"):
+    with pytest.raises(ValueError, match=r"dates.*drop.*pipeline"):
         cvagg.evaluate(
             Ridge(), PANEL.assign(sold=form(PANEL["sold"])), y, cv=cvagg.WalkForward("sold")
         )

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cvagg import WalkForward
 from cvagg.temporal.times import read_times
-from cvagg.temporal.walk_forward import WalkForward
 
 from .race import Race
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import TimeSeriesSplit
 
-from cvagg.temporal.walk_forward import WalkForward
+from cvagg import WalkForward
 
 CLOCK_CHANGES = [
     ("UTC", "2012-12-31"),
@@ -56,7 +56,7 @@ def check(cv, expected):
             cv.split()
         return
     assert [(train.tolist(), test.tolist()) for train, test in cv.split()] == expected
-    assert cv.get_n_splits() == len(set(cv.timeline().names)) == len(expected)
+    assert cv.get_n_splits() == len(set(cv.describe().index)) == len(expected)
 
 
 @pytest.mark.parametrize(("zone", "day"), CLOCK_CHANGES)

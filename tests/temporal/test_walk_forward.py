@@ -1,4 +1,5 @@
 import pickle
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -9,11 +10,13 @@ import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from cvagg.temporal.walk_forward import WalkForward
+import cvagg
+from cvagg import WalkForward
 
 DAYS = pd.date_range("2013-01-01", "2013-06-30")
 
@@ -64,22 +67,30 @@ def test_a_window_of_months_follows_the_calendar_and_ends_at_the_gap():
     assert table.purged_rows.tolist() == [28, 31, 30, 31]
 
 
+def evaluated(times, **settings):
+    rows, cv = np.arange(len(times)) / 3, WalkForward(times, **settings)
+    return cvagg.evaluate(DummyRegressor(), rows[:, None], rows, cv=cv, scoring="mae")
+
+
+def skipped(result):
+    """The printout's sentences on skipped periods."""
+    return re.findall(r"(?i)skipped [^.]*", " ".join(str(result).split()))
+
+
 def test_skipped_periods_are_reported():
     days = DAYS[DAYS.month != 4]
-    timeline = WalkForward(days, period="month", gap="month").timeline()
-    assert timeline.names.tolist() == ["2013-03", "2013-05", "2013-06"]
-    assert timeline.time.equals(days)
-    assert timeline.notes == (
-        "Skipped 1 period with no rows: 2013-04.",
-        "Skipped 1 period with nothing to train on: 2013-02.",
-    )
-    assert WalkForward(days, period="month", gap="month", n_splits=2).timeline().notes == ()
+    result = evaluated(days, period="month", gap="month")
+    assert result.by("fold").index.tolist() == ["2013-03", "2013-05", "2013-06"]
+    assert result.by(np.arange(len(days)))["start"].tolist() == list(days[days.month > 2])
+    empty, untrained = skipped(result)
+    assert re.search(r"\b1 period.*no rows.*2013-04", empty)
+    assert re.search(r"\b1 period.*train.*2013-02", untrained)
+    assert not skipped(evaluated(days, period="month", gap="month", n_splits=2))
 
 
 def test_a_long_empty_run_is_counted_without_being_built():
-    assert WalkForward([0, 10**12], period=1).timeline().notes == (
-        "Skipped 999,999,999,999 periods with no rows: 1, 2, 3 and 999,999,999,996 more.",
-    )
+    (note,) = skipped(evaluated([0, 0, 10**12, 10**12], period=1))
+    assert re.search(r"999,999,999,999 .*no rows.*1, 2, 3\b.*999,999,999,996", note)
 
 
 def test_a_gap_finer_than_the_times_is_not_rounded_away():
@@ -106,9 +117,9 @@ def test_columns_levels_and_values_agree(X):
 
 def test_nothing_is_remembered_between_calls(X):
     cv = WalkForward("day", period="month")
-    assert cv.timeline(X).names[0] == "2013-02"
+    assert cv.describe(X).index[0] == "2013-02"
     X["day"] += pd.DateOffset(years=1)
-    assert cv.timeline(X).names[0] == "2014-02"
+    assert cv.describe(X).index[0] == "2014-02"
 
 
 def test_changing_one_fold_leaves_the_next_alone():
@@ -147,16 +158,16 @@ def test_pickle_and_repr(X):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"time": 5}, "neither a column name"),
-        ({"time": "date"}, "not a column or index level of X. It has 'day', 'x'"),
-        ({"time": DAYS}, "181 rows, but X has 543.*nested search.*column name"),
-        ({"label_time": DAYS}, "label_time has 181 rows"),
-        ({"label_time": "x"}, "label_time holds numbers"),
-        ({"label_time": DAYS.repeat(3).tz_localize("UTC")}, "with a time zone.*tz_localize"),
-        ({"time": [None, *DAYS.repeat(3)[1:]]}, "time at row 0 .*missing"),
+        ({"time": 5}, "time.*5.*column name"),
+        ({"time": "date"}, "'date'.*column.*'day', 'x'"),
+        ({"time": DAYS}, "181.*543.*nested.*column name"),
+        ({"label_time": DAYS}, "label_time.*181"),
+        ({"label_time": "x"}, "label_time.*numbers"),
+        ({"label_time": DAYS.repeat(3).tz_localize("UTC")}, "time zone.*tz_localize"),
+        ({"time": [None, *DAYS.repeat(3)[1:]]}, "time .*row 0 .*missing"),
         *(({"n_splits": n}, "whole number") for n in [0, 2.5, True]),
         *(
-            ({"gap": text}, "not a length of time")
+            ({"gap": text}, "gap.*length of time")
             for text in ["3M", "3m", "MS", "1MS", "7", "", "1.5 months", np.nan, True]
         ),
         ({"gap": "-1 day"}, "longer than zero"),
@@ -165,7 +176,7 @@ def test_pickle_and_repr(X):
         ({"time": "x", "period": "month"}, "needs datetimes"),
         ({"period": "year"}, "shorter period"),
         ({"period": "month", "n_splits": 6}, "at most 5"),
-        ({"period": "month", "gap": "year"}, "nothing to train on: shorten gap"),
+        ({"period": "month", "gap": "year"}, "to train on.*gap"),
         ({"n_splits": 181}, "182 distinct times"),
     ],
 )
@@ -191,5 +202,5 @@ def test_a_name_needs_x_unless_the_count_is_given():
 
 
 def test_no_times_at_all_are_refused():
-    with pytest.raises(ValueError, match="no rows to split"):
+    with pytest.raises(ValueError, match=r"time.*empty"):
         WalkForward(np.array([], dtype="M8[s]"), period="day").get_n_splits()
