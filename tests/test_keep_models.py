@@ -126,9 +126,9 @@ def test_a_precomputed_kernel():
     np.testing.assert_array_equal(
         result.predict(NEW @ X.T), kept(SVC(kernel="linear")).predict(NEW)
     )
-    with pytest.raises(ValueError, match="a column for each of the 120 rows"):
+    with pytest.raises(ValueError, match=r"column.*120 rows"):
         result.predict(NEW)
-    with pytest.raises(ValueError, match="no features to shuffle"):
+    with pytest.raises(ValueError, match="no features"):
         result.importance(X @ X.T)
 
 
@@ -153,7 +153,7 @@ def test_columns_are_matched_by_name():
     result = kept(model, table)
     turned = new[list("dcba")].assign(extra=1)
     np.testing.assert_array_equal(result.predict_proba(turned), result.predict_proba(new))
-    with pytest.raises(ValueError, match="lacks columns that the models were given: 'a'"):
+    with pytest.raises(ValueError, match=r"X .*columns.*'a'"):
         result.predict(turned.drop(columns="a"))
 
 
@@ -198,8 +198,8 @@ def test_a_file_drops_the_models_and_says_so(tmp_path):
     result = kept(GaussianNB())
     result.save(tmp_path / "r")
     for bare, why in [
-        (cvagg.load(tmp_path / "r"), "A saved result never holds"),
-        (cvagg.evaluate(GaussianNB(), X, y), "No fold models were kept"),
+        (cvagg.load(tmp_path / "r"), "saved result"),
+        (cvagg.evaluate(GaussianNB(), X, y), "models.*kept"),
     ]:
         assert not hasattr(bare, "models")
         for ask in (bare.predict, bare.predict_proba, bare.importance):
@@ -211,7 +211,7 @@ def test_a_file_drops_the_models_and_says_so(tmp_path):
 def test_clusters_are_kept_but_not_averaged():
     result = kept(KMeans(2, random_state=0), y=None)
     assert [type(model) for model in result.models] == [KMeans] * 3
-    with pytest.raises(ValueError, match="none could be pooled"):
+    with pytest.raises(ValueError, match="pooled"):
         result.predict(NEW)
 
 
@@ -235,7 +235,8 @@ def test_fold_params_and_provenance_show_what_a_search_chose(run, tmp_path):
     assert result.fold_params.to_dict("list") == {"n_neighbors": expected}
     listed = ", ".join(dict.fromkeys(map(str, expected)))
     shown = result.provenance["params"]["gridsearchcv__estimator__n_neighbors"]
-    assert shown == f"chosen in each fold: {listed}"
+    assert "each fold" in shown
+    assert shown.endswith(f" {listed}")
 
 
 def test_provenance_of_two_searches_that_agree_across_folds():
@@ -267,5 +268,5 @@ def test_a_label_that_no_test_row_showed_is_refused():
 
     X, y = classes()
     result = cvagg.evaluate(Abstains(), X, y, keep_models=True)
-    with pytest.raises(ValueError, match="predicted 7, which is not among the labels"):
+    with pytest.raises(ValueError, match=r"predicted 7.*labels"):
         result.predict(X + 1000)

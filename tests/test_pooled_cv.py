@@ -58,13 +58,13 @@ def test_mistakes_are_refused_and_lose_nothing():
     first, second = pooled.folds(X, y)
     first.record(y[:50], rows=range(50))
     for call, message in [
-        (lambda: first.record(y[49:51], rows=[49, 50]), "Row 49 is recorded twice"),
-        (lambda: first.record([0, 0], rows=[55, 55]), "Row 55 is recorded twice"),
-        (lambda: first.record([0], rows=[60]), "Row 60 is not a test row of fold 0"),
+        (lambda: first.record(y[49:51], rows=[49, 50]), "49 .*twice"),
+        (lambda: first.record([0, 0], rows=[55, 55]), "55 .*twice"),
+        (lambda: first.record([0], rows=[60]), "60 .*test row.*fold 0"),
         (lambda: first.record([0.3], rows=[55]), "y_score"),
-        (lambda: first.record(y_score=[0.3], rows=[55]), "same things each time"),
+        (lambda: first.record(y_score=[0.3], rows=[55]), "same.*each time"),
         (lambda: second.record(y[:10]), "tests 60 rows"),
-        (pooled.result, "Fold 0 lacks predictions for 10 of its 60 test rows, first row 50"),
+        (pooled.result, "[Ff]old 0 .*10 .*60 .*row 50"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

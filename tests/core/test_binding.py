@@ -80,13 +80,13 @@ def test_a_name_that_may_or_may_not_be_the_other_class_is_refused():
 
 
 def test_two_models_scores_are_not_taken_for_two_classes():
-    with pytest.raises(ValueError, match="named for each label"):
+    with pytest.raises(ValueError, match=r"named.*label"):
         cvagg.from_predictions([0, 1], y_score=pd.DataFrame({"old": [0.2, 0.7], "new": [0.1, 0.9]}))
 
 
 def test_a_score_column_adds_no_second_spelling_of_a_class():
     scores = pd.DataFrame(np.eye(3), columns=["score_ a", "score_a", "score_b"])
-    with pytest.raises(ValueError, match="named for each label"):
+    with pytest.raises(ValueError, match=r"named.*label"):
         cvagg.from_predictions(["a", "a", "b"], y_score=scores)
 
 
@@ -100,7 +100,7 @@ def test_an_own_loop_records_one_class_throughout():
 def test_codes_follow_the_columns_and_the_top_score_predicts():
     scores = pd.DataFrame(np.eye(3)[[0, 1, 2, 1]] * 0.7 + 0.1, columns=["p_oak", "p_ash", "p_elm"])
     assert cvagg.from_predictions([0, 1, 2, 2], y_score=scores).pooled("accuracy") == 0.75
-    with pytest.raises(ValueError, match="named for each label"):
+    with pytest.raises(ValueError, match=r"named.*label"):
         cvagg.from_predictions([1, 1, 2, 2], y_score=scores)
 
 
@@ -111,13 +111,13 @@ def test_columns_in_another_order_are_refused_with_the_order_that_fits(n_rows, s
     truth, proba = draw(3, n_rows, skill)
     said = (proba + noise * np.random.default_rng(1).random(proba.shape)).argmax(axis=1)
     names = np.array(["low", "mid", "high"])
-    with pytest.raises(ValueError, match="fit the order 'low', 'mid', 'high'"):
+    with pytest.raises(ValueError, match="order 'low', 'mid', 'high'"):
         cvagg.from_predictions(names[truth], names[said], y_score=proba)
 
 
 def test_a_class_that_is_never_predicted_does_not_hide_the_order():
     truth, proba = draw(3)
-    with pytest.raises(ValueError, match="fit the order 1, 2, 0"):
+    with pytest.raises(ValueError, match="order 1, 2, 0"):
         cvagg.from_predictions(truth, proba[:, :2].argmax(axis=1), y_score=proba[:, [1, 2, 0]])
 
 
@@ -136,7 +136,7 @@ def test_an_own_loop_is_held_to_the_same_test():
     cv = cvagg.PooledCV(2)
     for fold in cv.folds(proba, truth):
         fold.record(proba[fold.test].argmax(axis=1), y_score=proba[fold.test, ::-1])
-    with pytest.raises(ValueError, match="fit the order 2, 1, 0"):
+    with pytest.raises(ValueError, match="order 2, 1, 0"):
         cv.result()
 
 

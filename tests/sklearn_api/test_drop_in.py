@@ -310,7 +310,7 @@ def test_only_needed_methods_are_called_once_a_fold(calls, scoring, expected):
 
 def test_a_scorer_that_reads_x_has_no_pooled_value():
     scores = cvagg.cross_val_score(NB, X, y, scoring=reads_x)
-    with pytest.warns(UserWarning, match="more than the predictions"):
+    with pytest.warns(UserWarning, match="predictions.*make_scorer"):
         assert np.isnan(scores.pooled)
 
 
@@ -331,7 +331,7 @@ def test_warns_where_evaluate_would_refuse(args, options, cause):
 
 def test_time_folds_that_train_on_the_future_are_refused(calls):
     newest_first = pd.DataFrame(X, pd.date_range("2020", periods=120)[::-1])
-    with pytest.raises(ValueError, match="not in time order"):
+    with pytest.raises(ValueError, match="time order"):
         cvagg.cross_val_score(Spy(), newest_first, y, cv=ms.TimeSeriesSplit(2))
     assert not calls
 

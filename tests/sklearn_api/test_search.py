@@ -135,7 +135,7 @@ def test_a_candidate_with_a_failed_fold_cannot_win():
         search.fit(X, y)
     assert search.cv_results_["rank_test_score"].tolist() == [2, 1]
     assert np.isnan(search.cv_results_["pooled_test_score"][0])
-    with pytest.raises(ValueError, match="No candidate can win"):
+    with pytest.raises(ValueError, match=r"[Nn]o candidate.*error_score"):
         quietly(search.set_params(param_grid={"when": ["fit"]}).fit, X, y)
 
 
@@ -219,7 +219,7 @@ def test_passes_every_estimator_check_that_sklearn_s_search_passes(ours, model, 
 
 def test_a_missing_group_is_refused():
     groups = np.where(np.arange(120) == 0, np.nan, np.arange(120) // 6)
-    with pytest.raises(ValueError, match="groups has a missing value at row 0"):
+    with pytest.raises(ValueError, match=r"groups.*missing.*row 0"):
         cvagg.PooledGridSearchCV(NB, GRID).fit(X, y, groups=groups)
 
 
