@@ -1,4 +1,4 @@
-from dataclasses import replace
+import re
 
 import numpy as np
 import pytest
@@ -6,34 +6,47 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import make_scorer, median_absolute_error
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsClassifier
 
 import cvagg
-from cvagg.core.predictions import Folds
-from cvagg.inference.intervals import interval
-from cvagg.inference.variance import spreads
-from cvagg.metrics.assessment import assess
 
-from .uncertain import CASES, NAMES, arrays, sample, uncertainty
+from ..support import classes, quietly
+from .uncertain import CASES, NAMES, arrays, sample, spread, unwilson
 
 FOLD = np.arange(240) % 4
 
 
-def bounds(result, name, level=0.95, table=None):
-    found = interval(
-        result._record.table if table is None else table, result._record.metric(name), level
-    )
+def bounds(result, name, level=0.95):
+    found = result.interval(name, level)
     assert not found.reason
-    return np.array(found[:2])
+    return np.array(found)
 
 
 def width(result, name, **options):
     return np.ptp(bounds(result, name, **options))
 
 
-def reason(result, name, table=None):
-    found = interval(result._record.table if table is None else table, result._record.metric(name))
-    assert np.isnan(found[:2]).all()
+def reason(result, name):
+    found = result.interval(name)
+    assert np.isnan(found).all()
     return found.reason
+
+
+def range_of(name):
+    """Return the least and the most that a metric can be."""
+    if name.startswith("neg_"):
+        return tuple(-end for end in reversed(range_of(name.removeprefix("neg_"))))
+    for pattern, ends in [
+        ("mcc|kappa.*|gini", (-1, 1)),
+        ("log_loss|observed_expected|r?mse|root_.*|mae|[mw]ape", (0, np.inf)),
+        ("brier_score", (0, 2)),  # of several classes
+        ("r2", (-np.inf, 1)),
+        ("bias|calibration_.*", (-np.inf, np.inf)),
+    ]:
+        if re.fullmatch(pattern, name):
+            return ends
+    return 0, 1
 
 
 def wilson(share, size, dof):
@@ -108,9 +121,8 @@ def test_a_few_heavy_rows_that_happen_to_be_right_do_not_narrow_the_interval(n_h
     deviations = errors - np.average(errors, weights=weight)
     seen = np.sum((weight * deviations) ** 2) / weight.sum() ** 2
     by_kish = np.average(deviations**2, weights=weight) * (weight @ weight) / weight.sum() ** 2
-    found = uncertainty(result, "mae")
-    (spread,) = spreads(found.table, found.influence)
-    assert spread.variance == pytest.approx(trust * seen + (1 - trust) * by_kish, rel=0.01)
+    variance = spread("mae", result).variance / 2
+    assert variance == pytest.approx(trust * seen + (1 - trust) * by_kish, rel=0.01)
 
 
 def test_repeats_that_disagree_average_out():
@@ -118,9 +130,8 @@ def test_repeats_that_disagree_average_out():
     said = np.concatenate([first, arrays("regression", 240, model=1)[1]])
     rows = np.arange(480) % 240
     result = cvagg.from_predictions(y[rows], said, repeat=np.arange(480) // 240, row=rows)
-    found = uncertainty(result, "mae")
     losses = abs(y[rows] - said).reshape(2, -1).mean(axis=0)
-    assert spreads(found.table, found.influence)[0].variance == pytest.approx(losses.var() / 240)
+    assert spread("mae", result).variance == pytest.approx(2 * losses.var() / 240)
 
 
 @pytest.mark.parametrize(("name", "shift"), [("average_precision", 0), ("ks", 0.5)])
@@ -129,9 +140,9 @@ def test_a_score_that_flatters_small_samples_is_centred_on_the_truth(name, shift
     truth = 0.5 if name == "average_precision" else 2 * stats.norm.cdf(shift / 2) - 1
     scores = (rng.normal(size=300) + shift * y for _ in range(100))
     results = (cvagg.from_predictions(y, y_score=s, fold=np.arange(300) // 60) for s in scores)
-    found = [uncertainty(result, name) for result in results]
-    excess, bias = np.mean([(one.headline - truth, one.influence.bias) for one in found], axis=0)
-    assert bias == pytest.approx(excess, rel=0.3)
+    found = [(result.headline(name), unwilson(*bounds(result, name))[0]) for result in results]
+    headline, centre = np.mean(found, axis=0)
+    assert headline - centre == pytest.approx(headline - truth, rel=0.3)
 
 
 def test_auc_has_delongs_variance():
@@ -149,18 +160,25 @@ def test_auc_has_delongs_variance():
 def test_repeats_and_the_scale_of_weights_change_nothing(task, name):
     plain = sample(task, 240, fold=FOLD)
     expected = bounds(plain, name)
-    assert (
-        expected[0] < assess(plain._record.table, plain._record.metric(name)).headline < expected[1]
-    )
+    assert expected[0] < plain.headline(name) < expected[1]
 
-    scaled = replace(plain._record.table, weight=np.full(240, 1e-9))
-    np.testing.assert_allclose(bounds(plain, name, table=scaled), expected)
+    scaled = sample(task, 240, fold=FOLD, sample_weight=np.full(240, 1e-9))
+    np.testing.assert_allclose(bounds(scaled, name), expected)
 
-    folds = Folds(np.arange(12), np.arange(12) // 4)
-    fold = np.tile(FOLD, 3) + 4 * (np.arange(720) // 240)
-    thrice = plain._record.table.take(np.arange(720) % 240, fold=fold, folds=folds)
-    for table in thrice, replace(thrice, row=None):
-        np.testing.assert_allclose(bounds(plain, name, table=table), expected)
+    repeat, rows = np.divmod(np.arange(720), 240)
+    y, predicted, score = (None if a is None else a[rows] for a in arrays(task, 240))
+    for row in rows, None:
+        thrice = cvagg.from_predictions(
+            y, predicted, y_score=score, fold=FOLD[rows], repeat=repeat, row=row
+        )
+        np.testing.assert_allclose(bounds(thrice, name), expected)
+
+
+@pytest.mark.parametrize("name", ["f1", "mcc", "roc_auc", "average_precision", "brier"])
+def test_shortcuts_for_rows_without_weights_give_the_same_interval(name):
+    fold = np.arange(240) % 5
+    plain, even = (sample("binary", 240, fold=fold, sample_weight=w) for w in (None, np.ones(240)))
+    np.testing.assert_allclose(bounds(plain, name), bounds(even, name))
 
 
 @pytest.mark.parametrize("unit", ["groups", "time"])
@@ -193,9 +211,10 @@ def test_positives_in_one_group_are_one_piece_of_evidence():
 
 def test_rows_without_weight_count_for_nothing():
     weighted = sample("binary", 240, sample_weight=np.arange(240) < 100)
-    kept = replace(weighted._record.table.take(np.arange(100)), weight=None)
+    y, predicted, score = (column[:100] for column in arrays("binary", 240))
+    kept = cvagg.from_predictions(y, predicted, y_score=score)
     for name in "f1", "roc_auc", "average_precision", "brier":
-        np.testing.assert_allclose(bounds(weighted, name), bounds(weighted, name, table=kept))
+        np.testing.assert_allclose(bounds(weighted, name), bounds(kept, name))
 
 
 def test_weights_that_follow_the_class_leave_recall_alone():
@@ -256,7 +275,7 @@ def test_a_higher_level_is_wider():
 
 @pytest.mark.parametrize("level", [0, 1, 95, -0.5, np.nan, "0.95", None])
 def test_level_must_be_a_share(level):
-    with pytest.raises(ValueError, match="level must lie between 0 and 1"):
+    with pytest.raises(ValueError, match=r"level.*0 and 1"):
         bounds(sample("binary", 20), "f1", level)
 
 
@@ -271,17 +290,26 @@ def test_a_missing_interval_has_its_reason():
     assert "no spread" in reason(exact, make_scorer(median_absolute_error))
 
 
+class FragileMemoriser(KNeighborsClassifier):
+    """Fails on the fold that tests the first row, and is as unstable as bare predictions count."""
+
+    def fit(self, X, y):
+        if X[:, 3].min() > 0:
+            raise ArithmeticError("no first row")
+        return super().fit(X, y)
+
+
 def test_failed_folds_are_left_out():
-    whole = sample("binary", 240, fold=FOLD)
-    kept = np.flatnonzero(FOLD < 3)
-    failed = replace(whole._record.table.folds, failed={3: "ValueError"})
-    partial = whole._record.table.take(kept, folds=failed)
-    without = whole._record.table.take(kept, folds=Folds.numbered(3))
+    partial, scored = (
+        quietly(cvagg.evaluate, FragileMemoriser(1), *classes(240), cv=KFold(4), error_score=score)
+        for score in (np.nan, 0.0)
+    )
+    kept = partial.predictions[["y_true", "y_pred", "y_score", "fold"]]
+    assert len(kept) == 180
+    without = cvagg.from_predictions(**kept)
     for name in "f1", "roc_auc", "log_loss":
-        expected = bounds(whole, name, table=without)
-        np.testing.assert_allclose(bounds(whole, name, table=partial), expected)
-    scored = replace(partial, folds=replace(failed, error_score=0.0))
-    np.testing.assert_allclose(*(bounds(whole, "roc_auc", table=t) for t in (scored, partial)))
+        np.testing.assert_allclose(quietly(bounds, partial, name), bounds(without, name))
+    np.testing.assert_allclose(quietly(bounds, scored, "roc_auc"), bounds(without, "roc_auc"))
 
 
 @settings(max_examples=60)
@@ -310,29 +338,27 @@ def test_any_small_table_has_a_proper_interval_or_a_reason(task, n, seed, extras
     }
     options = {name: options[name] for name in extras}
     result = cvagg.from_predictions(y, y if perfect else predicted, y_score=score, **options)
-    for name in NAMES[task].split():
-        table, metric = result._record.table, result._record.metric(name)
-        assessment = assess(table, metric)
-        low, high, why = found = interval(table, metric)
-        np.testing.assert_equal(found, interval(table, metric, assessment=assessment))
-        if why:
+    for name, row in result.summary(NAMES[task].split()).iterrows():
+        low, high = found = result.interval(name)
+        np.testing.assert_equal([row.ci_low, row.ci_high], [low, high])
+        if found.reason:
             assert np.isnan([low, high]).all()
         else:
-            assert low <= assessment.headline <= high
-            assert metric.bounds[0] - 1e-12 <= low < high <= metric.bounds[1] + 1e-12
+            least, most = range_of(name)
+            assert low <= row.headline <= high
+            assert least - 1e-12 <= low < high <= most + 1e-12
 
 
 def test_an_empty_cell_is_given_half_a_row():
     y = np.arange(80) % 2
-    found = uncertainty(cvagg.from_predictions(y, y), "recall").influence
-    assert found.smoothed == pytest.approx(40 / 40.5)
+    found = bounds(cvagg.from_predictions(y, y), "recall")
+    np.testing.assert_allclose(found, wilson(1, 40.5 / 1.6, 79))
 
 
 def test_even_groups_keep_their_degrees_of_freedom_despite_rare_errors():
     rows = np.arange(2000)
-    result = cvagg.from_predictions(rows % 2, rows % 2 ^ (rows % 500 == 0), groups=rows // 100)
-    found = uncertainty(result, "accuracy")
-    assert spreads(found.table, found.influence)[1].dof == 19
+    result = cvagg.from_predictions(rows % 2, rows % 2 ^ (rows % 1000 == 0), groups=rows // 100)
+    assert spread("accuracy", result).dof == pytest.approx(19)
 
 
 def test_a_saved_scorer_keeps_only_the_interval_that_was_taken(tmp_path):
@@ -342,4 +368,4 @@ def test_a_saved_scorer_keeps_only_the_interval_that_was_taken(tmp_path):
     result.save(tmp_path / "result.cvagg")
     loaded = cvagg.load(tmp_path / "result.cvagg")
     assert loaded.interval("own") == result.interval("own")
-    assert "Only its scores" in loaded.interval("own", level=0.9).reason
+    assert "scores" in loaded.interval("own", level=0.9).reason

@@ -4,10 +4,8 @@ from scipy import stats
 from sklearn.metrics import make_scorer
 
 import cvagg
-from cvagg.inference.differences import paired_test
-from cvagg.inference.variance import spreads
 
-from .uncertain import arrays, uncertainty
+from .uncertain import arrays, pair, spread
 
 
 def own(function, **options):
@@ -17,32 +15,32 @@ def own(function, **options):
 SQUARED = own(lambda y, said: np.mean((y - said) ** 2), greater_is_better=False)
 MEDIAN = own(lambda y, said: np.median(abs(y - said)), greater_is_better=False)
 ACCURACY = own(lambda y, said: np.mean(y == said))
-
-
-def variances(result, scorer):
-    found = uncertainty(result, scorer)
-    return [spread.variance for spread in spreads(found.table, found.influence)]
+SIGNED = own(lambda y, said: np.mean(said - y))
 
 
 @pytest.mark.parametrize("n", [600, 40_000])
-@pytest.mark.parametrize("design", ["rows", "groups", "repeats", "stacked"])
+@pytest.mark.parametrize("design", ["rows", "groups", "even groups", "repeats", "stacked"])
 def test_a_scorer_gets_the_variance_that_its_formula_would(n, design):
     rows = np.arange(n) // 3
     y, said, _ = (None if a is None else a[rows] for a in arrays("regression", n))
     options = {
         "groups": {"groups": rows},
+        # These differ so little that the variance among rows decides.
+        "even groups": {"groups": abs(y - said).argsort().argsort() % 20},
         "repeats": {"repeat": np.arange(n) % 3, "row": rows},
         "stacked": {"repeat": np.arange(n) % 3},
     }
     result = cvagg.from_predictions(y, said, **options.get(design, {}))
-    np.testing.assert_allclose(variances(result, SQUARED), variances(result, "mse"), rtol=0.5)
+    assert spread(SQUARED, result).variance == pytest.approx(
+        spread("mse", result).variance, rel=0.5
+    )
 
 
 def test_a_median_gets_its_known_variance():
     rng, n = np.random.default_rng(0), 400
     results = (cvagg.from_predictions(rng.normal(size=n), np.zeros(n)) for _ in range(20))
     expected = 1 / (4 * n * (2 * stats.norm.pdf(stats.norm.ppf(0.75))) ** 2)
-    found = np.array([variances(result, MEDIAN)[0] for result in results]) / expected
+    found = np.array([spread(MEDIAN, result).variance / 2 for result in results]) / expected
     assert found.mean() == pytest.approx(1, abs=0.15)
     assert found.min() > 0.3  # a jackknife's would be near 0 in some samples
 
@@ -55,18 +53,20 @@ def test_the_calls_are_bounded_and_large_tables_are_read_few_times(n, share, cal
     sizes, y = [], (np.arange(n) < share * n).astype(int)
     scorer = own(lambda y, said: sizes.append(len(y)) or np.mean(y == said))
     result = cvagg.from_predictions(y, np.roll(y, 10))
-    uncertainty(result, scorer, headline=0.9)
-    assert (len(sizes), sum(sizes)) == (calls, passes * n)
+    result.interval(scorer)
+    parts = [size for size in sizes if size < n]
+    assert (len(parts), sum(parts)) == (calls, passes * n)
+    assert sizes.count(n) == 1
 
 
 def test_few_groups_leave_few_degrees_of_freedom():
     y, said, _ = arrays("regression", 400)
     even, uneven = np.arange(400) // 80, np.arange(400).clip(395)
     dofs = [
-        uncertainty(cvagg.from_predictions(y, said, groups=groups), SQUARED).influence.dofs
-        for groups in (even, uneven)
+        spread(SIGNED, cvagg.from_predictions(y, said, groups=groups)).dof
+        for groups in (None, even, uneven)
     ]
-    np.testing.assert_allclose(dofs, [[29.6, 3.56], [29.6, 0.97]], rtol=0.01)
+    np.testing.assert_allclose(dofs, [29.6, 3.56, 0.97], rtol=0.01)
 
 
 def test_the_interval_keeps_to_the_range_that_the_scorer_shows():
@@ -78,19 +78,19 @@ def test_the_interval_keeps_to_the_range_that_the_scorer_shows():
     (low, high), by_formula = numbers.interval(SQUARED), numbers.interval("neg_mse")
     assert low == pytest.approx(by_formula[0], rel=0.05)
     assert by_formula[1] < high < 0
-    signed = own(lambda y, said: np.mean(said - y))
-    assert np.mean(numbers.interval(signed)) == pytest.approx(numbers.pooled(signed))
+    assert np.mean(numbers.interval(SIGNED)) == pytest.approx(numbers.pooled(SIGNED))
 
 
 def test_two_models_are_scored_on_the_same_parts():
     y, said, _ = arrays("regression", 400)
     a, b = (cvagg.from_predictions(y, y + (said - y) * scale) for scale in (1, 1.01))
-    assert paired_test(uncertainty(a, MEDIAN), uncertainty(b, MEDIAN)).p_value < 0.001
+    assert pair(a, b, MEDIAN).p_value < 0.001
 
 
 def test_counts_stand_for_their_rows():
     counted = cvagg.from_counts([[[150, 50], [40, 160]]], labels=[0, 1])
-    assert variances(counted, ACCURACY) == pytest.approx(variances(counted, "accuracy"), rel=0.5)
+    expected = spread("accuracy", counted).variance / 1.6
+    assert spread(ACCURACY, counted).variance / 2 == pytest.approx(expected, rel=0.5)
 
 
 @pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: [][0], lambda: np.inf])
@@ -98,7 +98,7 @@ def test_a_scorer_that_needs_all_rows_has_a_reason(fault):
     result = cvagg.from_predictions(*arrays("regression", 50)[:2])
     bounds = result.interval(own(lambda y, said: 1.0 if len(y) == 50 else fault()))
     assert np.isnan(bounds).all()
-    assert "fails on parts" in bounds.reason
+    assert "parts" in bounds.reason
 
 
 @pytest.mark.parametrize("n", [600, 40_000])

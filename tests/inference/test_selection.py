@@ -1,13 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.metrics import make_scorer
+from sklearn.metrics import make_scorer, roc_auc_score
 
 import cvagg
-from cvagg.inference.selection import Selection
-from cvagg.metrics.assessment import Assessment, assess, fold_scores, headline
-from cvagg.metrics.catalogue import negated
-from cvagg.metrics.kinds import Recorded
-from cvagg.result import record_of
 
 N = 120
 ROWS = np.arange(N)
@@ -27,16 +22,9 @@ OWN = make_scorer(lambda y, said: np.mean(y == said))
 
 def pick(results, name):
     """Return the best headline, and the corrected score."""
-    selection, found = Selection(), []
-    for number, result in enumerate(results):
-        record = record_of(result)
-        table, metric = record.table, record.metric(name)
-        folds = (
-            fold_scores(table, metric)[0] if len(table.folds) <= 10 else None
-        )  # slow, and unread
-        found.append(Assessment(metric, np.nan, folds, None, headline(table, metric), "pooled"))
-        selection.add(number, table, found[-1])
-    return max(found, key=lambda a: a.metric.merit(a.headline)).headline, selection.corrected()
+    comparison = cvagg.compare(dict(enumerate(results)), scoring=name)
+    best = min if name == "brier" else max
+    return best(result.headline(name) for result in results), comparison.corrected_score
 
 
 def candidates(seed, design="folds", skills=(0,) * 8):
@@ -68,34 +56,34 @@ def test_a_metric_with_an_ideal_picks_the_nearest():
     assert abs(pick(results, "bias")[1]) == pytest.approx(0.1)
 
 
-def test_a_comparison_corrects_its_leader():
+def test_a_comparison_corrects_its_leader_by_the_first_metric():
     results = candidates(0)
-    comparison = cvagg.compare(dict(enumerate(results)), scoring="brier")
-    assert comparison.corrected_score == pick(results, "brier")[1]
+    comparison = cvagg.compare(dict(enumerate(results)), scoring=["brier", "f1"])
+    best, corrected = pick(results, "brier")
+    assert comparison.corrected_score == corrected > best
 
 
 def test_resamples_without_a_positive_do_not_count():
     y = (ROWS < 2).astype(int)
-    assert pick([cvagg.from_predictions(y, y)], "f1")[1] == 1
+    assert pick(2 * [cvagg.from_predictions(y, y)], "f1")[1] == 1
 
 
 def test_a_negated_ranking_metric_is_corrected_alike():
-    records = [record_of(result) for result in candidates(0)]
-    selection = Selection()
-    for number, record in enumerate(records):
-        selection.add(number, record.table, assess(record.table, negated(record.metric("roc_auc"))))
-    assert selection.corrected() == pytest.approx(-pick(candidates(0), "roc_auc")[1])
+    results = candidates(0)
+    negated = make_scorer(roc_auc_score, response_method="predict_proba", greater_is_better=False)
+    turned = [  # their AUC is 1 less that of the results
+        cvagg.from_predictions(rows.y_true, y_score=1 - rows.y_score, fold=rows.fold)
+        for rows in (result.predictions for result in results)
+    ]
+    assert pick(results, negated)[1] == pytest.approx(pick(turned, "roc_auc")[1] - 1)
 
 
-def test_fold_scores_serve_only_where_folds_are_apart_or_nothing_else_is_left():
+def test_fold_scores_serve_only_where_folds_are_apart_or_nothing_else_is_left(tmp_path):
     when = (np.arange(0, 90, 10)[:, None] + np.arange(30)).ravel()
-    result = cvagg.from_predictions(when % 2, when % 2, fold=np.arange(270) // 30, time=when)
-    table, folds = record_of(result).table, np.arange(9.0)
-
-    def corrected(metric):
-        selection = Selection()
-        selection.add(0, table, Assessment(metric, 1.0, folds, None, 1.0, "pooled"))
-        return selection.corrected()
-
-    assert corrected(record_of(result).metric(OWN)) == 1
-    assert 0 < abs(corrected(Recorded(name="kept", fold_values=folds)) - 1) < 0.3
+    result = cvagg.from_predictions(when / 10, when / 10, fold=np.arange(270) // 30, time=when)
+    # The folds score 0 to 8, and any larger part scores 1.
+    result = result.with_scoring({"own": make_scorer(lambda y, _: y.min() if len(y) == 30 else 1)})
+    assert cvagg.compare({"a": result, "b": result}).corrected_score == 1
+    result.save(tmp_path / "run.cvagg")
+    kept = cvagg.load(tmp_path / "run.cvagg")
+    assert 0 < abs(cvagg.compare({"a": kept, "b": kept}).corrected_score - 1) < 0.3

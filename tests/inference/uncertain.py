@@ -1,11 +1,12 @@
-"""Imperfect predictions for each task, and the metrics that apply to them."""
+"""Imperfect predictions for each task, the metrics that apply, and how to read an interval."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize, stats
 from scipy.special import expit, softmax
 
 import cvagg
-from cvagg.inference.uncertainty import uncertainty_of
-from cvagg.result import record_of
 
 NAMES = {
     "binary": "f1 f2 precision recall jaccard specificity npv fpr neg_fnr accuracy mcc kappa "
@@ -42,6 +43,42 @@ def sample(task, n, model=0, **options):
     return cvagg.from_predictions(y, predicted, y_score=score, **options)
 
 
-def uncertainty(result, name, **options):
-    record = record_of(result)
-    return uncertainty_of(record.table, record.metric(name), **options)
+def pair(a, b, name, level=0.95):
+    """Return the paired test of two results, with the better one first."""
+    return cvagg.compare({"a": a, "b": b}, scoring=name).pairwise(level=level).iloc[0]
+
+
+def unwilson(low, high):
+    """Return the share that a Wilson interval is around, and its squared quantile over the size."""
+    hits, misses = np.sqrt(low * high), np.sqrt((1 - low) * (1 - high))
+    return hits / (hits + misses), 1 / (hits + misses) ** 2 - 1
+
+
+def reach(name, *results, level=0.95):
+    """Undo the shape of the interval of a score or a difference, to quantile * standard error."""
+    if len(results) == 2:
+        found = pair(*results, name, level)
+        return (found.ci_high - found.ci_low) / 2
+    (low, high), score = results[0].interval(name, level), results[0].headline(name)
+    if name in ("mae", "mse"):  # on the log scale
+        return score * np.log(high / low) / 2
+    if isinstance(name, str):  # a share
+        return np.sqrt(unwilson(low, high)[1] * score * (1 - score))
+    return min(score - low, high - score)  # a scorer's range stretches only one side
+
+
+class Spread(NamedTuple):
+    variance: float
+    dof: float
+
+
+def spread(name, *results):
+    """Return the variance and degrees of freedom behind an interval, from two of its levels."""
+    levels = np.array([0.95, 0.9501])
+    near, far = (reach(name, *results, level=level) for level in levels)
+
+    def quantiles(dof):
+        return stats.t.ppf((1 + levels) / 2, dof)
+
+    dof = optimize.brentq(lambda dof: np.divide(*quantiles(dof)) - near / far, 0.5, 1e7)
+    return Spread((near / quantiles(dof)[0]) ** 2, dof)
