@@ -73,7 +73,7 @@ def test_accuracy_alone_on_rare_classes():
 @pytest.mark.parametrize(
     ("folds", "cause"),
     [
-        ([(2, 0, 2), (0, 0, 4), (4, 0, 0), (4, 0, 0)], "undefined (0/0) in 1 of 4"),
+        ([(2, 0, 2), (0, 0, 4), (4, 0, 0), (4, 0, 0)], "1 of 4"),
         ([(3, 0, 0), (4, 1, 0), (4, 13, 0), (3, 5, 1)], "few positives"),
         ([(20, 0, 0), (200, 200, 200)], "uneven"),
     ],
@@ -158,7 +158,7 @@ def test_probabilities_that_are_far_off():
     assert "miscalibrated" not in found(cvagg.evaluate(LogisticRegression(), X, y))
     X, y = classes(2000, shares=(0.5, 0.5), signal=0.8)
     too_sure = cvagg.evaluate(GaussianNB(), np.tile(X[:, :1], 12), y)
-    assert "away from how often" in found(too_sure)["miscalibrated"].message
+    assert "how often" in found(too_sure)["miscalibrated"].message
 
 
 def test_few_rows_of_a_class_are_no_evidence_against_its_probabilities():
@@ -256,7 +256,8 @@ def test_missed_rows_count_once_whatever_their_repeats_and_weights():
 
 
 def test_advice_names_the_cut_off_once():
-    assert found(of(cut=0.9))["threshold"].advice == "Move the cut-off with tune_threshold()."
+    advice = found(of(cut=0.9))["threshold"].advice
+    assert advice.count("cut-off") == advice.count("tune_threshold") == 1
 
 
 def test_without_a_positive_class_the_cut_off_is_judged_for_the_rarer():

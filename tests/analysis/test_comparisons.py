@@ -1,50 +1,55 @@
-from dataclasses import replace
+import json
 
 import numpy as np
 import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import make_scorer
 
-from cvagg.analysis import comparisons
-from cvagg.analysis.comparisons import ComparisonRecord
-from cvagg.metrics.kinds import Recorded
-from cvagg.result import record_of
-from tests.inference.uncertain import sample
+import cvagg
+
+from ..inference.uncertain import sample
+from ..io.test_untrusted_archives import MEMBERS, rewritten
+from ..support import Fragile, classes, quietly
 
 FOLD = np.arange(240) % 4
 
 
-def records(count):
-    return {model: record_of(sample("binary", 240, model, fold=FOLD)) for model in range(count)}
+def test_each_models_influence_is_found_once():
+    def calls_for(count):
+        calls = []
+        scorer = make_scorer(lambda y, said: calls.append(len(y)) or np.mean(y == said))
+        models = {model: sample("binary", 240, model, fold=FOLD) for model in range(count)}
+        pairs = cvagg.compare(models, scoring=scorer).pairwise()
+        assert pairs["p_value"].count() == count * (count - 1) / 2
+        return len(calls)
 
-
-def test_each_models_influence_is_found_once(monkeypatch):
-    calls, original = [], comparisons.uncertainty_of
-    monkeypatch.setattr(comparisons, "uncertainty_of", lambda *a: calls.append(a) or original(*a))
-    record = ComparisonRecord(records(5))
-    assert (len(record.pairs(None, record.ranking())), len(calls)) == (10, 5)
+    assert calls_for(5) / 5 == calls_for(2) / 2
 
 
 def test_tags_become_columns_and_replace_none():
-    models = records(2)
-    models[1] = replace(models[1], provenance={"tags": {"rank": "top", "data": "v2"}})
-    ranking = ComparisonRecord(models).ranking()
+    tags = [None, {"rank": "top", "data": "v2"}]
+    models = {n: sample("binary", 240, n, fold=FOLD, tags=own) for n, own in enumerate(tags)}
+    ranking = cvagg.compare(models).summary()
     assert sorted(ranking["rank"]) == [1, 2]
     assert ranking.loc[1, ["tag_rank", "data"]].tolist() == ["top", "v2"]
 
 
 def test_a_model_with_failed_folds_cannot_be_the_corrected_winner():
-    models = records(2)
-    table = models[1].table
-    folds = replace(table.folds, failed={3: "ValueError"})
-    perfect = replace(table, y_pred=table.y_true).take(np.flatnonzero(FOLD < 3), folds=folds)
-    both = ComparisonRecord({0: models[0], 1: replace(models[1], table=perfect)}, same_splits=True)
-    assert both.corrected_score() == ComparisonRecord({0: models[0]}).corrected_score()
+    guess = DummyClassifier(strategy="uniform", random_state=0)
+    both, alone = (
+        quietly(cvagg.compare, {"a": guess, "b": other}, *classes(signal=9), error_score=np.nan)
+        for other in (Fragile(), guess)
+    )
+    assert quietly(both.results["b"].pooled, "f1") == 1
+    assert both.corrected_score == alone.corrected_score
 
 
-def test_old_scores_are_taken_at_their_name_unless_it_says_nothing():
+def test_old_scores_are_taken_at_their_name_unless_it_says_nothing(tmp_path):
     def compare(name):
-        asked = {name: Recorded(name=name, fold_values=np.ones(4), pooled=1.0)}
-        return ComparisonRecord({n: replace(r, asked=asked) for n, r in records(2).items()})
+        recorded = json.loads(MEMBERS["manifest.json"])["metrics"][-1]
+        old = cvagg.load(rewritten(tmp_path, ("metrics",), [recorded | {"name": name}]))
+        return cvagg.compare({"a": old, "b": old})
 
-    assert compare("gain").metric_names == ["gain"]
-    with pytest.raises(ValueError, match="different things"):
+    assert compare("gain").metric == "gain"
+    with pytest.raises(ValueError, match=r"different.*'score'"):
         compare("score")

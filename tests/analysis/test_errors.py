@@ -57,7 +57,7 @@ def test_a_row_is_listed_once_by_its_worst_prediction():
 
 
 def test_refusals():
-    with pytest.raises(ValueError, match="n must be a number of rows"):
+    with pytest.raises(ValueError, match=r"\bn\b.*rows"):
         cvagg.from_predictions([0, 1], [0, 1]).errors(-1)
     with pytest.raises(ValueError, match="has no rows"):
         cvagg.from_counts([[1, 2], [3, 4]], labels=[0, 1]).errors()

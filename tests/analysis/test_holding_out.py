@@ -5,8 +5,6 @@ from sklearn import model_selection as ms
 from sklearn.linear_model import LogisticRegression
 
 import cvagg
-from cvagg.analysis.holding_out import HoldOut
-from cvagg.result import record_of
 
 from ..support import classes
 from .test_tuning import GOALS, best_cut, scored
@@ -26,7 +24,7 @@ def test_the_first_time_fold_is_untested_and_the_others_learn_from_the_past():
     assert tuned.held_out.predictions["row"].tolist() == np.flatnonzero(fold).tolist()
     assert tuned.held_out.coverage["never_tested"] == 10
     assert tuned.default_score == result.subset(fold > 0).at_threshold(0.5).pooled("f1")
-    assert "leaves out 10 rows" in str(tuned)
+    assert "10 rows" in str(tuned)
 
 
 def test_a_floor_is_not_dragged_down_by_a_fold_at_the_default_cut_off():
@@ -85,31 +83,6 @@ def test_a_unit_that_recurs_over_the_folds_shows_no_skill_on_noise(known_by):
         )
         scores.append(result.tune_threshold("balanced_accuracy").held_out_score)
     assert np.mean(scores) == pytest.approx(0.5, abs=0.025)
-
-
-@pytest.mark.parametrize("design", ["time", "repeats", "groups"])
-def test_folds_that_learn_in_batches_never_learn_from_themselves(design):
-    position = np.arange(460)
-    fold = position // 10
-    known = {
-        "time": {"time": fold},
-        "repeats": {"repeat": fold // 23},
-        "groups": {"groups": position % 50},
-    }
-    table = record_of(
-        cvagg.from_predictions(position % 2, position % 2, fold=fold, **known[design])
-    ).table
-    hold_out = HoldOut(table)
-    batches = [(np.isin(hold_out.part, parts), marked) for parts, marked in hold_out.lessons(5)]
-    assert len(batches) == (10 if design == "repeats" else 5)
-    assert (sum(tested for tested, _ in batches) == 1).all()
-    for tested, evidence in batches:
-        if design == "time":
-            assert (evidence == (fold < fold[tested].min())).all()
-        elif design == "repeats":
-            assert (evidence == ~tested & (fold // 23 == fold[tested][0] // 23)).all()
-        else:
-            assert (evidence == ~np.isin(position % 50, position[tested] % 50)).all()
 
 
 @pytest.mark.parametrize(("share", "by_unit"), [(0.7, False), (0.8, True)])

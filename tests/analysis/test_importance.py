@@ -16,7 +16,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import cvagg
-from cvagg.analysis import importance
 
 from ..support import CALLS, Fragile, Spy, classes, numbers, quietly, tagged
 
@@ -79,7 +78,7 @@ CASES = {
 @pytest.mark.parametrize("most_rows", [1, 150, 2**14])
 @pytest.mark.parametrize("metric", CASES)
 def test_against_brute_force(metric, most_rows, monkeypatch):
-    monkeypatch.setattr(importance, "MOST_ROWS", most_rows)
+    monkeypatch.setattr("cvagg.analysis.importance.MOST_ROWS", most_rows)
     model, data, score = CASES[metric]
     result, sets = kept(model, *data), {"first": [0], "second": [1], "both": [0, 1]}
     frame = result.importance(data[0], metric, features=sets, n_repeats=2)
@@ -140,7 +139,7 @@ def test_a_model_that_memorises_noise_shows_no_importance():
     "other", [X[::-1], X[:100], X[:, ::-1], np.where(X[7, 2] == X, 0, X)], ids=range(4)
 )
 def test_other_data_are_refused(other):
-    with pytest.raises(ValueError, match="not the data that was evaluated"):
+    with pytest.raises(ValueError, match=r"data.*evaluated"):
         kept(GaussianNB()).importance(other)
 
 
@@ -236,7 +235,7 @@ def test_copies_are_stacked_into_few_calls_and_bounded_memory(monkeypatch):
     assert CALLS == {"predict": 3 + 2}
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 400)))
     result = kept(LogisticRegression(), wide)
-    monkeypatch.setattr(importance, "MOST_CELLS", 2**16)
+    monkeypatch.setattr("cvagg.analysis.importance.MOST_CELLS", 2**16)
     tracemalloc.start()
     result.importance(wide, "f1", features=range(20))
     peak = tracemalloc.get_traced_memory()[1]
@@ -253,13 +252,13 @@ def test_the_seed_decides():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"features": ["agee"]}, "no column 'agee'. Did you mean 'age'"),
+        ({"features": ["agee"]}, "'agee'.*'age'"),
         ({"features": [True, False]}, "holds True and False"),
         ({"features": [9]}, "no column 9"),
         ({"features": {"none": []}}, "empty set"),
-        ({"n_repeats": 0}, "n_repeats must be 1 or more"),
+        ({"n_repeats": 0}, "n_repeats.* 1"),
         ({"level": 95}, "level must lie between"),
-        ({"metric": "own"}, "cannot be computed from predictions"),
+        ({"metric": "own"}, "from predictions"),
     ],
 )
 def test_refusals(options, message):

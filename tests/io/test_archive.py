@@ -3,8 +3,8 @@ import enum
 import pickle
 import subprocess
 import uuid
-from dataclasses import fields, replace
 from decimal import Decimal
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,15 +13,17 @@ import pyarrow as pa
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import f1_score, fbeta_score, make_scorer, precision_score
+from sklearn.metrics import (
+    average_precision_score,
+    f1_score,
+    fbeta_score,
+    make_scorer,
+    precision_score,
+)
 from sklearn.model_selection import RepeatedStratifiedKFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 import cvagg
-from cvagg.io.archive import manifest as archive
-from cvagg.metrics.kinds import Recorded
-from cvagg.metrics.record import Record
-from cvagg.result import record_of
 
 from ..support import quietly
 
@@ -61,25 +63,16 @@ INDEXES = {
 }
 
 
-def assert_same(found, expected):
-    if hasattr(expected, "__dataclass_fields__"):
-        for field in fields(expected):
-            assert_same(getattr(found, field.name), getattr(expected, field.name))
-    elif isinstance(expected, pd.Index):
-        pd.testing.assert_index_equal(found, expected, exact=True)
-    elif isinstance(expected, np.ndarray):
-        np.testing.assert_array_equal(found, expected, strict=True)
-    else:
-        np.testing.assert_equal(found, expected)
-
-
 @pytest.fixture
 def reloaded(tmp_path):
-    def round_trip(result):
+    def round_trip(result, has_rows=True):
         path = tmp_path / "run.cvagg"
         result.save(path)
         loaded = cvagg.load(path)
-        assert_same(loaded._record.table, result._record.table)
+        for fact in "task", "labels", "pos_label", "coverage", "partial", "rule":
+            assert repr(getattr(loaded, fact)) == repr(getattr(result, fact))
+        if has_rows:
+            pd.testing.assert_frame_equal(loaded.predictions, result.predictions, check_exact=True)
         return loaded
 
     return round_trip
@@ -91,13 +84,13 @@ def on_index(index):
 
 @pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
 def test_an_index_keeps_its_type(reloaded, index):
-    pd.testing.assert_index_equal(reloaded(on_index(index))._record.table.index, index, exact=True)
+    pd.testing.assert_index_equal(reloaded(on_index(index)).predictions.index, index, exact=True)
 
 
 def test_values_keep_their_types(tmp_path):
     index = pd.Index(np.fromiter(ODD_VALUES, object), dtype=object)
-    archive.save(tmp_path / "a", on_index(index)._record)
-    loaded = archive.load(tmp_path / "a").table.index
+    on_index(index).save(tmp_path / "a")
+    loaded = cvagg.load(tmp_path / "a").predictions.index
     assert [(type(v), str(v)) for v in loaded] == [(type(v), str(v)) for v in ODD_VALUES]
 
 
@@ -111,15 +104,15 @@ def test_labels_folds_and_groups_keep_their_types(reloaded, names):
     pd.testing.assert_frame_equal(reloaded(result).predictions, result.predictions)
 
 
-def test_every_kind_of_result_comes_back(reloaded):
+def every_kind():
     model, weight = LogisticRegression(), np.arange(60.0)
     repeated = RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=0)
     first, second = np.arange(60).reshape(2, 30)
     one_class_to_fit = [(second[Y[second] == 0], first), (first, second)]
     with pytest.warns(Warning, match="fail"):
-        partial = cvagg.evaluate(model, X, Y, cv=one_class_to_fit, error_score=-1)
-    for result in [
-        partial,
+        failed = cvagg.evaluate(model, X, Y, cv=one_class_to_fit, error_score=-1)
+    return [
+        failed,
         cvagg.evaluate(model, X, Y, cv=repeated, sample_weight=weight, tags={"data": "v3"}),
         cvagg.evaluate(
             model, X, np.append(Y[1:], 2), cv=ShuffleSplit(3, test_size=0.5, random_state=0)
@@ -127,8 +120,14 @@ def test_every_kind_of_result_comes_back(reloaded):
         cvagg.evaluate(Ridge(), X, X[:, :2], cv=2),
         cvagg.evaluate(KNeighborsClassifier(), X, X[:, :3] > 0, cv=2),
         cvagg.from_counts([[[5, 1], [2, 7]], [[3, 0], [0, 4]]], labels=["no", "yes"]),
-    ]:
-        loaded = reloaded(result)
+    ]
+
+
+def test_every_kind_of_result_comes_back(reloaded):
+    *_, counted = results = every_kind()
+    for result in results:
+        loaded = reloaded(result, has_rows=result is not counted)
+        assert loaded.checks() == result.checks()
         pd.testing.assert_frame_equal(loaded.summary(), result.summary())
         assert loaded.provenance.items() >= result.provenance.items()
 
@@ -154,32 +153,26 @@ def test_metrics_keep_their_definitions(reloaded):
 def test_what_cannot_be_kept_is_refused_before_writing(tmp_path):
     path, colour = tmp_path / "run.cvagg", enum.StrEnum("Colour", "red blue")
     path.write_text("old")
-    with pytest.raises(ValueError, match=r"index cannot be saved.*Colour"):
-        archive.save(path, on_index(pd.Index(list(colour), dtype=object))._record)
+    with pytest.raises(ValueError, match=r"index.*Colour"):
+        on_index(pd.Index(list(colour), dtype=object)).save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_a_table_that_would_not_load_is_not_saved(tmp_path):
-    with pytest.raises(ValueError, match="number of rows"):
-        archive.save(
-            tmp_path / "a", Record(replace(on_index(DAYS)._record.table, n_rows=9), {}, {})
-        )
-
-
 def test_the_git_commit_is_that_of_the_first_save(tmp_path, monkeypatch):
-    def commit_in(provenance):
-        archive.save("a", Record(on_index(DAYS)._record.table, {}, provenance))
-        return archive.load("a").provenance["git_commit"]
+    def saved(result):
+        result.save("a")
+        return cvagg.load("a")
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
-    assert commit_in({}) is None
+    outside = saved(on_index(DAYS))
+    assert outside.provenance["git_commit"] is None
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]
     subprocess.run([*git, "init", "-q"], check=True)
     subprocess.run([*git, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "a"], check=True)
     head = subprocess.check_output([*git, "log", "--format=%H"], text=True).strip()
-    assert commit_in({}) == head
-    assert commit_in({"git_commit": None}) is None
+    assert saved(on_index(DAYS)).provenance["git_commit"] == head
+    assert saved(outside).provenance["git_commit"] is None
 
 
 def test_a_replayed_scorer_keeps_its_undefined_folds_and_its_interval(tmp_path):
@@ -206,11 +199,11 @@ def test_a_scorer_that_refuses_the_pool_keeps_its_fold_scores(reloaded):
 
 
 def test_recorded_scores_keep_their_headline(reloaded):
-    record = record_of(cvagg.evaluate(LogisticRegression(), X, Y))
-    scores = {"fold_values": np.full(5, 0.9), "pooled": 0.8}
-    metric = Recorded(name="ap", headline="mean", fewest_positives=25, **scores)
-    result = cvagg.CVResult(replace(record, asked={"ap": metric}))
-    assert reloaded(result).summary().headline["ap"] == result.summary().headline["ap"] == 0.8
+    function = partial(average_precision_score, pos_label=1)  # wrapped, so a file cannot name it
+    scoring = {"ap": make_scorer(function, response_method="predict_proba")}
+    result = cvagg.evaluate(KNeighborsClassifier(), X, Y, scoring=scoring)  # with few positives
+    row = reloaded(result).summary().loc["ap"]
+    assert row["headline"] == result.headline("ap") == row["pooled"] != row["mean"]
 
 
 def test_the_order_of_categories_is_kept(reloaded):

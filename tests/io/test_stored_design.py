@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import cvagg
-from cvagg.result import record_of
 
 RNG = np.random.default_rng(0)
 ROW, REPEAT = np.tile(np.arange(40), 5), np.arange(200) // 40
@@ -13,10 +12,14 @@ SAID = np.where(ROW % 5 == 0, 1 - TRUE, TRUE)
 CLEAR = cvagg.from_predictions(TRUE, SAID, fold=FOLD, repeat=REPEAT)
 
 
+def has_time_folds(result):
+    return "time fold" in " ".join(str(result).split("\n\n")[0].split())
+
+
 def is_temporal(result):
-    folds = record_of(result).table.folds
-    assert folds.temporal != ("shuffled-dates" in [finding.code for finding in result.checks()])
-    return folds.temporal
+    temporal = has_time_folds(result)
+    assert temporal != ("shuffled-dates" in [finding.code for finding in result.checks()])
+    return temporal
 
 
 @pytest.mark.parametrize("name", ["Fold{0}.Rep{1}", "Rep{1}.Fold{0}", "a{0}b{1}c{0}"])
@@ -57,7 +60,7 @@ def test_an_index_that_recurs_for_another_reason_does_not(truth, index):
         for said in ({"y_pred": risk > 0.5}, {"y_score": risk}, {"y_pred": truth}):
             result = cvagg.from_predictions(pd.Series(truth, index), **said, fold=REPEAT)
             assert result.coverage == {"n_rows": 200, "never_tested": 0, "tested_again": 0}
-            assert record_of(result).table.group is None
+            assert "group" not in result.predictions
 
 
 @pytest.mark.parametrize("given", ["y_pred", "y_score", "each class"])
@@ -93,15 +96,15 @@ def test_repeats_that_reuse_their_folds_names_leak_nothing():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"fold": REPEAT // 2}, "row holds 0 twice within one fold and repeat, again at row 40"),
+        ({"fold": REPEAT // 2}, "row.* 0 twice.*row 40"),
         (
             {"fold": REPEAT, "y_true": np.r_[TRUE[:-1], 1 - TRUE[-1]]},
-            "39 and at row 199.*true value",
+            "39.*199.*true value",
         ),
         ({"fold": REPEAT, "groups": np.arange(200)}, "another group"),
         ({"fold": REPEAT, "time": np.arange(200)}, "another time"),
-        ({"row": [None, *ROW[1:]]}, "row has a missing value"),
-        ({"row": pd.DataFrame({"a": 1, "b": [None, *ROW[1:]]})}, "row has a missing value"),
+        ({"row": [None, *ROW[1:]]}, "^row.*missing"),
+        ({"row": pd.DataFrame({"a": 1, "b": [None, *ROW[1:]]})}, "^row.*missing"),
         ({"fold": "month"}, "needs time="),
     ],
 )
@@ -139,10 +142,10 @@ def test_a_window_that_slides_along_numbered_rows_is_time():
         {"fold": FOLD + 10 * REPEAT},
     ]:
         result = cvagg.from_predictions(TRUE, SAID, row=ROW, **design)
-        assert not record_of(result).table.folds.temporal
+        assert not has_time_folds(result)
     row = np.r_[:25, 15:40]  # two halves that share some rows
     result = cvagg.from_predictions(TRUE[row], SAID[row], fold=np.arange(50) // 25, row=row)
-    assert not record_of(result).table.folds.temporal
+    assert not has_time_folds(result)
 
 
 def test_cut_offs_over_a_weekend_may_start_on_one_day():

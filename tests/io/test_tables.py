@@ -11,7 +11,6 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from cvagg.io.tables import formats
 from cvagg.io.tables.cells import Cells
 from cvagg.io.tables.formats import open_table
 
@@ -97,9 +96,9 @@ def test_truth_and_predictions_are_read_together(read, truth, predicted, expecte
         ),
         (["0", "1"], "NaN", "missing value"),
         (["0", "1"], "error", "is a word"),
-        (["no", "yes"], "Yes", "another spelling of 'yes'"),
-        (["no", "yes"], "\uff59es", "another spelling of 'yes'"),
-        (["no show", "came", "late"], "no_show", "another spelling of 'no show'"),
+        (["no", "yes"], "Yes", "spelling.*'yes'"),
+        (["no", "yes"], "\uff59es", "spelling.*'yes'"),
+        (["no show", "came", "late"], "no_show", "spelling.*'no show'"),
     ],
 )
 @pytest.mark.parametrize("columns", ["t", "p", "tp"])
@@ -108,9 +107,7 @@ def test_a_stray_label_is_a_class_only_on_request(read, classes, odd, fault, col
     for name in columns:
         labels[name][7] = labels[name][20] = odd
     cells = read(two_columns(*labels.values()), "t", "p")
-    with pytest.raises(
-        ValueError, match=f"column '{columns[0]}' at line 9 .*{fault}.*--text-labels"
-    ):
+    with pytest.raises(ValueError, match=f"'{columns[0]}'.*line 9 .*{fault}.*--text-labels"):
         cells.outcomes(["t", "p"])
     assert [list(own) for own in cells.outcomes(["t", "p"], as_text=True)] == [*labels.values()]
 
@@ -120,7 +117,7 @@ def test_a_stray_label_is_a_class_only_on_request(read, classes, odd, fault, col
     [
         (["a", "b", "c"] * 9, ["a", "b", "NA"] * 9, "missing value"),
         (["no", "yes", "Yes"] * 9, ["no", "yes", "Yes"] * 9, "another spelling"),
-        (["no", "yes"] * 2, ["no", "yes", "no", "yse"], "neither of the two"),
+        (["no", "yes"] * 2, ["no", "yes", "no", "yse"], "neither"),
     ],
 )
 def test_being_frequent_is_not_enough_to_be_a_class(read, truth, predicted, fault):
@@ -165,20 +162,20 @@ def test_quotes_in_an_unquoted_tsv_swallow_no_rows(read, opening):
     [
         ("", "empty"),
         ("t,p\n\n", "no rows"),
-        ("a;b\n1;2", "no column 't'. The columns are 'a', 'b'"),
-        ("t,p,t\n1,1,1", "2 columns are named 't'"),
-        ('Title\nt,p,note\n1,1,"a\nb"\n\n,1,c', "'t' is blank at line 6"),
-        ("t,p,id\n1,1,a\n\n,,\n,,b", "'t' is blank at line 5"),
+        ("a;b\n1;2", "'t'.*'a', 'b'"),
+        ("t,p,t\n1,1,1", "2 columns.*'t'"),
+        ('Title\nt,p,note\n1,1,"a\nb"\n\n,1,c', "'t'.*blank.*line 6"),
+        ("t,p,id\n1,1,a\n\n,,\n,,b", "'t'.*blank.*line 5"),
         ("t,p\n1,1\n1,0,5", "line 3 has 3"),
         ("t,p,id\n1,1,a\n1,0", "line 3 has 2"),
-        ('t,p,note\n1,1,a\n0,0,"b\n1,1,c', "quote at line 3"),
-        ('t,p,note\n1,1,"a\n0,0,b\n1,1,c"', "quote at line 2 takes in line 3"),
+        ('t,p,note\n1,1,a\n0,0,"b\n1,1,c', "quote.*line 3"),
+        ('t,p,note\n1,1,"a\n0,0,b\n1,1,c"', "quote.*line 2.*line 3"),
         ("t;p\n1;0;5\n1;1;5", "line 2 has 3"),
         ("t,p\n1,0,5\n2,1,5", "line 2 has 3"),
-        ("id,t,p\na,1,1\nb,1,0\nTotal,2,1\n", "'Total' row at line 4"),
-        ("t,p\n1.5,1\n2.5,2\nn/a,3", "'n/a' in column 't' at line 4 is not a number"),
-        ("t,p\n$1.50,$2.50\n$3.50,$4.25", "line 2 is not a number"),
-        ("t;p\n850;900\n1.234;999", "'1.234' in column 't' at line 3 .* --decimal"),
+        ("id,t,p\na,1,1\nb,1,0\nTotal,2,1\n", "'Total'.*line 4"),
+        ("t,p\n1.5,1\n2.5,2\nn/a,3", "'n/a'.*'t'.*line 4.*number"),
+        ("t,p\n$1.50,$2.50\n$3.50,$4.25", "line 2.*not a number"),
+        ("t;p\n850;900\n1.234;999", "'1.234'.*'t'.*line 3.*--decimal"),
     ],
 )
 def test_a_fault_is_named_with_its_line(read, text, message):
@@ -236,7 +233,7 @@ def test_parquet_periods_and_uuids(tmp_path):
 
 def test_unclear_dates_need_their_layout(read):
     cells = read("day\n01/01/2024\n01/02/2024", "day")
-    with pytest.raises(ValueError, match=r"line 3 may be day or month first.*--time-format"):
+    with pytest.raises(ValueError, match=r"line 3.*day.*month.*--time-format"):
         cells.times("day")
     assert cells.times("day", "%d/%m/%Y")[1] == pd.Timestamp("2024-02-01")
 
@@ -245,8 +242,8 @@ def test_compressed_text_is_read_up_to_the_limit(tmp_path, monkeypatch):
     path = tmp_path / "a.csv.gz"
     path.write_bytes(gzip.compress(b"t\n" + b"1\n" * 1000))
     assert len(open_table(str(path), ["t"]).read(["t"]).places) == 1000
-    monkeypatch.setattr(formats, "MAX_TEXT_BYTES", 1000)
-    with pytest.raises(ValueError, match="limit of 1,000"):
+    monkeypatch.setattr("cvagg.io.tables.formats.MAX_TEXT_BYTES", 1000)
+    with pytest.raises(ValueError, match=r"limit.* 1,000"):
         open_table(str(path), ["t"])
 
 

@@ -13,7 +13,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import fbeta_score, roc_auc_score
 
 import cvagg
-from cvagg.io.archive import members
 
 # Never write these files again: they stand for those that users hold.
 VERSION_1, VERSION_2 = (Path(__file__).with_name(f"version_{n}.cvagg") for n in (1, 2))
@@ -78,12 +77,12 @@ def test_version_1_still_opens():
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("version",), 3, "newer format version 3"),
+        (("version",), 3, "newer.*version 3"),
         (("format",), "other", "another format"),
         (("positive",), 2, "positive class"),
         (("rows",), 10**12, "number of rows"),
         (("entries", "truth", "dtype"), "|O", "no array type"),
-        (("entries", "truth", "shape"), [10**15], "size of its shape"),
+        (("entries", "truth", "shape"), [10**15], "size.*shape"),
         (("entries", "fold", "member"), "truth.bin", "missing"),
         (("time", "zone"), "dateutil//some/file", "damaged"),
         (("metrics", 0, "formula"), "os.system", "no formula"),
@@ -109,10 +108,10 @@ def test_compression_without_a_bound_is_refused(tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_ARCHIVE_BYTES", "MAX_JSON_BYTES"])
 def test_the_limit_of_size_holds_both_ways(tmp_path, monkeypatch, limit):
     result = cvagg.load(VERSION_1)
-    monkeypatch.setattr(members, limit, 1000)
-    with pytest.raises(ValueError, match=r"version_1.cvagg' is past cvagg's limit of 1,000"):
+    monkeypatch.setattr(f"cvagg.io.archive.members.{limit}", 1000)
+    with pytest.raises(ValueError, match=r"version_1.cvagg.*limit.* 1,000"):
         cvagg.load(VERSION_1)
-    with pytest.raises(ValueError, match="limit of 1,000"):
+    with pytest.raises(ValueError, match=r"limit.* 1,000"):
         result.save(tmp_path / "run.cvagg")
     assert not list(tmp_path.iterdir())
 

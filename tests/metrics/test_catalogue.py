@@ -13,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import cvagg
-from cvagg.result import record_of
 
 from ..support import classes, numbers
 
@@ -75,14 +74,15 @@ def test_calibration_of_many_rows_of_a_rare_class_and_of_certainties():
 
 
 @pytest.mark.parametrize("name", ["calibration_slope", "calibration_intercept"])
-def test_influence_is_the_effect_of_a_little_more_weight(name):
-    X, y = classes()
-    score, weight = special.expit(X[:, 0]), 1 + 1e-4 * (np.arange(120) == 7)
+def test_the_interval_adds_up_the_effects_of_a_little_more_weight(name):
+    X, y = classes(60)
+    score, nudges = special.expit(X[:, 0]), 1 + 1e-4 * np.eye(60)
     result = cvagg.from_predictions(y, y_score=score)
-    moved = cvagg.from_predictions(y, y_score=score, sample_weight=weight).pooled(name)
-    record = record_of(result)
-    influence = record.metric(name).influence(record.table)
-    assert influence[7] == pytest.approx((moved - result.pooled(name)) / 1e-4, rel=1e-2)
+    moved = [cvagg.from_predictions(y, y_score=score, sample_weight=w).pooled(name) for w in nudges]
+    effects = (np.array(moved) - result.pooled(name)) / 1e-4
+    reach = stats.t.ppf(0.975, 59) * np.sqrt(2 * effects @ effects)
+    found = np.array(result.interval(name)) - result.pooled(name)
+    np.testing.assert_allclose(found, [-reach, reach], rtol=1e-2)
 
 
 @given(seed=st.integers(0, 999), kind=st.sampled_from(["linear", "quadratic"]), n=st.integers(2, 6))

@@ -1,6 +1,7 @@
 """One scoring for every entry point, bound to the positive class."""
 
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -10,9 +11,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 
 import cvagg
-from cvagg.metrics.catalogue import NAMES, REGRESSION
-from cvagg.metrics.identity import identity
-from cvagg.result import record_of
 
 from ..support import classes, numbers, quietly
 
@@ -20,14 +18,22 @@ X, y = classes(200)
 WORDS = np.array(["good", "bad"], dtype=object)[y]
 LR, NB = LogisticRegression(), GaussianNB()
 BAD = ms.cross_val_predict(LR, X, WORDS, method="predict_proba")[:, 0]
+OF_CLASSES = (
+    "f1 hmean precision ppv recall sensitivity tpr jaccard specificity tnr npv fpr fnr accuracy "
+    "balanced_accuracy mcc matthews_corrcoef kappa cohen_kappa kappa_linear kappa_quadratic "
+    "roc_auc roc_auc_ovr average_precision gini ks log_loss brier brier_score calibration_slope "
+    "calibration_intercept observed_expected roc_auc_macro f2_weighted"
+)
+ERRORS = "rmse root_mean_squared_error mse mean_squared_error mae mean_absolute_error mape wape"
+OF_NUMBERS = [*ERRORS.split(), "bias", "r2"]
+LOSSES = [*ERRORS.split(), "fpr", "fnr", "log_loss", "brier", "brier_score"]
 
 
-@pytest.mark.parametrize("name", [*NAMES, "roc_auc_macro", "f2_weighted"])
+@pytest.mark.parametrize("name", [*OF_CLASSES.split(), *OF_NUMBERS])
 def test_every_name_means_the_same_in_evaluate_and_in_a_search(name):
-    of_numbers = name in REGRESSION or name.endswith("error")
+    of_numbers = name in OF_NUMBERS
     model, data = (Ridge(), numbers(60)) if of_numbers else (NB, classes(60))
-    metric = record_of(cvagg.evaluate(model, *data, cv=2)).metric(name)
-    if not metric.greater_is_better and metric.ideal is None:
+    if name in LOSSES:
         name = f"neg_{name}"
     result = cvagg.evaluate(model, *data, cv=2, scoring=name)
     picker = "r2" if of_numbers else "accuracy"
@@ -87,26 +93,41 @@ def above(cut):
     return lambda model, X, y: np.mean(model.predict_proba(X)[:, 1] > cut)
 
 
-def test_scorers_that_differ_have_different_identities():
-    def make():
-        return [
+def total(model, X, y, values):
+    return values.sum()
+
+
+def agreement(truth, said, power=1):
+    return np.mean(truth == said) ** power
+
+
+def test_a_saved_scorer_is_told_from_any_that_differs(tmp_path):
+    def saved():
+        scorers = [
             above(0.1),
             above(0.2),
             lambda model, X, y: 1,
             lambda model, X, y: 2,
-            partial(top_share, scores=np.arange(2000)),
-            partial(top_share, scores=np.arange(2000) % 1999),
-            metrics.make_scorer(top_share),
-            metrics.make_scorer(top_share, greater_is_better=False),
+            partial(total, values=np.arange(2000)),
+            partial(total, values=np.arange(2000) % 1999),
+            metrics.make_scorer(agreement),
+            metrics.make_scorer(agreement, greater_is_better=False),
+            metrics.make_scorer(agreement, power=2),
+            metrics.make_scorer(agreement, power=3),
             metrics.make_scorer(metrics.fbeta_score, beta=2),
             metrics.make_scorer(metrics.fbeta_score, beta=3),
-            metrics.check_scoring(NB),
-            metrics.check_scoring(Ridge()),
         ]
+        own_scores = [(model, metrics.check_scoring(model)) for model in (NB, LR)]
+        for model, scorer in [*((NB, scorer) for scorer in scorers), *own_scores]:
+            cvagg.evaluate(model, X, y, cv=2, scoring={"m": scorer}).save(tmp_path / "run")
+            yield cvagg.load(tmp_path / "run")
 
-    first, again = ([identity(scorer) for scorer in make()] for _ in range(2))
-    assert first == again
-    assert len(set(first)) == len(first)
+    first = list(saved())
+    for a, b in zip(first, saved(), strict=True):
+        assert cvagg.compare({"a": a, "b": b}).metric == "m"
+    for a, b in combinations(first, 2):
+        with pytest.raises(ValueError, match=r"different.*'m'"):
+            cvagg.compare({"a": a, "b": b})
 
 
 @pytest.mark.parametrize(
@@ -138,9 +159,9 @@ def test_a_wrapped_average_precision_is_pooled_where_folds_have_few_positives():
         (y, {"scoring": "positive_likelihood_ratio", "pos_label": 0}, "always treats 1"),
         (np.arange(200) % 3, {"scoring": metrics.make_scorer(metrics.f1_score)}, "two classes"),
         (y, {"scoring": metrics.make_scorer(metrics.f1_score, pos_label=2)}, "not one of"),
-        (y, {"scoring": [above(0.1), above(0.2)]}, "Two metrics are named"),
+        (y, {"scoring": [above(0.1), above(0.2)]}, "Two metrics.*named"),
         (y, {"scoring": y}, "order of arguments"),
-        (y, {"scoring": 5}, "metric names and scorers"),
+        (y, {"scoring": 5}, "names.*scorers"),
     ],
 )
 def test_a_scoring_that_cannot_mean_what_was_asked_is_refused(labels, options, message):
