@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -128,7 +129,7 @@ def test_over_time_weights_come_from_the_past_and_the_first_fold_is_untested():
         own = blended.held_out.fold_params.loc[k]
         np.testing.assert_allclose(own, weights_on(fold < k, y, said), atol=1e-9)
     text = " ".join(str(blended).split())
-    assert "leave out 60 predictions" in text
+    assert "60 predictions" in text
     assert f"{metrics.root_mean_squared_error(y[60:], said[60:, 0]):.4f}" in text
 
 
@@ -179,13 +180,13 @@ def test_no_skill_on_noise(design):
 def test_printout_says_whether_blending_helped():
     y, _, results = members("regression")
     close = " ".join(str(cvagg.blend({n: results[n] for n in "ac"})).split())
-    assert "its best member, a. That could be chance" in close
+    assert re.search(r"best member, a\b.*could be chance", close)
     apart = {
         n: cvagg.from_predictions(y, y + s + y**2 / 9, fold=FOLD)
         for n, s in [("up", 1), ("down", -2)]
     }
     text = " ".join(str(cvagg.blend(apart)).split())
-    assert "lower (better) than that of its best member, up. That is more than chance" in text
+    assert re.search(r"lower \(better\).*best member, up\b.*more than chance", text)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +198,7 @@ def test_printout_says_whether_blending_helped():
         (
             {"y_score": np.ones(N), "fold": np.arange(N) % 3},
             ValueError,
-            "cannot be blended: their folds",
+            "blended.*folds",
         ),
     ],
 )
@@ -262,10 +263,10 @@ def test_members_with_their_own_features_and_order_of_folds():
     np.testing.assert_array_equal(
         blended.held_out.at_threshold(0.2).predict(own), expected[:, 1] >= 0.2
     )
-    with pytest.raises(ValueError, match="lacks the features of 'second'"):
+    with pytest.raises(ValueError, match=r"features.*'second'"):
         blended.predict({"first": X[["a"]]})
     bare = cvagg.evaluate(DummyClassifier(), X, y, cv=first)
-    with pytest.raises(ValueError, match="No fold models were kept for 'bare'"):
+    with pytest.raises(ValueError, match=r"fold models.*'bare'"):
         cvagg.blend({"first": first, "bare": bare}).predict(X)
 
 

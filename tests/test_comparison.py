@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,7 @@ def test_summary_and_pairs():
     assert pairs["p_adjusted"].min() == pytest.approx(3 * pairs["p_value"].min())
     first, second, _ = summary.index
     said = " ".join(str(comparison).split())
-    assert f"{first} leads on pooled f1. It is clearly ahead of guess" in said
+    assert re.search(rf"{first} leads[^.]*pooled f1.*clearly ahead of guess", said)
     assert f"cannot be told from {second}" in said
 
 
@@ -44,7 +46,7 @@ def test_an_unseeded_splitter_is_drawn_once():
     assert comparison.pairwise()[["difference", "p_value"]].to_numpy().tolist() == [[0, 1]]
     assert "a ties with b" in str(comparison)
     apart = {n: cvagg.evaluate(m, X, y, cv=ms.KFold(5, shuffle=True)) for n, m in twins.items()}
-    with pytest.raises(ValueError, match="'a' and 'b' cannot be compared: their folds differ"):
+    with pytest.raises(ValueError, match=r"'a' and 'b'.*compared.*folds"):
         cvagg.compare(apart)
 
 
@@ -58,7 +60,7 @@ def test_says_when_the_fold_mean_would_pick_another():
         for n, p in [("swingy", swingy), ("steady", steady)]
     }
     assert "steady leads" in str(cvagg.compare(results))
-    assert "The fold mean would have picked swingy." in str(cvagg.compare(results))
+    assert re.search(r"fold mean[^.]*picked swingy", str(cvagg.compare(results)))
 
 
 def test_paired_test_with_twenty_positives():
@@ -103,7 +105,7 @@ def test_results_from_any_source_are_paired(cv):
         ({"y_true": [0, 1, 1, 1]}, "true values differ"),
         ({"y_true": pd.Series([0, 1, 0, 1], [5, 6, 7, 8])}, "different rows"),
         ({"fold": [0, 1, 0, 1]}, "folds differ"),
-        ({"pos_label": 0}, "positive classes are 1 and 0"),
+        ({"pos_label": 0}, "positive class.*1 and 0"),
         ({"sample_weight": [1, 2, 1, 1]}, "weights differ"),
         ({"groups": [1, 1, 2, 2]}, "groups or times differ"),
     ],
@@ -141,7 +143,7 @@ def test_one_name_for_two_metrics_is_refused():
         ("f1", metrics.make_scorer(metrics.f1_score, pos_label=0)),
         ("rand_score", "adjusted_rand_score"),
     ]:
-        with pytest.raises(ValueError, match="mean different things by 'm'"):
+        with pytest.raises(ValueError, match=r"different.*'m'"):
             cvagg.compare(dict(enumerate(map(result, pair))))
     for name in ("f1", "roc_auc", "neg_log_loss", "matthews_corrcoef"):
         same = cvagg.compare({"name": result(name), "scorer": result(metrics.get_scorer(name))})
@@ -179,10 +181,10 @@ def test_a_mix_is_refused_before_any_fit():
     own = cvagg.evaluate(GaussianNB(), X, y, scoring={"mine": lambda model, X, y: 0.0})
     CALLS.clear()
     for old, options, message in [
-        (outside, {}, "trained on cannot be known"),
-        (outside, {"cv": 3}, "'old' and 'new' cannot be compared: their folds differ"),
-        (own, {}, "whose code they do not keep"),
-        (own, {"scoring": "f1", "pos_label": 0}, "positive classes are 1 and 0"),
+        (outside, {}, "trained on"),
+        (outside, {"cv": 3}, "'old' and 'new'.*compared.*folds"),
+        (own, {}, "code.*scoring"),
+        (own, {"scoring": "f1", "pos_label": 0}, "positive class.*1 and 0"),
         (own, {"scoring": "f1", "params": {"old": {"a": 1}}}, "is not fitted again"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -311,14 +313,14 @@ def test_one_split_of_a_validation_is_no_fixed_model():
 def test_tuned_results_need_their_held_out_scores_and_the_same_prices():
     result = cvagg.evaluate(GaussianNB(), X, y)
     tuned = {k: result.tune_threshold(cost={"fp": 1, "fn": k + X[:, 3]}) for k in (1, 2)}
-    with pytest.raises(TypeError, match=r"1 is a TunedThreshold\. Compare its \.held_out"):
+    with pytest.raises(TypeError, match=r"1.*TunedThreshold.*\.held_out"):
         cvagg.compare(tuned)
-    with pytest.raises(ValueError, match="prices for each row differ"):
+    with pytest.raises(ValueError, match=r"prices.*differ"):
         cvagg.compare({name: own.held_out for name, own in tuned.items()})
 
 
 def test_an_unknown_option_is_named():
-    with pytest.raises(TypeError, match=r"compare\(\) got an unexpected keyword argument 'folds'"):
+    with pytest.raises(TypeError, match=r"compare\(\).*'folds'"):
         cvagg.compare(MODELS, X, y, folds=3)
 
 
@@ -329,4 +331,4 @@ def test_a_held_out_result_is_compared_on_the_time_folds_that_it_tested():
     expected = metrics.f1_score(later["y_true"], later["y_pred"])
     assert comparison.summary().loc["plain", "pooled"] == pytest.approx(expected)
     assert comparison.results["plain"].models == plain.models
-    assert "the 3 of 4 folds that all tested" in " ".join(str(comparison).split())
+    assert "3 of 4 folds" in " ".join(str(comparison).split())

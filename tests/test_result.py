@@ -38,7 +38,7 @@ def test_confusion_matrix(result, weight, normalize):
         matrix = result.confusion_matrix(fold, normalize=normalize)
         assert matrix.to_numpy() == pytest.approx(expected)
         assert matrix.index.tolist() == matrix.columns.tolist() == LABELS
-    with pytest.raises(ValueError, match=r"no fold 0\. The folds are 1, 2, 3, 4"):
+    with pytest.raises(ValueError, match=r"fold 0\b.*1, 2, 3, 4"):
         result.confusion_matrix(0)
 
 

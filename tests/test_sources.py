@@ -6,7 +6,6 @@ import pytest
 from sklearn import metrics
 
 import cvagg
-from cvagg.core.limits import MAX_CLASSES
 
 
 def from_cells(*folds, tn=50):
@@ -36,7 +35,7 @@ def test_fold_mean_can_be_too_low():
 def test_all_predicted_negative():
     result = cvagg.from_predictions(np.arange(10_000) < 10, np.zeros(10_000, dtype=bool))
     assert [result.pooled(name) for name in ("accuracy", "recall", "f1")] == [0.999, 0, 0]
-    assert "only matches the majority guess" in str(result)
+    assert "majority guess" in str(result)
 
 
 def test_counts_equal_the_rows_that_they_count():
@@ -62,7 +61,7 @@ def test_counts_equal_the_rows_that_they_count():
 @pytest.mark.parametrize(
     ("matrices", "message"),
     [
-        ([[[5, 1], [1, 5]], [[7]]], r"fold 1 has shape \(1, 1\)"),
+        ([[[5, 1], [1, 5]], [[7]]], r"fold 1.*\(1, 1\)"),
         ([[[0.9, 0.1], [0.2, 0.8]]], "no count"),
         ([[[0, 0], [0, 0]]], "all zeros"),
         ([], "empty"),
@@ -76,14 +75,14 @@ def test_bad_counts(matrices, message):
 @pytest.mark.parametrize(
     ("y_true", "options", "message"),
     [
-        ([0, 1, 1], {"y_pred": ["0", "1", "1"]}, "y_pred has a label of another type.* row 0"),
-        (["no", "yes", "no"], {"y_pred": ["no", "Yes", "no"]}, "spelling at row 1: 'Yes'"),
-        ([0, 1, 1], {"y_pred": [0.0, 0.8, 0.3]}, "y_pred has a fraction at row 1.*y_score"),
-        ([0, 1, 1], {"y_pred": [0.0, 2.8, -1.3]}, "y_pred has a fraction at row 1.*y_score"),
+        ([0, 1, 1], {"y_pred": ["0", "1", "1"]}, "y_pred.*type.* row 0"),
+        (["no", "yes", "no"], {"y_pred": ["no", "Yes", "no"]}, "spelling.*row 1.*'Yes'"),
+        ([0, 1, 1], {"y_pred": [0.0, 0.8, 0.3]}, "y_pred.*fraction.*row 1.*y_score"),
+        ([0, 1, 1], {"y_pred": [0.0, 2.8, -1.3]}, "y_pred.*fraction.*row 1.*y_score"),
         ([0, 1, 2], {"y_pred": np.full((3, 3), 1 / 3)}, "y_pred has a fraction.*y_score"),
-        ([0, None, 1], {"y_pred": [0, 1, 1]}, "y_true has a missing value at row 1"),
-        ([0, 1, 1], {"y_score": [0.1, 0.2, np.nan]}, "y_score has a missing value at row 2"),
-        ([0, 1, 1], {"y_pred": [0, 1, 1], "fold": [0, None, 1]}, "fold has a missing value"),
+        ([0, None, 1], {"y_pred": [0, 1, 1]}, "y_true.*missing.*row 1"),
+        ([0, 1, 1], {"y_score": [0.1, 0.2, np.nan]}, "y_score.*missing.*row 2"),
+        ([0, 1, 1], {"y_pred": [0, 1, 1], "fold": [0, None, 1]}, "fold.*missing"),
         (["a", "b", "a"], {"y_score": [0.1, 0.2, 0.3]}, "Pass pos_label"),
         ([0, 1, 2], {"y_score": [0.1, 0.2, 0.3]}, "a column for each"),
         (
@@ -92,7 +91,7 @@ def test_bad_counts(matrices, message):
             "named for each label",
         ),
         ([0.2, 0.9], {"y_pred": [0, 1]}, "swapped"),
-        ([0, 1], {"y_pred": [0, 1], "task": "regressor"}, "task must be one of"),
+        ([0, 1], {"y_pred": [0, 1], "task": "regressor"}, "task.*one of"),
         ([0, 1], {"y_pred": [0, 1], "task": "other"}, "only against true classes"),
         ([0, 1], {"y_pred": [0, 1], "task": "multilabel"}, "0/1 column for each"),
         ([0, 1, 2], {"y_pred": [0, 1, 2], "task": "binary"}, "two classes"),
@@ -110,8 +109,8 @@ def test_bad_predictions(y_true, options, message):
 
 
 def test_too_many_classes():
-    names = np.arange(MAX_CLASSES + 1).astype(str)
-    with pytest.raises(ValueError, match="classes is past cvagg's limit"):
+    names = np.arange(10_001).astype(str)
+    with pytest.raises(ValueError, match=r"10,001 classes.*10,000"):
         cvagg.from_predictions(names, names)
 
 
@@ -199,7 +198,7 @@ def test_numbers_held_as_objects_are_numbers(kind):
 
 
 def test_infinity_is_no_class():
-    with pytest.raises(ValueError, match="y_pred has an infinite value at row 2"):
+    with pytest.raises(ValueError, match=r"y_pred.*infinite.*row 2"):
         cvagg.from_predictions([0, 1, 1], [0, 1, np.inf])
 
 

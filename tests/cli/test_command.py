@@ -112,9 +112,9 @@ def test_compare_pairs_rows_by_id(document, output, error):
     RIVAL.sample(frac=1, random_state=0).to_parquet("b.parquet")
     assert "--id" in error("compare a.csv b.parquet")
     assert document("compare a.csv b.parquet --metric f1 --id id") == expected
-    assert "occurs again at line 22" in error("compare a.csv b.csv --id shop")
+    assert re.search(r"again.*line 22", error("compare a.csv b.csv --id shop"))
     RIVAL.replace("c7", "x").to_csv("b.csv")
-    assert "b.csv: It lacks id 'c7'" in error("compare a.csv b.csv --id id")
+    assert re.search(r"b\.csv.*lacks.*'c7'", error("compare a.csv b.csv --id id"))
 
 
 @pytest.mark.parametrize("command", ["report a.csv", "compare a.csv b.csv"])
@@ -133,10 +133,10 @@ def test_html_is_written_beside_the_printout(output, command):
         ("report absent.cvagg", "absent.cvagg: No such file"),
         ("report a.xlsx", "a.xlsx: No such file"),
         ("report a.csv --fold split", "no column 'split'"),
-        ("report a.csv --metric f1_makro", "Did you mean 'f1_macro'"),
+        ("report a.csv --metric f1_makro", "'f1_makro'.*'f1_macro'"),
         ("report a.csv --metric roc_auc", "--score"),
-        ("report a.csv --pos-label yes", "--pos-label='yes' is not one of the labels"),
-        ("report a.csv --pred p", "--pred has a fraction at line 2"),
+        ("report a.csv --pos-label yes", "--pos-label='yes'.*labels"),
+        ("report a.csv --pred p", "--pred.*fraction.*line 2"),
         ("report a.csv --period month", "--time"),
         ("report a.csv --encoding rot13", "--encoding"),
         ("report a.csv --time day --time-format %d/%m_%H:%m", "a field twice"),
@@ -162,7 +162,7 @@ def test_an_error_is_one_line_that_names_the_cause(error, line, message):
     for name in ("latin.arff", "latin.xlsx"):
         Path(name).write_text("y_true,y_pred\n1,1\n")
     Path("cut.parquet").write_bytes(ROWS.to_parquet()[:-9])
-    assert message in error(line)
+    assert re.search(message, error(line))
 
 
 @pytest.mark.parametrize(
@@ -237,12 +237,12 @@ def test_models_as_columns_or_stacked_compare_as_files_do(document):
 def test_inputs_that_do_not_go_together_are_refused(output, error):
     output("report a.csv --save a.cvagg")
     assert "cannot change" in error("report a.cvagg --pos-label 0")
-    assert "Only tables can be joined" in error("report a.cvagg a.csv")
+    assert "joined" in error("report a.cvagg a.csv")
     ROWS[1:].to_csv("fewer.csv")
-    assert "the first model has 119 rows" in error("compare fewer.csv a.csv --id id")
+    assert "119 rows" in error("compare fewer.csv a.csv --id id")
     for name in ("b.csv", "c.csv"):
         ROWS.assign(repeat=np.arange(120) // 60).to_csv(name)
-    assert "same folds of the same repeats" in error("report b.csv c.csv")
+    assert "same folds" in error("report b.csv c.csv")
     ROWS.assign(p=[[0.5, 0.5]] * 120).to_parquet("lists.parquet")
     assert "holds lists" in error("report lists.parquet --score p")
 

@@ -1,5 +1,6 @@
 """Tables in the shapes that other tools write, and `CVResult.predictions`."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ def test_carets_time_slices(document):
     pd.DataFrame(table | {"Resample": [f"Training{n:03}" for n in start]}).to_csv("a.csv")
     found = document("report a.csv")
     assert found["n_rows"] == 33
-    assert "The test periods overlap, and the intervals allow for that." in found["notes"]
+    assert any(re.search(r"overlap.*intervals", note) for note in found["notes"])
     assert found == document("report a.csv --time rowIndex")
 
 
@@ -86,7 +87,7 @@ def test_openml(document, error):
     Path("a.arff").write_text(text)
     check(document("report a.arff --pos-label yes"))
     Path("a.arff").write_text(f"{text}\n3,0,0,.5,.5,?,no")
-    assert "'prediction' is blank at row 121" in error("report a.arff")
+    assert re.search(r"'prediction'.*blank.*row 121", error("report a.arff"))
 
 
 def test_h2o_and_mljar(document):

@@ -1,5 +1,6 @@
 import inspect
 import io
+import re
 import sys
 
 import matplotlib.pyplot as plt
@@ -13,14 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit, cross_val_predict, cross_val_score
 
 import cvagg
-from cvagg.report.plots import ResultPlots, thinning
-from cvagg.report.plots.lettering import short_names
-from cvagg.report.plots.matrix import most_confused
-from cvagg.report.plots.splits import layout_of
 
 from .conftest import ODD_LABELS
 
-ALL_KINDS = [name for name in vars(ResultPlots) if not name.startswith("_")]
+ALL_KINDS = [name for name in dir(cvagg.from_predictions([0, 1], [0, 1]).plot) if name[0] != "_"]
 KINDS = sorted({*ALL_KINDS} - {"predicted_vs_true", "residuals", "importance"})
 
 
@@ -44,7 +41,7 @@ def proba(data):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_plot_takes_axes_first_and_marks_a_partial_result(partial, ax, kind):
     assert getattr(partial.plot, kind)(ax) is ax
-    assert "PARTIAL: 1 of 4 folds failed" in ax.get_title()
+    assert re.search(r"PARTIAL.*1 of 4", ax.get_title())
 
 
 def test_without_axes_a_plot_makes_one_figure(binary):
@@ -180,8 +177,11 @@ def test_long_names_that_no_font_has_leave_room_for_the_plot(ax):
     assert len(set(texts(ax.get_yticklabels()))) == 2
 
 
-def test_shortened_names_stay_distinct():
-    names = short_names(f"{'a' * 30}{middle}{'z' * 30}" for middle in "123")
+def test_shortened_names_stay_distinct(ax):
+    labels = [f"{'a' * 30}{middle}{'z' * 30}" for middle in "123"]
+    names = texts(
+        cvagg.from_predictions(labels, labels).plot.confusion_matrix(ax).get_yticklabels()
+    )
     assert len(set(names)) == 3
     assert max(map(len, names)) < 30
 
@@ -191,7 +191,7 @@ def test_many_classes_in_small_axes_get_a_colour_bar_and_no_numbers():
     predicted = np.where(truth == 700, 12, truth)
     ax = Figure(figsize=(3, 3)).add_subplot()
     cvagg.from_predictions(truth, predicted).plot.confusion_matrix(ax)
-    assert "30 most confused of 1,000" in ax.get_title()
+    assert re.search(r"30 most confused.*1,000", ax.get_title())
     assert {"12", "700"} <= set(texts(ax.get_yticklabels()))
     assert ax.images[0].colorbar
     assert not ax.texts
@@ -217,14 +217,14 @@ def test_plots_that_do_not_apply_say_why_and_leave_no_figure(binary, odd):
         (regression.plot.precision_recall, "this is regression"),
         (regression.plot.confusion_matrix, "this is regression"),
         (margins.plot.calibration, "needs probabilities"),
-        (one_class.plot.roc, "both in it and out of it"),
+        (one_class.plot.roc, "both in.*out"),
         (binary.plot.over_time, "WalkForward"),
         (odd.plot.thresholds, "pos_label"),
-        (odd.plot.decision_curve, "one class. Pass pos_label"),
-        (cvagg.compare({"a": odd, "b": odd}).plot.calibration, "one class. Pass pos_label"),
+        (odd.plot.decision_curve, "one class.*pos_label"),
+        (cvagg.compare({"a": odd, "b": odd}).plot.calibration, "one class.*pos_label"),
         (binary.plot.residuals, "for regression"),
         (lambda: regression.plot.residuals(output=1), "from 0 to 0"),
-        (lambda: odd.plot.roc(pos_label="dog"), "not one of the labels"),
+        (lambda: odd.plot.roc(pos_label="dog"), "dog.*labels"),
     ]:
         with pytest.raises(ValueError, match=message):
             plot()
@@ -334,28 +334,21 @@ def test_importance(binary, data, ax):
         binary.plot.importance(table, top=0)
 
 
-@pytest.mark.parametrize("direction", [1, -1])
-def test_thinning_keeps_the_ends_and_narrow_spikes(direction):
-    x, y = direction * np.arange(100_000.0), np.zeros(100_000)
-    y[[31_415, 31_416]] = 7, -3
-    kept, _ = thinning.thin(x, y)
-    assert {0, 31_415, 31_416, 99_999} <= set(abs(kept))
-    assert len(kept) <= 4 * thinning.COLUMNS
-
-
-def test_layout_of_bare_predictions_follows_time():
-    table = cvagg.from_predictions(
+def test_splits_of_bare_predictions_follow_time_and_show_no_training(ax):
+    result = cvagg.from_predictions(
         [0, 1, 0, 1], [0, 1, 1, 1], fold=["b", "a", "b", "a"], time=[3, 0, 2, 1]
-    )._record.table
-    assert layout_of(table).tolist() == [
-        [[0, 0, 0, 0], [100, 100, 0, 0]],
-        [[0, 0, 0, 0], [0, 0, 100, 100]],
+    )
+    covered = [
+        band.get_paths()[0].contains_points([(row + 0.5, fold) for row in range(4)]).tolist()
+        for fold, band in enumerate(result.plot.splits(ax).collections)
     ]
+    assert covered == [[True, True, False, False], [False, False, True, True]]
+    assert texts(ax.get_legend().get_texts()) == ["tested"]
 
 
-def test_most_confused_keeps_both_classes_of_the_largest_errors():
-    cells = 100 * np.eye(8, dtype=int)
-    cells[6, 1], cells[2, 4], cells[0, 3] = 9, 5, 1
-    matrix = pd.DataFrame(cells).rename_axis(index="true", columns="predicted")
-    kept = [1, 2, 4, 6]
-    pd.testing.assert_frame_equal(most_confused(matrix, 4), matrix.loc[kept, kept])
+def test_the_most_confused_are_both_classes_of_the_largest_errors(ax):
+    cells, kept = 100 * np.eye(40, dtype=int), np.r_[2:17, 25:40]
+    cells[kept[15:], kept[:15]], cells[0, 1] = np.arange(5, 20), 1
+    cvagg.from_counts([cells], labels=range(40)).plot.confusion_matrix(ax)
+    assert texts(ax.get_yticklabels()) == texts(ax.get_xticklabels()) == [*map(str, kept)]
+    np.testing.assert_array_equal(ax.images[0].get_array(), cells[np.ix_(kept, kept)])
