@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .comparison import compare
     from .core.findings import Finding
     from .core.rule import Rule
-    from .engine.early_stopping import EarlyStopping
+    from .engine.stopping import EarlyStopping
     from .evaluation import evaluate
     from .pooled_cv import PooledCV
     from .result import CVResult
@@ -54,7 +54,7 @@ _NAMES_BY_MODULE = {
     "result.tuned": ["TunedThreshold"],
     "core.rule": ["Rule"],
     "core.findings": ["Finding"],
-    "engine.early_stopping": ["EarlyStopping"],
+    "engine.stopping": ["EarlyStopping"],
     "blending": ["Blend", "blend"],
     "sklearn_api.search": ["PooledGridSearchCV", "PooledRandomizedSearchCV"],
     "sources": ["from_counts", "from_predictions", "load"],

@@ -11,7 +11,7 @@ from .analysis.comparisons import ComparisonRecord
 from .core.alignment import in_input_order, is_fixed, on_shared_folds, on_tested_folds
 from .core.predictions import Predictions
 from .core.types import Estimator, Rows, ScoringLike
-from .engine.same_folds import SameFolds
+from .engine.guards.same_folds import SameFolds
 from .evaluation import evaluate, evaluate_all
 from .metrics.kinds import Recorded
 from .result import CVResult, record_of

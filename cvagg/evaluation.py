@@ -19,14 +19,12 @@ from .core.predictions import Predictions
 from .core.provenance import provenance, read_tags
 from .core.target import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, Rows, ScoringLike
-from .engine.dated_rows import advice_on_dates
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
 from .engine.fingerprint import data_digest
-from .engine.inner_splits import design_params, tuning_findings
-from .engine.leaks import check_model, safe_plan
+from .engine.guards import advice_on_dates, check_model, design_params, tuning_findings
 from .engine.parallel import ParallelOptions
-from .engine.plan import Plan, check_rows
+from .engine.plan import Plan, check_rows, safe_plan
 from .engine.probes import with_in_sample, with_probes
 from .engine.routing import routing_enabled
 from .engine.scheduler import run, tabulate

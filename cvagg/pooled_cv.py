@@ -15,8 +15,7 @@ from .core.provenance import provenance
 from .core.target import TaskLike, guess_task
 from .core.types import CV, Label, Rows
 from .engine.fingerprint import data_digest
-from .engine.leaks import safe_plan
-from .engine.plan import read_rows
+from .engine.plan import read_rows, safe_plan
 from .engine.recording import Recording
 from .engine.splitters import SplitterWrapper, choose_splitter
 from .metrics.record import Record

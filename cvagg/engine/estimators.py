@@ -31,6 +31,25 @@ def check_estimator(estimator: Any, name: str = "estimator") -> None:
         )
 
 
+class CannotClone(ValueError, RuntimeError):
+    """Bad input to `evaluate`, and for the drop-ins the type of scikit-learn's own error."""
+
+
+def check_clones(model: Any) -> None:
+    """Refuse a CatBoost model that cannot be cloned, since it copies its lists and dicts."""
+    if "CatBoost" not in class_names(model):
+        return
+    try:
+        clone(model)
+    except RuntimeError as error:
+        copied = [k for k, v in model.get_params().items() if v is not model.get_params()[k]]
+        raise CannotClone(
+            f"This {type(model).__name__} cannot be cloned for each fold, because CatBoost copies "
+            f"its {' and '.join(copied) or 'parameters'}. Give a tuple in place of a list or a "
+            "dict, as in cat_features=('city',), or pass cat_features to fit, in params."
+        ) from error
+
+
 def last_step(estimator: Any) -> tuple[str, Any]:
     """Return the prefix of a pipeline's final estimator's parameters, and that estimator."""
     prefix = ""

@@ -1,5 +1,6 @@
 """Draw the splits once, and learn all that can be known of them before any fit."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from ..core.columns import check_aligned, count_rows, index_of
+from ..core.columns import check_aligned, count_rows, encode, index_of
 from ..core.limits import MAX_PREDICTIONS, check_limit
 from ..core.outputs import Outputs, join_outputs
 from ..core.predictions import Folds, Predictions
@@ -24,8 +25,8 @@ from ..core.target import NO_TARGET, TaskLike, read_truth
 from ..core.training import TrainingRows
 from ..temporal.times import instants
 from ..temporal.walk_forward import WalkForward
-from .copied_rows import copy_findings
-from .dated_rows import date_findings, index_dates
+from .guards import check_folds, examined, index_dates
+from .splitters import choose_splitter
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,21 @@ def check_rows(X: Any, y: Any, params: Mapping[str, Any], **per_row: Any) -> Non
     check_aligned(X=X, y=y, **per_row, **columns)
 
 
+def safe_plan(
+    cv: Any, X: Any, y: Any, truth: Predictions, split_params: Mapping[str, Any], classifier: bool
+) -> Plan:
+    """Plan folds that keep groups whole and leak nothing, or refuse."""
+    if truth.group is None and (groups := split_params.get("groups")) is not None:
+        encode(groups, "groups")  # groups that could not be read must not be ignored
+    splitter = choose_splitter(cv, truth, classifier=classifier)
+    with warnings.catch_warnings():
+        # Whether groups stay whole is checked below, on the splits themselves.
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        plan = make_plan(splitter, draw(splitter, X, y, truth, split_params), X, truth)
+    check_folds(plan)
+    return plan
+
+
 def draw(
     splitter: Any, X: Any, y: Any, truth: Predictions, params: Mapping[str, Any]
 ) -> Iterable[tuple[Any, Any]]:
@@ -161,15 +177,10 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         training=TrainingRows.of(splits, by_time if temporal else None, truth.group),
         notes=timeline.notes if timeline else (),
     )
-    findings = (
-        *(() if timeline else date_findings(X, dates, splits, folds, truth, bool(shuffles))),
-        *copy_findings(X, truth, splits),
-    )
-    folds = replace(folds, findings=findings)
     if temporal:
         time = None if dates is None else pd.Index(dates, copy=True)
         truth = replace(truth, time=time, first_trained=_first_trained(splits))
-    return Plan(truth, splits, folds, splitter)
+    return examined(Plan(truth, splits, folds, splitter), X, dates, bool(shuffles))
 
 
 def _check_size(n_predictions: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.outputs import Outputs
 from .chosen import chosen_params
-from .inner_splits import fit_model
+from .guards import fit_model
 from .probes import probe
 from .respond import bind, respond
 from .spec import Failure, FoldData, FoldResult, Inputs, Part, Stage, Tested

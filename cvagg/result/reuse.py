@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..engine.same_folds import SameFolds
+from ..engine.guards.same_folds import SameFolds
 from ..engine.splitters import unwrap
 from . import CVResult, record_of
 

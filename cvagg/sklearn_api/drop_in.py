@@ -15,8 +15,7 @@ from ..core.provenance import provenance
 from ..core.sklearn_private import private, validate_like
 from ..core.target import Target, show
 from ..core.types import CV, Estimator, MetricLike, Rows, ScoringLike
-from ..engine.inner_splits import design_params, reads_design
-from ..engine.leaks import tolerated_leaks
+from ..engine.guards import design_params, reads_design, tolerated_leaks
 from ..engine.parallel import ParallelOptions
 from ..engine.plan import check_rows, draw, make_plan
 from ..engine.routing import route

@@ -22,10 +22,9 @@ from ..core.sklearn_private import members_of
 from ..core.target import Target
 from ..core.types import CV, Estimator, Label, PathLike, Rows, ScoringLike
 from ..engine.fingerprint import data_digest
-from ..engine.inner_splits import design_params
-from ..engine.leaks import check_model, safe_plan
+from ..engine.guards import check_model, design_params
 from ..engine.parallel import ParallelOptions
-from ..engine.plan import Plan, check_rows
+from ..engine.plan import Plan, check_rows, safe_plan
 from ..engine.scheduler import run
 from ..engine.spec import FitSpec, FoldResult
 from ..engine.task import anomaly_code

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from ..chosen import chosen_params
 from ..estimators import fit_transform, is_passthrough, params_of
 from ..fingerprint import sameness
-from ..inner_splits import DESIGN
+from ..guards import DESIGN
 from ..respond import through
 from ..seeds import RandomStates
 from ..spec import FoldData, Inputs, Part

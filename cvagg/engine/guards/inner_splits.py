@@ -5,10 +5,11 @@ meta-estimators do so only under metadata routing, which changes the meaning of 
 parameters. So for the length of one fit, each inner `cv` is replaced by one that knows the design.
 """
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,15 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from ..core.columns import count_rows
-from ..core.findings import Finding
-from .estimators import class_names, is_search, last_step, parts_of
-from .eval_sets import advise_on
-from .plan import Plan
+from ...core.columns import count_rows
+from ...core.findings import Finding
+from ..estimators import class_names, is_search, last_step, parts_of
+from ..routing import routing_enabled
+from ..splitters import group_splitter, unwrap
 from .recoding import ranks, recodes
-from .routing import routing_enabled
-from .splitters import group_splitter, unwrap
+
+if TYPE_CHECKING:
+    from ..plan import Plan
 
 DESIGN = "cvagg_design"  # the fit parameter that `fit_model` takes for itself
 # For these, cv=None does not stand for five folds.
@@ -33,6 +35,11 @@ UNTRACED = (
     "resamples them. Move that step inside the estimator that splits the rows, as in "
     "EarlyStopping(make_pipeline(sampler, model))."
 )
+# What LightGBM, XGBoost and CatBoost say when they are to stop early, and have no rows for it.
+NO_VALIDATION_SET = re.compile(
+    "at least one dataset and eval metric|at least 1 validation dataset|non-empty 'eval_set'"
+)
+USE_EARLY_STOPPING = "cvagg.EarlyStopping(model) takes a validation set from the training rows."
 
 
 class DesignReader:
@@ -47,7 +54,7 @@ class DesignReader:
         return twin
 
 
-def design_params(model: Any, plan: Plan, params: Mapping[str, Any]) -> dict[str, Any]:
+def design_params(model: Any, plan: "Plan", params: Mapping[str, Any]) -> dict[str, Any]:
     """Add to a model's fit parameters what its inner splits need to know of each input row."""
     grouped, added = plan.truth.group is not None, {}
     if not grouped and not plan.folds.temporal:
@@ -70,7 +77,7 @@ def reads_design(model: Any) -> bool:
     return bool(_needing(model, grouped=False))
 
 
-def tuning_findings(model: Any, plan: Plan) -> tuple[Finding, ...]:
+def tuning_findings(model: Any, plan: "Plan") -> tuple[Finding, ...]:
     """Find a search within time folds that tunes on plain folds.
 
     Its `cv` is left as it is: it sees no test row, and it is how the model would be shipped.
@@ -96,7 +103,8 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
     try:
         model.fit(X, **own) if y is None else model.fit(X, y, **own)
     except Exception as error:
-        advise_on(error)
+        if NO_VALIDATION_SET.search(str(error)) and USE_EARLY_STOPPING not in str(error):
+            error.args = (f"{str(error).rstrip('.')}. {USE_EARLY_STOPPING}",)
         raise
     finally:
         if design is not None:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn import model_selection
 
-from ..core.columns import as_array, count_rows, index_of, plain
-from ..core.splits import RowOrder, mask_of
-from ..metrics.record import Record
-from ..temporal.times import instants
-from ..temporal.walk_forward import Timeline
+from ...core.columns import as_array, count_rows, index_of, plain
+from ...core.splits import RowOrder, mask_of
+from ...metrics.record import Record
+from ...temporal.times import instants
+from ...temporal.walk_forward import Timeline
 from .recoding import ranks, recodes
 
 # A result with no record of its training rows still names its splitter. These train on all the

@@ -6,10 +6,10 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from .estimators import class_names
+from ..estimators import class_names
 
 
 class Data(NamedTuple):
@@ -103,18 +103,13 @@ def _histogram(booster: Any, train: Data, valid: Data, patience: int) -> int:
     return best
 
 
-class Library(NamedTuple):
-    """One library's way to stop early."""
-
-    fit: Callable[[Any, Data, Data, int], int]  # returns the number of rounds kept
-    complaint: str | None  # in its error, when it was told to stop early and has no rows for it
-
-
-LIBRARIES = {  # by a base class of the library's models
-    "LGBMModel": Library(_lightgbm, "at least one dataset and eval metric is required"),
-    "XGBModel": Library(_xgboost, "at least 1 validation dataset"),
-    "CatBoost": Library(_catboost, "provide non-empty 'eval_set'"),
-    "BaseHistGradientBoosting": Library(_histogram, None),
+# Fits a booster with some patience, and returns the number of rounds that it kept.
+Library = Callable[[Any, Data, Data, int], int]
+LIBRARIES: dict[str, Library] = {  # by a base class of the library's models
+    "LGBMModel": _lightgbm,
+    "XGBModel": _xgboost,
+    "CatBoost": _catboost,
+    "BaseHistGradientBoosting": _histogram,
 }
 DART = "DART rescales earlier trees, so it has no best round. Choose n_estimators by a search."
 
@@ -122,30 +117,3 @@ DART = "DART rescales earlier trees, so it has no best round. Choose n_estimator
 def library_of(model: Any) -> Library | None:
     """Return the library that a model belongs to, if it is a booster."""
     return next((LIBRARIES[name] for name in class_names(model) if name in LIBRARIES), None)
-
-
-def advise_on(error: Exception) -> None:
-    """Add the way out to a booster's error for want of validation rows."""
-    if any(known.complaint and known.complaint in str(error) for known in LIBRARIES.values()):
-        advice = "cvagg.EarlyStopping(model) takes a validation set from the training rows."
-        if advice not in str(error):
-            error.args = (f"{str(error).rstrip('.')}. {advice}",)
-
-
-class CannotClone(ValueError, RuntimeError):
-    """Bad input to `evaluate`, and for the drop-ins the type of scikit-learn's own error."""
-
-
-def check_clones(model: Any) -> None:
-    """Refuse a CatBoost model that cannot be cloned, since it copies its lists and dicts."""
-    if library_of(model) is not LIBRARIES["CatBoost"]:
-        return
-    try:
-        clone(model)
-    except RuntimeError as error:
-        copied = [k for k, v in model.get_params().items() if v is not model.get_params()[k]]
-        raise CannotClone(
-            f"This {type(model).__name__} cannot be cloned for each fold, because CatBoost copies "
-            f"its {' and '.join(copied) or 'parameters'}. Give a tuple in place of a list or a "
-            "dict, as in cat_features=('city',), or pass cat_features to fit, in params."
-        ) from error

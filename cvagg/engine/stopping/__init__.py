@@ -20,16 +20,16 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.columns import as_array, check_aligned, count_rows, encode
-from ..core.sklearn_private import take_rows
-from ..core.target import has_fractions
-from ..core.types import Estimator, Rows
-from ..temporal.times import instants, read_times
-from ..temporal.walk_forward import named_column
-from .estimators import fit_transform, is_passthrough, last_step, params_of
-from .eval_sets import Data, Library, check_clones, library_of
-from .inner_splits import UNTRACED, DesignReader
-from .spec import take_params
+from ...core.columns import as_array, check_aligned, count_rows, encode
+from ...core.sklearn_private import take_rows
+from ...core.target import has_fractions
+from ...core.types import Estimator, Rows
+from ...temporal.times import instants, read_times
+from ...temporal.walk_forward import named_column
+from ..estimators import check_clones, fit_transform, is_passthrough, last_step, params_of
+from ..guards.inner_splits import UNTRACED, DesignReader
+from ..spec import take_params
+from .libraries import Data, Library, library_of
 from .validation_rows import validation_mask
 
 
@@ -132,7 +132,7 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         for name, step in steps.items():
             train, valid = _through(step, name, train, valid)
         train, valid = (d._replace(params=params_of(prefix, d.params)) for d in (train, valid))
-        self.best_iteration_ = library.fit(booster, train, valid, self.patience)
+        self.best_iteration_ = library(booster, train, valid, self.patience)
         self.model_ = model
         return self
 

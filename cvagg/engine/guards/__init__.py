@@ -1,24 +1,48 @@
 """Refuse models and splits that would let a model see what it is tested on."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from ..core.columns import encode, plain
-from ..core.findings import Finding
-from ..core.predictions import Predictions
-from ..core.splits import mask_of
-from ..temporal.times import instants
-from .estimators import PREDICTING, check_estimator, is_frozen, is_search, last_step, parts_of
-from .eval_sets import check_clones
-from .inner_splits import reads_design
-from .plan import Plan, draw, make_plan
-from .splitters import choose_splitter
+from ...core.columns import plain
+from ...core.findings import Finding
+from ...core.splits import mask_of
+from ...temporal.times import instants
+from ..estimators import (
+    PREDICTING,
+    check_clones,
+    check_estimator,
+    is_frozen,
+    is_search,
+    last_step,
+    parts_of,
+)
+from .copied_rows import copy_findings
+from .dated_rows import advice_on_dates, date_findings, index_dates
+from .inner_splits import DESIGN, design_params, fit_model, reads_design, tuning_findings
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+
+__all__ = [
+    "DESIGN",
+    "advice_on_dates",
+    "check_folds",
+    "check_model",
+    "design_params",
+    "examined",
+    "fit_model",
+    "index_dates",
+    "reads_design",
+    "tolerated_leaks",
+    "tuning_findings",
+]
 
 # Arguments of `fit` in scikit-learn, the boosters, TabNet and Keras, in lower case.
 VALIDATION_SETS = {"eval_set", "eval_x", "x_val", "x_valid", "valid_sets", "validation_data"}
@@ -31,22 +55,21 @@ def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimato
     _refuse(_model_leaks(estimator, params, name))
 
 
-def safe_plan(
-    cv: Any, X: Any, y: Any, truth: Predictions, split_params: Mapping[str, Any], classifier: bool
-) -> Plan:
-    """Plan folds that keep groups whole and leak nothing, or refuse."""
-    if truth.group is None and (groups := split_params.get("groups")) is not None:
-        encode(groups, "groups")  # groups that could not be read must not be ignored
-    splitter = choose_splitter(cv, truth, classifier=classifier)
-    with warnings.catch_warnings():
-        # Whether groups stay whole is checked below, on the splits themselves.
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        plan = make_plan(splitter, draw(splitter, X, y, truth, split_params), X, truth)
+def check_folds(plan: "Plan") -> None:
+    """Refuse folds that are empty, or train on a row, a group or a past that they test."""
     _refuse(_split_leaks(plan))
-    return plan
 
 
-def tolerated_leaks(estimator: Any, params: Mapping[str, Any], plan: Plan) -> tuple[Finding, ...]:
+def examined(plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool) -> "Plan":
+    """Return the plan with what X shows about its folds. `dates` are the rows' known times."""
+    findings = (
+        *date_findings(X, dates, plan.splits, plan.folds, plan.truth, shuffles),
+        *copy_findings(X, plan.truth, plan.splits),
+    )
+    return replace(plan, folds=replace(plan.folds, findings=findings))
+
+
+def tolerated_leaks(estimator: Any, params: Mapping[str, Any], plan: "Plan") -> tuple[Finding, ...]:
     """Return one finding for each kind of leak that `evaluate` refuses and scikit-learn takes.
 
     Time folds that train on the future have no proper use, and raise here too.
@@ -157,7 +180,7 @@ def _only_transforms(part: Any, parts: list[Any]) -> bool:
     return transforms and any(p is part for p in parts_of(places, frozen=True))
 
 
-def _split_leaks(plan: Plan) -> Iterator[Finding]:
+def _split_leaks(plan: "Plan") -> Iterator[Finding]:
     """Yield what each fold leaks. Raise for a time fold that trains on the future."""
     truth, folds, dates = plan.truth, plan.folds, plan.truth.time
     clock = None if dates is None else instants(dates)

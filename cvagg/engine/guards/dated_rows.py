@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.columns import index_of
-from ..core.features import column_names
-from ..core.findings import Finding
-from ..core.predictions import Folds, Predictions
-from ..core.splits import Split
-from ..temporal.times import read_times
+from ...core.columns import index_of
+from ...core.features import column_names
+from ...core.findings import Finding
+from ...core.predictions import Folds, Predictions
+from ...core.splits import Split
+from ...temporal.times import read_times
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 CLOCK_NAMES = {"date", "datetime", "time", "timestamp", "ds", "day", "week", "month", "period"}

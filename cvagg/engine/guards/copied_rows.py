@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.findings import Finding
-from ..core.predictions import Predictions
-from ..core.sklearn_private import take_rows
-from ..core.splits import Split
+from ...core.findings import Finding
+from ...core.predictions import Predictions
+from ...core.sklearn_private import take_rows
+from ...core.splits import Split
 
 # Among 8 * sqrt(n) of a class's n rows, doubling it leaves about 32 copies, whatever n is.
 SAMPLE_PER_ROOT = 8

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.columns import as_array
+from ...core.columns import as_array
 
 
 def ranks(y: Any) -> np.ndarray:
