@@ -9,9 +9,10 @@ import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord
 from ..core.vocabulary import command_words
-from ..io.export import write_csv
-from ..report import cells, json, markdown, text
-from ..report.data import describe
+from ..io.writing import write_csv
+from ..report import layouts, tables
+from ..report.document import Section
+from ..report.printout import describe
 from ..result import CVResult, record_of
 from ..result.comparison import Comparison
 from .arguments import OPTION_OF_ARGUMENT
@@ -76,11 +77,14 @@ def _render(
     if options.format == "csv":
         write_csv(shown.summary() if subgroups is None else subgroups, buffer := io.StringIO())
         return buffer.getvalue()
-    data = describe(record_of(shown))  # type: ignore[misc]
+    data = describe(record_of(shown), with_values=options.format == "json")  # type: ignore[misc]
     if options.format == "json":
         more = {} if subgroups is None else {"by": subgroups.reset_index().to_dict("records")}
-        return json.render(data, **more)
+        return layouts.as_json(data, **more)
     if subgroups is not None:
         caption = f"By {' and '.join(options.by)}"
-        data = replace(data, tables={**data.tables, caption: cells.segments(subgroups)})
-    return (markdown if options.format == "markdown" else text).render(data)
+        *first, last = data.sections
+        data = replace(
+            data, sections=[*first, Section(caption, [tables.subgroups(subgroups)]), last]
+        )
+    return (layouts.as_markdown if options.format == "markdown" else layouts.as_text)(data)

@@ -1,1 +1,1 @@
-"""Reports: `data` gathers what is said, and text, Markdown, JSON, HTML and plots lay it out."""
+"""Reports. `printout` and `page` each gather a `Document`, and `layouts` writes it out."""

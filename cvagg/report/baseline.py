@@ -1,6 +1,6 @@
 """A result beside a baseline on the same rows."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -10,16 +10,12 @@ from ..core.alignment import in_input_order, on_shared_folds, pair_with
 from ..core.predictions import Predictions
 from ..metrics.kinds import Metric, Recorded
 from ..metrics.record import Record
-from . import cells
-from .cells import Table
 
 SIDES = ["this model", "baseline"]
 
 
-def against(
-    record: Record, baseline: Record, metrics: Collection[Metric]
-) -> tuple[Table, list[str]]:
-    """Tabulate both headlines and their paired difference. Also say why any has no test."""
+def beside(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> ComparisonRecord:
+    """Compare a result with a baseline, on those of these metrics that both can give."""
     own = in_input_order(record.table)
     if own.target.task == "regression" and baseline.table.target.has_classes:
         raise ValueError("The baseline was read as classes. Make it with task='regression'.")
@@ -28,7 +24,7 @@ def against(
     except ValueError as error:
         raise ValueError(f"The result and its baseline cannot be compared: {error}") from None
     other = replace(other, cost=own.cost)  # both are judged at this result's prices
-    asked = {m.name: m for m in metrics if other.available(m.methods)}
+    asked = {name: m for name, m in metrics.items() if other.available(m.methods)}
     asked = {name: metric for name, metric in asked.items() if not isinstance(metric, Recorded)}
     if not asked:
         raise ValueError(
@@ -39,21 +35,8 @@ def against(
     same_codes = list(own.target.labels) == list(other.target.labels)
     records = Record(own, asked, {}), Record(other, asked if same_codes else {}, {})
     both = ComparisonRecord(dict(zip(SIDES, records, strict=True)), same_splits=True)
-    rows, reasons = [], []
-    if left_out := [metric.name for metric in metrics if metric.name not in asked]:
-        reasons.append(f"The baseline's predictions cannot give {cells.listed(left_out)}.")
-    for name in asked:
-        ranked = both.ranking(name).loc[SIDES]
-        pairs = both.pairs(name, ranked)
-        (pair,) = pairs.itertuples()
-        verdict = "better" if ranked["rank"].iloc[0] == 1 else "worse"
-        if not pair.p_value < 0.05:
-            verdict = "no test" if pd.isna(pair.p_value) else "no clear difference"
-        difference = cells.estimate(pair.difference, pair.ci_low, pair.ci_high)
-        scores = [*cells.estimates(ranked), difference, cells.p_value(pair.p_value)]
-        rows.append([cells.printable(name), *scores, verdict])
-        reasons += pairs.attrs["reasons"]
-    return Table(["metric", *SIDES, "difference", "p", "verdict"], rows), [*dict.fromkeys(reasons)]
+    both.metric_names = [*asked]
+    return both
 
 
 def _same_entries(own: Predictions, other: Predictions) -> Predictions:

@@ -13,7 +13,7 @@ from ..inference.uncertainty import uncertainty_of
 from ..metrics.assessment import headline
 from ..metrics.record import Record
 from .cells import number, printable
-from .text import grid, paragraphs
+from .layouts import grid, paragraphs
 
 
 def describe_blend(

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -11,22 +11,23 @@ from ..analysis.comparisons import ComparisonRecord
 from ..analysis.subgroups import by
 from ..analysis.summary import summarise
 from ..analysis.tables import class_report, fold_index
-from ..core.findings import Finding
 from ..core.predictions import Predictions
-from ..core.types import Label
+from ..core.types import Label, Rows
 from ..metrics.assessment import assess
 from ..metrics.kinds import CountMetric, Metric
 from ..metrics.record import Record
-from . import cells, opening, overview, plots
-from .baseline import against
-from .cells import MOST_SIDE_BY_SIDE, Table, printable
-from .data import ReportData, has_counts
+from . import plots, printout, prose, tables
+from .baseline import beside
+from .cells import estimate, listed, p_value
+from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
 from .plots import when
-from .plots.canvas import Picture
-from .subgroups import Columns, checked_segments, models_by
+
+Columns: TypeAlias = Mapping[Label, Rows] | pd.DataFrame | pd.Series
+Notes: TypeAlias = str | Sequence[str]
 
 MOST_HEADLINES = 4  # at the top of the page
 MOST_FOLDS_LISTED = 100
+MOST_SUBGROUPS = 100  # of one column
 AT_THE_RULE = {
     "sensitivity": "Sensitivity, or recall, is the share of positive rows that are found.",
     "specificity": "Specificity is the share of the other rows that are predicted negative.",
@@ -40,146 +41,103 @@ CALIBRATION = {
 }
 
 
-class Headline(NamedTuple):
-    """A score at the top of the page, as in "0.76 (0.63 to 0.85)"."""
-
-    name: str
-    estimate: str
-
-
-@dataclass(frozen=True)
-class Section:
-    """A part of the page. One that holds nothing is left out."""
-
-    heading: str
-    tables: Sequence[Table] = ()
-    notes: Sequence[str] = ()  # under the tables
-    findings: Sequence[Finding] = ()
-    pictures: Sequence[Picture] = ()
-
-
-@dataclass(frozen=True)
-class Page:
-    """A page's content. `notes` are the user's own."""
-
-    title: str
-    subtitle: str
-    partial: bool
-    facts: Mapping[str, str]
-    headlines: Sequence[Headline]
-    notes: Sequence[str]
-    sections: Sequence[Section]
-    provenance: Mapping[Any, Mapping[str, Any]]  # by model, or ""
-
-
 def result_page(
-    data: ReportData,
-    title: str | None,
-    notes: str | Sequence[str] | None,
-    segments: Columns | None,
-    baseline: Record | None,
-) -> Page:
-    """Gather a result's page."""
-    record = data.record
-    assert isinstance(record, Record)
+    record: Record,
+    summary: pd.DataFrame,
+    *,
+    title: str | None = None,
+    notes: Notes | None = None,
+    segments: Columns | None = None,
+    baseline: Record | None = None,
+) -> Document:
+    """Gather a result's page around its summary."""
     table, leading, paragraphs = record.table, _leading_metrics(record), _paragraphs(notes)
-    is_cut = table.target.positive is not None and has_counts(table) and len(table) > 0
+    is_cut = table.target.positive is not None and printout.has_counts(table) and len(table) > 0
     has_risks = table.target.task == "binary" and when.risk_of_one_class(record)
     of_subgroups = leading
     if is_cut and len(leading) < len(record.shown):  # what questions of fairness turn on
-        fairness = ["sensitivity", "specificity"] + ["observed_expected"] * has_risks
+        fairness = ["sensitivity", "specificity", *(["observed_expected"] if has_risks else [])]
         others = [name for name in leading if name not in ("recall", *fairness)]
         of_subgroups = record.metrics(others[:3] + fairness)
-    subgroups = [
-        _subgroups(table, *column, of_subgroups) for column in checked_segments(table, segments)
-    ]
-    top = [*leading][:MOST_HEADLINES]
+    subgroups = [_subgroups(table, *column, of_subgroups) for column in _checked(table, segments)]
+    printed = printout.of_result(record, summary)
+    scores, *matrix, remarks = printed.sections
     sections = [
-        _checks(data),
-        *([] if baseline is None else [_baseline(record, baseline, leading)]),
+        _checks(remarks),
+        _against_baseline(record, baseline, leading) if baseline else None,
         _plots(record),
-        Section("Scores", [cells.summary(data.summary)], [" ".join(data.legend), *data.notes]),
-        *([_at_the_rule(record)] if is_cut else []),
-        *([_explained("Calibration", record, CALIBRATION)] if has_risks else []),
+        replace(scores, heading="Scores", notes=remarks.notes),
+        _at_the_rule(record) if is_cut else None,
+        _explained("Calibration", record, CALIBRATION) if has_risks else None,
         *subgroups,
-        *(Section(caption, [content]) for caption, content in data.tables.items()),
-        *([Section("By class", [cells.classes(class_report(table))])] if has_counts(table) else []),
-        *_fold_params("What each fold's model chose", table),
+        *matrix,
+        _by_class(table) if printout.has_counts(table) else None,
+        _fold_params("What each fold's model chose", table),
     ]
-    model = opening.of_model(record)
-    return Page(
-        "Cross-validation report" if title is None else title,
-        data.title,
-        bool(table.folds.failed),
-        {"Model": model.pop("Model"), **opening.of_design(record), **model},
-        [*map(Headline, top, cells.estimates(data.summary.loc[top]))],
-        paragraphs,
-        sections,
-        {"": record.provenance},
+    top, model = [*leading][:MOST_HEADLINES], prose.model_facts(record)
+    cover = Cover(
+        partial=bool(table.folds.failed),
+        headlines=dict(zip(top, tables.estimates("", summary.loc[top]).cells, strict=True)),
+        facts={"Model": model["Model"], **prose.design_facts(record), **model},
+        notes=paragraphs,
+        provenance={"": record.provenance},
     )
+    title = "Cross-validation report" if title is None else title
+    return Document(title, [*filter(None, sections)], printed.title, cover)
 
 
 def comparison_page(
-    data: ReportData,
-    title: str | None,
-    notes: str | Sequence[str] | None,
-    segments: Columns | None,
-) -> Page:
+    record: ComparisonRecord,
+    *,
+    title: str | None = None,
+    notes: Notes | None = None,
+    segments: Columns | None = None,
+) -> Document:
     """Gather a comparison's page."""
-    record, ranked, paragraphs = data.record, data.summary, _paragraphs(notes)
-    assert isinstance(record, ComparisonRecord)
-    assert data.pairs is not None
-    records = {name: record.records[name] for name in ranked.index}
-    leader, (metric, *others) = next(iter(records.values())), record.metric_names
-    subgroups = [
-        Section(
-            f"{printable(metric)} by {printable(name)}",
-            models_by(records, name, key, metric).narrow(),
-        )
-        for name, key in checked_segments(leader.table, segments)
-    ]
-    rankings = {metric: ranked} | {name: record.ranking(name) for name in others}
-    scores = {name: cells.estimates(frame.loc[ranked.index]) for name, frame in rankings.items()}
-    every_metric = pd.DataFrame(scores, ranked.index.rename(None))
-    models = pd.DataFrame([opening.of_model(own) for own in records.values()], ranked.index)
-    shared = models.columns[models.nunique(dropna=False) == 1]
-    facts = opening.of_design(leader) | models[shared].iloc[0].to_dict()
-    models = models.drop(columns=shared).rename(columns=str.lower)
-    models = models.rename(columns={"model": "estimator"})
+    paragraphs, ranking = _paragraphs(notes), record.ranking()
+    records = {name: record.records[name] for name in ranking.index}
+    leader, (metric, *others) = records[ranking.index[0]], record.metric_names
+    subgroups = [_models_by(records, *key, metric) for key in _checked(leader.table, segments)]
+    pairs = record.pairs(None, ranking)
+    printed = printout.of_comparison(record, ranking, pairs)
+    scores = [tables.estimates(metric, ranking)]
+    scores += [tables.estimates(name, record.ranking(name).loc[ranking.index]) for name in others]
+    facts = pd.DataFrame([prose.model_facts(own) for own in records.values()], ranking.index)
+    shared = facts.columns[facts.nunique(dropna=False) == 1]
+    distinct = facts.drop(columns=shared).rename(columns={"Model": "estimator"})
+    distinct_facts = tables.plain(distinct.rename(columns=str.lower), as_text=True)
     sections = [
-        Section("Verdict", notes=data.notes),
-        Section("The models", [] if models.empty else [cells.written(models, as_text=True)]),
+        Section("Verdict", notes=printed.sections[-1].notes),
+        None if distinct.empty else Section("The models", [distinct_facts]),
         Section(
             "All metrics",
-            cells.written(every_metric).narrow(),
-            [" ".join(overview.legend(leader.table, leader.assess(record.metric_names)))],
+            Table([names("", records), *scores]).narrow(),
+            prose.legend(leader.table, leader.assess(record.metric_names)),
         ),
-        _checks(data),
+        _checks(printed.sections[-1]),
         _plots(record),
-        Section(f"Ranking on {printable(metric)}", [cells.summary(ranked)]),
+        Section(f"Ranking on {metric}", printed.sections[0].tables),
         Section(
             "Pairwise differences",
-            [cells.pairs(data.pairs)],
+            [tables.pairs(pairs)],
             ["Model a ranks higher. Holm's method adjusts for the number of pairs."],
         ),
         *subgroups,
+        *(_fold_params(f"What each fold of {n} chose", own.table) for n, own in records.items()),
     ]
-    for name, own in records.items():
-        sections += _fold_params(f"What each fold of {printable(name)} chose", own.table)
-    top = [f"{printable(name)}: {metric}" for name in ranked.index[:MOST_HEADLINES]]
-    return Page(
-        "Model comparison" if title is None else title,
-        data.title,
-        any(own.table.folds.failed for own in records.values()),
-        facts,
-        [*map(Headline, top, scores[metric])],
-        paragraphs,
-        sections,
-        {name: own.provenance for name, own in records.items()},
+    top = [f"{name}: {metric}" for name in ranking.index[:MOST_HEADLINES]]
+    cover = Cover(
+        partial=any(own.table.folds.failed for own in records.values()),
+        headlines=dict(zip(top, scores[0].cells, strict=False)),
+        facts=prose.design_facts(leader) | facts[shared].iloc[0].to_dict(),
+        notes=paragraphs,
+        provenance={name: own.provenance for name, own in records.items()},
     )
+    title = "Model comparison" if title is None else title
+    return Document(title, [*filter(None, sections)], printed.title, cover)
 
 
-def _paragraphs(notes: str | Sequence[str] | None) -> list[str]:
+def _paragraphs(notes: Notes | None) -> list[str]:
     if notes is None or isinstance(notes, str):
         return [part for part in (notes or "").split("\n\n") if part.strip()]
     if isinstance(notes, Mapping) or not isinstance(notes, Iterable):
@@ -202,66 +160,118 @@ def _leading_metrics(record: Record) -> dict[str, Metric]:
     return {name: metrics[name] for name in [first, *chosen][:MOST_HEADLINES]}
 
 
-def _checks(data: ReportData) -> Section:
-    notes = [] if data.findings else ["The checks found nothing."]
-    return Section("Checks", notes=notes, findings=data.findings)
+def _checks(remarks: Section) -> Section:
+    notes = [] if remarks.findings else ["The checks found nothing."]
+    return Section("Checks", notes=notes, findings=remarks.findings)
 
 
-def _plots(record: Record | ComparisonRecord) -> Section:
+def _plots(record: Record | ComparisonRecord) -> Section | None:
     try:
-        return Section("Plots", pictures=plots.pictures(record))
+        figures = plots.pictures(record)
     except ImportError as error:
         return Section("Plots", notes=[str(error)])
+    return Section("Plots", figures=figures) if figures else None
 
 
-def _baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
-    table, reasons = against(record, baseline, metrics.values())
-    note = (
-        "The difference is this model's headline minus the baseline's, with its 95% interval. "
-        "The test is paired, on the same rows, and not adjusted for the number of metrics."
-    )
-    facts = opening.of_model(baseline).items() if baseline.provenance.get("estimator") else ()
-    about = [f"The baseline's {name.lower()}: {fact}" for name, fact in facts]
-    if baseline.table.rule is not None and not facts:
-        about = [f"The baseline's decision rule: {baseline.table.rule}"]
-    return Section("Against the baseline", [table], [note, *about, *reasons])
+def _against_baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
+    """Tabulate the comparison of two results, a metric to a row."""
+    both = beside(record, baseline, metrics)
+    sides, asked = [*both.records], both.metric_names
+    rankings = {name: both.ranking(name).loc[sides] for name in asked}
+    tests = [both.pairs(name, ranking) for name, ranking in rankings.items()]
+    scores, pairs = pd.concat(rankings).swaplevel(), pd.concat(tests)
+    differences = pairs[["difference", "ci_low", "ci_high"]].to_numpy()
+    columns = [
+        names("metric", asked),
+        *(tables.estimates(side, scores.loc[side]) for side in sides),
+        numbers("difference", (estimate(*row) for row in differences), str),
+        numbers("p", pairs["p_value"], p_value),
+        numbers("verdict", map(_verdict, scores.loc[sides[0]]["rank"], pairs["p_value"]), str),
+    ]
+    legend = [
+        "The difference is this model's headline minus the baseline's, with its 95% interval.",
+        "The test is paired, on the same rows, and not adjusted for the number of metrics.",
+    ]
+    facts = prose.model_facts(baseline)
+    if not baseline.provenance.get("estimator"):
+        facts = {"Decision rule": str(baseline.table.rule)} if baseline.table.rule else {}
+    notes: list[str] = [Verbatim(f"The baseline's {k.lower()}: {v}") for k, v in facts.items()]
+    if left_out := [name for name in metrics if name not in asked]:
+        notes.append(f"The baseline's predictions cannot give {listed(left_out)}.")
+    notes += dict.fromkeys(reason for test in tests for reason in test.attrs["reasons"])
+    return Section("Against the baseline", [Table(columns)], legend, notes)
+
+
+def _verdict(rank: int, p: float) -> str:
+    if p < 0.05:
+        return "better" if rank == 1 else "worse"
+    return "no test" if math.isnan(p) else "no clear difference"
 
 
 def _at_the_rule(record: Record) -> Section:
     table, section = record.table, _explained("At the decision rule", record, AT_THE_RULE)
-    tp, fp, fn, tn = (
-        c.item() for c in table.counts(table.pool).of_class(table.target.scored).cells
-    )
-    flagged = f"The rule predicts {(tp + fp) / (tp + fp + fn + tn):.1%} of the rows as positive."
+    counts = table.counts(table.pool).of_class(table.target.scored)
+    share = ((counts.tp + counts.fp) / sum(counts.cells)).item()
+    flagged = f"The rule predicts {share:.1%} of the rows as positive."
     return replace(section, notes=[flagged, *section.notes])
 
 
 def _explained(heading: str, record: Record, meanings: Mapping[str, str]) -> Section:
+    """Tabulate some metrics, and say what each means."""
     # Where no row is predicted positive, the PPV must not seem to be 0.
     found = record.metrics([*meanings]).values()
     metrics = [replace(m, fill=math.nan) if isinstance(m, CountMetric) else m for m in found]
     summary = summarise(record.table, [assess(record.table, metric) for metric in metrics])
-    rows = [*zip(meanings, cells.estimates(summary), strict=True)]
-    gaps = overview.gaps(metrics, summary.attrs["reasons"])
-    notes = [" ".join(meanings.values()), *gaps]
-    return Section(heading, [Table(["metric", "value (95% interval)"], rows)], notes)
+    columns = [names("metric", meanings), tables.estimates("value (95% interval)", summary)]
+    notes = [" ".join(meanings.values()), *prose.gaps(metrics, summary)]
+    return Section(heading, [Table(columns)], notes=notes)
+
+
+def _checked(table: Predictions, segments: Columns | None) -> list[tuple[Label, Any]]:
+    """List the columns. Refuse one with too many values, before any interval is computed."""
+    if isinstance(segments, pd.Series) and segments.name is not None:
+        segments = segments.to_frame()
+    if not isinstance(segments, Mapping | pd.DataFrame | None):
+        raise TypeError(
+            "segments must give each row's value by name, as in {'sex': X['sex']}, or be a "
+            f"DataFrame, not {type(segments).__name__}."
+        )
+    columns = [] if segments is None else list(segments.items())
+    for name, key in columns:
+        try:
+            count = len(by(table, key, {}))
+        except ValueError as error:
+            raise ValueError(f"segments[{name!r}]: {error}") from None
+        if count > MOST_SUBGROUPS:
+            raise ValueError(
+                f"segments[{name!r}] has {count:,} distinct values, and a page lists at most "
+                f"{MOST_SUBGROUPS}. Put them into bands first, as pandas.qcut(values, 4) does."
+            )
+    return columns
 
 
 def _subgroups(table: Predictions, name: Label, key: Any, metrics: Mapping[str, Metric]) -> Section:
     frame = by(table, key, metrics, intervals=True)
     has_gaps = frame[[f"{metric}_low" for metric in metrics]].isna().any(axis=None)
-    notes = [
-        "A subgroup with too few rows, or with only one class, lacks some values or intervals."
-    ]
-    return Section(
-        f"By {printable(name)}", cells.segments(frame, name).narrow(), notes * int(has_gaps)
-    )
+    gaps = "A subgroup with too few rows, or with only one class, lacks some values or intervals."
+    return Section(f"By {name}", tables.subgroups(frame, name).narrow(), [gaps] if has_gaps else [])
 
 
-def _fold_params(heading: str, table: Predictions) -> list[Section]:
+def _models_by(records: Mapping[Label, Record], name: Label, key: Any, metric: str) -> Section:
+    frames = {n: by(r.table, key, r.metrics(metric), intervals=True) for n, r in records.items()}
+    first = next(iter(frames.values()))
+    scores = [tables.estimates(n, own.reindex(first.index), metric) for n, own in frames.items()]
+    return Section(f"{metric} by {name}", tables.subgroups(first, name, scores).narrow())
+
+
+def _by_class(table: Predictions) -> Section:
+    return Section("By class", [tables.classes(class_report(table))])
+
+
+def _fold_params(heading: str, table: Predictions) -> Section | None:
     if not any(table.folds.params):
-        return []
+        return None
     frame = pd.DataFrame(list(table.folds.params), fold_index(table), dtype=object)
-    more = len(frame) > MOST_FOLDS_LISTED
-    notes = [f"These are the first {MOST_FOLDS_LISTED} folds. fold_params has them all."] * more
-    return [Section(heading, [cells.written(frame[:MOST_FOLDS_LISTED])], notes)]
+    cut = f"These are the first {MOST_FOLDS_LISTED} folds. fold_params has them all."
+    notes = [cut] if len(frame) > MOST_FOLDS_LISTED else []
+    return Section(heading, [tables.plain(frame[:MOST_FOLDS_LISTED])], notes=notes)

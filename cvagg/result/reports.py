@@ -8,14 +8,13 @@ from typing import Literal
 
 from ..analysis.comparisons import ComparisonRecord
 from ..core.types import Label, PathLike
-from ..io.atomic import replacing
-from ..io.export import write_csv
-from ..report import html, text
-from ..report.data import ReportData, describe
-from ..report.page import Page, comparison_page, result_page
+from ..io.writing import write_bytes, write_csv
+from ..report import printout
+from ..report.document import Document
+from ..report.layouts import as_html, as_text
+from ..report.page import Columns, comparison_page, result_page
 from ..report.plots import ComparisonPlots, ResultPlots
 from ..report.plots.canvas import picture
-from ..report.subgroups import Columns
 from .base import ResultBase, record_of
 from .decisions import DecisionMethods
 
@@ -68,7 +67,7 @@ class ReportMethods(DecisionMethods):
             write_csv(self.confusion_matrix(fold, normalize=normalize), path)
         elif suffix == ".png":
             draw = partial(self.plot.confusion_matrix, fold=fold, normalize=normalize)
-            _write(path, picture(draw).png)
+            write_bytes(picture(draw).png, path)
         else:
             raise ValueError(f"The path must end in .csv or .png, not {os.fspath(path)!r}.")
 
@@ -115,17 +114,25 @@ class ReportMethods(DecisionMethods):
                 "with cv=result, or pass predictions to from_predictions."
             )
         other = None if baseline is None else record_of(baseline)
-        return _deliver(result_page(self._report, title, notes, segments, other), path)
+        page = result_page(
+            self._record,
+            self.summary(),
+            title=title,
+            notes=notes,
+            segments=segments,
+            baseline=other,
+        )
+        return _deliver(page, path)
 
     def _repr_html_(self) -> str:
-        return html.compact(self._report)
+        return as_html(self._printout)
 
     def __repr__(self) -> str:
-        return text.render(self._report)
+        return as_text(self._printout)
 
     @cached_property
-    def _report(self) -> ReportData:
-        return describe(self._record, self.summary())
+    def _printout(self) -> Document:
+        return printout.of_result(self._record, self.summary())
 
 
 class ComparisonReports:
@@ -181,27 +188,22 @@ class ComparisonReports:
         >>> "new leads on pooled f1" in cvagg.compare(results).to_html()
         True
         """
-        return _deliver(comparison_page(self._report, title, notes, segments), path)
+        page = comparison_page(self._record, title=title, notes=notes, segments=segments)
+        return _deliver(page, path)
 
     def _repr_html_(self) -> str:
-        return html.compact(self._report)
+        return as_html(self._printout)
 
     def __repr__(self) -> str:
-        return text.render(self._report)
+        return as_text(self._printout)
 
     @cached_property
-    def _report(self) -> ReportData:
-        return describe(self._record)
+    def _printout(self) -> Document:
+        return printout.describe(self._record)
 
 
-def _deliver(page: Page, path: PathLike | None) -> str | None:
-    document = html.render(page)
+def _deliver(page: Document, path: PathLike | None) -> str | None:
     if path is None:
-        return document
-    _write(path, document.encode(errors="xmlcharrefreplace"))
+        return as_html(page)
+    write_bytes(as_html(page).encode(), path)
     return None
-
-
-def _write(path: PathLike, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)

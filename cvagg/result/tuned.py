@@ -12,7 +12,7 @@ from ..core.rule import Rule
 from ..core.target import Target
 from ..core.types import Estimator, Label
 from ..metrics.assessment import pooled_score
-from ..report import text
+from ..report import layouts
 from ..report.cells import number, printable
 from .scores import ScoreMethods
 
@@ -164,7 +164,7 @@ class TunedThreshold(Generic[Result]):
             notes = ["There is no held-out score, since no fold has other rows to learn from."]
         else:
             notes = self._notes(self.held_out)
-        return f"{text.grid(rows)}\n\n{text.paragraphs([str(self.rule), *notes])}"
+        return f"{layouts.grid(rows)}\n\n{layouts.paragraphs([str(self.rule), *notes])}"
 
     def _notes(self, held_out: Result) -> list[str]:
         notes = []

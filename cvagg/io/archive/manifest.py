@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from ...analysis.comparisons import ComparisonRecord
 from ...metrics.record import Record
-from ..atomic import replacing
+from ..writing import replacing
 from .members import Packer, Unpacker, check_size, expect, typed
 from .metric_records import read_metric, write_metric
 from .table_records import read_table, write_table

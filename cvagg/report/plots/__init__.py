@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from ...analysis.comparisons import ComparisonRecord
 from ...metrics.record import Record
+from ..document import Figure
 from . import curves, importance, matrix, probabilities, regression, scores, splits, when
-from .canvas import Picture, picture
+from .canvas import picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,7 +82,7 @@ class ComparisonPlots(Plots):
     decision_curve = plot(probabilities.decision_curve, when.risk_of_one_class)
 
 
-def pictures(record: Record | ComparisonRecord) -> list[Picture]:
+def pictures(record: Record | ComparisonRecord) -> list[Figure]:
     """Draw the plots that have something to say about a record."""
     plots: Plots = ComparisonPlots(record)
     if isinstance(record, Record):

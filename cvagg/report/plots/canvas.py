@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ...analysis.comparisons import ComparisonRecord
 from ...metrics.record import Record
+from ..document import Figure
 from .lettering import as_written
 
 if TYPE_CHECKING:
@@ -21,14 +22,6 @@ USUAL_SIZE = (5.4, 4.0)
 DPI = 160
 GUIDE: dict[str, Any] = {"color": "0.5", "linestyle": ":", "linewidth": 1}
 _OWN_FIGURE = "cvagg picture"  # the label of a figure that a plot may resize
-
-
-class Picture(NamedTuple):
-    """A plot as a PNG file."""
-
-    caption: str
-    png: bytes
-    wide: bool
 
 
 def canvas(
@@ -61,13 +54,13 @@ def canvas(
     return ax
 
 
-def picture(draw: Callable[..., Axes]) -> Picture:
+def picture(draw: Callable[..., Axes]) -> Figure:
     """Call `draw(ax=...)` on a figure that pyplot and the user's backend never see."""
     figure = _matplotlib().figure.Figure(layout="constrained")
     figure.set_label(_OWN_FIGURE)
     caption = draw(ax=figure.add_subplot()).get_title().replace("\n", ". ")
     figure.savefig(png := io.BytesIO(), format="png", dpi=DPI, metadata={"Software": None})
-    return Picture(caption, png.getvalue(), figure.get_figwidth() > 1.3 * USUAL_SIZE[0])
+    return Figure(caption, png.getvalue(), figure.get_figwidth() > 1.3 * USUAL_SIZE[0])
 
 
 def _caution(record: Record | ComparisonRecord) -> str:

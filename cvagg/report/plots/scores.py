@@ -15,7 +15,7 @@ from ...metrics.assessment import Assessment, assess
 from ...metrics.headline import basis
 from ...metrics.record import Record
 from ..cells import number, span
-from ..overview import is_fold_mean
+from ..prose import is_fold_mean
 from .canvas import USUAL_SIZE, canvas
 from .lettering import legend, name_ticks, short, short_names
 from .thinning import spread

@@ -10,7 +10,8 @@ from ...core.outputs import SCORE_METHODS
 from ...core.predictions import Predictions
 from ...metrics.assessment import Assessment
 from ...metrics.record import Record
-from ..data import MOST_CLASSES_SHOWN, has_counts
+from ..printout import has_counts
+from ..prose import MOST_CLASSES_SHOWN
 
 FEWEST_IN_FOLD = 5  # rows; the scores of smaller folds are little more than right or wrong
 

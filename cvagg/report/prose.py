@@ -1,10 +1,12 @@
-"""Sentences on what a result covers, and on what a comparison shows."""
+"""The sentences of a report: what was evaluated, how to read it, and which model leads."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..analysis.subgroups import by
 from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.target import show
@@ -12,9 +14,12 @@ from ..core.vocabulary import argument
 from ..metrics.assessment import Assessment
 from ..metrics.headline import why_pooled
 from ..metrics.kinds import Metric, Recorded
+from ..metrics.record import Record
 from ..temporal.times import instants
 from .cells import count_of, listed
+from .document import Verbatim
 
+MOST_CLASSES_SHOWN = 12
 TASKS = {
     "binary": "Binary classification",
     "multiclass": "Multiclass classification",
@@ -34,18 +39,20 @@ def title(table: Predictions) -> str:
         facts.append(count_of(len(pd.unique(table.group)), "group"))
     if target.task in ("multiclass", "multilabel"):
         facts.append(count_of(len(target.labels), "class" if target.has_classes else "label"))
-    facts.append(folds_of(table))
+    facts.append(_folds(table))
     if target.positive is not None:
         facts.append(f"positive class {target.label(target.positive)!r}")
     return f"{'PARTIAL RESULT. ' if folds.failed else ''}{TASKS[target.task]}: {', '.join(facts)}"
 
 
-def folds_of(table: Predictions) -> str:
+def _folds(table: Predictions) -> str:
     """Count the folds. Time folds that test the same rows again overlap; they are not repeats."""
     folds = table.folds
     count = int(np.count_nonzero(table.by_fold.sizes())) + len(folds.failed)
     if folds.temporal:
-        return count_of(count, "overlapping " * design_of(table).overlaps + "time fold")
+        return count_of(
+            count, "overlapping time fold" if design_of(table).overlaps else "time fold"
+        )
     n_repeats = len(folds.repeats[0])
     return count_of(count, "fold") + (f" in {n_repeats:,} repeats" if n_repeats > 1 else "")
 
@@ -108,8 +115,9 @@ def notes(table: Predictions) -> list[str]:
     return [*lines, *table.folds.notes]
 
 
-def gaps(metrics: Iterable[Metric], no_interval: Mapping[str, str]) -> list[str]:
+def gaps(metrics: Iterable[Metric], summary: pd.DataFrame) -> list[str]:
     """Say why values are missing, once for each reason."""
+    no_interval = summary.attrs["reasons"]
     names_by_gap: dict[tuple[str, str], list[str]] = {}
     for metric in metrics:
         if isinstance(metric, Recorded) and metric.reason:
@@ -160,6 +168,88 @@ def verdict(summary: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment) -> 
         lines.append(f"The fold mean would have picked {complete.index[merit.argmax()]}.")
     if len(failed):
         lines.append(f"Ranked last, as some folds failed: {listed(failed)}.")
-    elif p_values.isna().any():
-        lines += [f"There is no test. {reason}" for reason in pairs.attrs["reasons"]]
-    return lines
+    reasons = pairs.attrs["reasons"] if p_values.isna().any() and not len(failed) else []
+    return [*map(Verbatim, lines), *(f"There is no test. {reason}" for reason in reasons)]
+
+
+def model_facts(record: Record) -> dict[str, str]:
+    """Name the model, its decision rule and its tags."""
+    tags = record.provenance.get("tags") or {}
+    facts = {
+        "Model": _model(record.provenance),
+        "Decision rule": _rule(record.table),
+        "Tags": "; ".join(f"{name}: {value}" for name, value in tags.items()),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def design_facts(record: Record) -> dict[str, str]:
+    """Describe the tested rows, and how they were split."""
+    table, splitter = record.table, record.provenance.get("splitter")
+    folds, unit = _folds(table), design_of(table).unit
+    source = f", from {splitter}" if splitter else ""
+    units = f"treat each {unit} as one observation"
+    return {"Tested on": _rows(table), "Validation": f"{folds}{source}. The intervals {units}."}
+
+
+def _model(provenance: Mapping[str, Any]) -> str:
+    """Name the estimator, and those inside it."""
+    name, params = provenance.get("estimator"), provenance.get("params") or {}
+    if not name:
+        return "Not recorded. The result was made from predictions."
+    parents = {key.rpartition("__")[0] for key in params}
+
+    def with_parts(name: object, path: str) -> str:
+        inside = [key for key in params if key in parents and key.rpartition("__")[0] == path]
+        parts = ", ".join(with_parts(params[key], key) for key in inside)
+        return f"{name}({parts})" if parts else str(name)
+
+    return with_parts(name, "")
+
+
+def _rule(table: Predictions) -> str:
+    if table.rule is not None:
+        return table.rule.description
+    if not len(table.target.labels):
+        return ""
+    if table.y_pred is None:
+        return "None. There are scores, but no predicted labels."
+    target, code = table.target, table.target.scored
+    if target.task == "binary" and table.proba is not None:
+        proba = table.class_scores("predict_proba", code)
+        if (((proba > 0.5) == (table.y_pred == code)) | (proba == 0.5)).all():
+            return f"Predict {target.label(code)!r} when its probability is above 0.5, the default."
+    elif target.task == "multiclass" and table.proba is not None:
+        chosen = table.proba[np.arange(len(table)), table.y_pred]
+        if (chosen == table.proba.max(axis=1)).all():
+            return "Predict the most probable class, the default."
+    return "The model's own predicted labels. No threshold was set in cvagg."
+
+
+def _rows(table: Predictions) -> str:
+    if table.counted or not len(table):
+        return f"{count_of(table.pool.sizes(table.copies)[0], 'row')}."
+    (whole,) = by(table, np.zeros(table.n_rows, dtype=bool), {}).to_dict("records")
+    target, n_rows = table.target, whole.pop("n_rows")
+    text = count_of(n_rows, "row")
+    if table.group is not None:
+        text += f" in {count_of(whole.pop('n_groups'), 'group')}"
+    if "start" in whole:
+        text += f", from {_moment(whole['start'])} to {_moment(whole['end'])}"
+    if target.task == "regression" and table.y_true.ndim == 1:
+        values = table.y_true.min(), np.median(table.y_true), table.y_true.max()
+        low, median, high = (
+            f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}" for value in values
+        )
+        return f"{text}. The true values run from {low} to {high}, with a median of {median}."
+    if not 0 < len(target.labels) <= MOST_CLASSES_SHOWN:
+        return f"{text}."
+    sizes = [size for name, size in whole.items() if name.startswith("n_")]
+    kind = "of class" if target.has_classes else "with label"
+    each = [f"{n:,} ({n / n_rows:.1%}) {kind} {target.label(k)!r}" for k, n in enumerate(sizes)]
+    return f"{text}: {listed(each)}."
+
+
+def _moment(time: object) -> str:
+    is_day = isinstance(time, pd.Timestamp) and time == time.normalize()
+    return str(time)[:10] if is_day else str(time)
