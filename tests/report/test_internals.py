@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from cvagg.report import cells
+from cvagg.core.findings import Finding
+from cvagg.report import cells, layouts
+from cvagg.report.document import Document, Section, Table, Verbatim, names
 from cvagg.report.plots import thinning
 
 
@@ -29,11 +31,28 @@ def test_an_estimate_has_the_decimals_that_it_needs(numbers, expected):
 
 
 def test_a_wide_table_of_many_subgroups_is_split_and_loses_no_cell():
-    header = ["site", *"abcdefgh"]
-    rows = [[f"site {k}", *(f"{name}{k}".ljust(20) for name in header[1:])] for k in range(6)]
-    first, second = cells.Table(header, rows).narrow()
-    assert [*first.header, *second.header[1:]] == header
-    assert [[*a, *b[1:]] for a, b in zip(first.rows, second.rows, strict=True)] == rows
+    columns = [names(name, (f"{name}{k}".ljust(20) for k in range(6))) for name in "sabcdefgh"]
+    first, second = Table(columns).narrow()
+    assert [*first.columns, *second.columns[1:]] == columns
+    assert second.columns[0] == columns[0]
+
+
+@pytest.mark.parametrize(
+    "layout", [layouts.as_text, layouts.as_markdown, layouts.as_json, layouts.as_html]
+)
+def test_rewording_reaches_notes_and_findings_but_no_label(layout):
+    def document(word):
+        finding = Finding("code", f"Seen: {word}.", {}, f"Try {word}.")
+        section = Section(
+            "By old",
+            [Table([names("old", ["old"])])],
+            notes=[f"Pass {word}.", Verbatim("old leads.")],
+            findings=[(["old", "older"], finding)],
+        )
+        return Document("old", [section], models={"old": Document("old", [section])})
+
+    reworded = document("old").reworded(lambda text: text.replace("old", "new"))
+    assert layout(reworded) == layout(document("new")) != layout(document("old"))
 
 
 @pytest.mark.parametrize("direction", [1, -1])
