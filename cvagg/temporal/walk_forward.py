@@ -7,14 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from sklearn.model_selection import BaseCrossValidator
 
 from ..core.columns import check_aligned, count_rows
+from ..core.splits import stable_order
+from ..core.target import show
 from ..core.types import Rows
-from .durations import is_zero, read_duration
-from .schedule import Schedule
-from .times import read_times
+from .periods import (
+    NAMED_EMPTY,
+    Grid,
+    name_moments,
+    on_scale_of,
+    period_grid,
+    read_duration,
+    step_back,
+)
+from .times import instants, read_times
 
+DEFAULT_BLOCKS = 5
 Length = str | timedelta | np.timedelta64 | float
 
 
@@ -85,7 +96,7 @@ class WalkForward(BaseCrossValidator):
         self.window = window
         self.gap = gap
         self.label_time = label_time
-        if not isinstance(time, str) and not pd.api.types.is_list_like(time):
+        if not isinstance(time, str) and not is_list_like(time):
             raise ValueError(
                 f"time={time!r} is neither a column name nor one time per row. Pass one of these "
                 "first, and the rest by keyword: WalkForward('date', n_splits=5)."
@@ -94,7 +105,7 @@ class WalkForward(BaseCrossValidator):
             isinstance(n_splits, bool) or not isinstance(n_splits, Integral) or n_splits < 1
         ):
             raise ValueError(f"n_splits={n_splits!r} must be a whole number, at least 1.")
-        for name, length in self._lengths().items():
+        for name, length in {"period": period, "window": window, "gap": gap}.items():
             if length is not None:
                 read_duration(length, name)
 
@@ -124,7 +135,7 @@ class WalkForward(BaseCrossValidator):
         [0 1] [2]
         [1 2] [3]
         """
-        return self._schedule(X).splits()
+        return _Schedule(self, X).splits()
 
     def get_n_splits(
         self, X: Rows | None = None, y: Rows | None = None, groups: Rows | None = None
@@ -143,7 +154,7 @@ class WalkForward(BaseCrossValidator):
         >>> WalkForward([2021, 2022, 2023, 2024], period=1).get_n_splits()
         3
         """
-        return int(self.n_splits or len(self._schedule(X).folds))
+        return int(self.n_splits or len(_Schedule(self, X).names))
 
     def describe(self, X: Rows | None = None) -> pd.DataFrame:
         """Tabulate the folds, to check them before any model is fitted.
@@ -165,27 +176,7 @@ class WalkForward(BaseCrossValidator):
         >>> folds["train_end"].to_dict(), folds["purged_rows"].to_dict()
         ({'2023': 2021, '2024': 2022}, {'2023': 1, '2024': 1})
         """
-        schedule = self._schedule(X)
-        columns: dict[str, list[int]] = {}
-        for fold, (train, test) in zip(schedule.folds, schedule.splits(), strict=True):
-            row = {
-                "train_start": train[0],
-                "train_end": train[-1],
-                "train_rows": len(train),
-                "test_start": test[0],
-                "test_end": test[-1],
-                "test_rows": len(test),
-                "purged_rows": fold.test_start - fold.train_start - len(train),
-            }
-            for name, value in row.items():
-                columns.setdefault(name, []).append(value)
-        return pd.DataFrame(
-            {
-                name: values if name.endswith("_rows") else schedule.time[values]
-                for name, values in columns.items()
-            },
-            index=pd.Index([fold.name for fold in schedule.folds], name="fold"),
-        )
+        return _Schedule(self, X).describe()
 
     def timeline(self, X: Rows | None = None) -> Timeline:
         """Read the times once, for a caller that needs the folds' names as well as their rows.
@@ -200,39 +191,97 @@ class WalkForward(BaseCrossValidator):
         >>> WalkForward(["2024-01-05", "2024-02-01", "2024-03-09"], period="month").timeline().names
         array(['2024-02', '2024-03'], dtype=object)
         """
-        schedule = self._schedule(X)
-        names = np.array([fold.name for fold in schedule.folds], dtype=object)
-        return Timeline(schedule.time, names, schedule.notes, schedule.splits)
+        schedule = _Schedule(self, X)
+        return Timeline(schedule.time, schedule.names, schedule.notes, schedule.splits)
 
     def __repr__(self) -> str:
-        def show(value: Any) -> str:
-            return f"<{len(value):,} times>" if pd.api.types.is_list_like(value) else repr(value)
+        settings = [
+            f"{name}=<{len(value):,} times>" if is_list_like(value) else f"{name}={value!r}"
+            for name in ("time", "period", "n_splits", "window", "gap", "label_time")
+            if (value := getattr(self, name)) is not None
+        ]
+        return f"{type(self).__name__}({', '.join(settings)})"
 
-        names = "time", "period", "n_splits", "window", "gap", "label_time"
-        given = [name for name in names if getattr(self, name) is not None]
-        settings = ", ".join(f"{name}={show(getattr(self, name))}" for name in given)
-        return f"{type(self).__name__}({settings})"
 
-    def _lengths(self) -> dict[str, Any]:
-        gap = None if is_zero(self.gap) else self.gap
-        return {"period": self.period, "window": self.window, "gap": gap}
+class _Schedule:
+    """A splitter's folds for one X. Each period's bounds are positions among the sorted rows."""
 
-    def _schedule(self, X: Any) -> Schedule:
-        given = {"time": self.time, "label_time": self.label_time}
-        columns = {name: named_column(X, v, name) for name, v in given.items() if v is not None}
-        times = {name: read_times(column, name) for name, column in columns.items()}
-        if X is not None:
-            _check_lengths(X, times)
-        check_aligned(X=X, **columns)
-        time, label_time = times["time"], times.get("label_time")
-        if time.empty:
-            raise ValueError("time is empty: there are no rows to split.")
-        if label_time is not None and _kind(label_time) != _kind(time):
+    def __init__(self, cv: WalkForward, X: Any) -> None:
+        self.time, label_time = _read_columns(cv, X)
+        self._order = stable_order(instants(self.time))
+        clock = instants(self.time)[self._order]
+        if cv.period is None:
+            grid = self._block_grid(clock, cv.n_splits or DEFAULT_BLOCKS)
+        else:
+            grid = period_grid(self.time, cv.period)
+
+        def rows_before(moments: pd.Index) -> np.ndarray:
+            return np.searchsorted(clock, on_scale_of(self.time, moments))
+
+        train_ends = step_back(grid.starts, 0 if cv.gap is None else cv.gap, "gap")
+        self._tests = np.append(rows_before(grid.starts), len(clock))
+        self._stops = rows_before(train_ends)
+        self._starts = np.zeros_like(self._stops)
+        if cv.window is not None:
+            self._starts = rows_before(step_back(train_ends, cv.window, "window"))
+        self._deadlines = on_scale_of(self.time if label_time is None else label_time, grid.starts)
+        self._labels = clock if label_time is None else instants(label_time)[self._order]
+        # Only the rows from a period's first late label on need to be checked one by one.
+        latest = clock if label_time is None else np.maximum.accumulate(self._labels)
+        self._first_late = np.searchsorted(latest, self._deadlines).clip(self._starts, self._stops)
+
+        occupied = np.flatnonzero(np.diff(self._tests))
+        usable = [
+            period
+            for period in occupied[1:]
+            if self._first_late[period] > self._starts[period] or len(self._known_rows(period))
+        ]
+        _check_enough(cv, len(usable), len(occupied) - 1)
+        self._periods = usable[-cv.n_splits :] if cv.n_splits else usable
+        self.names = grid.names[self._periods]
+        considered = occupied[occupied >= self._periods[0]] if cv.n_splits else occupied
+        self.notes = _skipped_periods(grid, considered, self._periods)
+
+    def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each fold's training and test rows, as arrays that the caller may change."""
+        for period in self._periods:
+            early = self._order[self._starts[period] : self._first_late[period]]
+            test = self._order[self._tests[period] : self._tests[period + 1]]
+            yield np.concatenate([early, self._known_rows(period)]), test.copy()
+
+    def describe(self) -> pd.DataFrame:
+        """Tabulate each fold's first and last times, and its numbers of rows."""
+        folds = pd.DataFrame(
+            {
+                "train_start": train[0],
+                "train_end": train[-1],
+                "train_rows": len(train),
+                "test_start": test[0],
+                "test_end": test[-1],
+                "test_rows": len(test),
+                "purged_rows": self._tests[period] - self._starts[period] - len(train),
+            }
+            for period, (train, test) in zip(self._periods, self.splits(), strict=True)
+        )
+        times = {name: self.time[folds[name]] for name in folds if not name.endswith("_rows")}
+        return folds.assign(**times).set_axis(pd.Index(self.names.tolist(), name="fold"))
+
+    def _known_rows(self, period: int) -> np.ndarray:
+        """Return the training rows after the first late label whose own labels came in time."""
+        doubtful = slice(self._first_late[period], self._stops[period])
+        return self._order[doubtful][self._labels[doubtful] < self._deadlines[period]]
+
+    def _block_grid(self, clock: np.ndarray, n_blocks: int) -> Grid:
+        """Cut the distinct times as TimeSeriesSplit cuts rows: the first block takes the rest."""
+        firsts = np.flatnonzero(np.append(True, clock[1:] != clock[:-1]))
+        size = len(firsts) // (n_blocks + 1)
+        if not size:
             raise ValueError(
-                f"time holds {_kind(time)}, but label_time holds {_kind(label_time)}, so they "
-                "cannot be compared. Convert one of them (tz_localize gives datetimes a zone)."
+                f"{n_blocks} folds need at least {n_blocks + 1} distinct times, but time has "
+                f"{len(firsts)}. Lower n_splits."
             )
-        return Schedule(time, label_time, n_splits=self.n_splits, **self._lengths())
+        starts = self.time[self._order[np.append(0, firsts[-n_blocks * size :: size])]]
+        return Grid(starts, name_moments(starts), np.arange(n_blocks + 1))
 
 
 def named_column(X: Any, source: Any, argument: str) -> Any:
@@ -248,24 +297,71 @@ def named_column(X: Any, source: Any, argument: str) -> Any:
     if source in levels:
         return X.index.get_level_values(source)
     known = [name for name in [*levels, *columns] if name is not None]
-    found = f"It has {str(known[:10])[1:-1]}{', ...' * (len(known) > 10)}" if known else None
     raise ValueError(
-        f"{argument}={source!r} is not a column or index level of X. {found or 'It has no names'}. "
-        "Pass a DataFrame that has it, or one time per row."
+        f"{argument}={source!r} is not a column or index level of X. It has "
+        f"{show(known, 10) or 'no names'}. Pass a DataFrame that has it, or one time per row."
     )
 
 
-def _check_lengths(X: Any, times: dict[str, pd.Index]) -> None:
-    n_rows = count_rows(X, "X")
+def _read_columns(cv: WalkForward, X: Any) -> tuple[pd.Index, pd.Index | None]:
+    """Return each row's time and label time, checked against X and each other."""
+    given = {"time": cv.time, "label_time": cv.label_time}
+    columns = {name: named_column(X, v, name) for name, v in given.items() if v is not None}
+    times = {name: read_times(column, name) for name, column in columns.items()}
     for name, values in times.items():
-        if len(values) != n_rows:
+        if X is not None and len(values) != (n_rows := count_rows(X, "X")):
             raise ValueError(
                 f"{name} has {len(values):,} rows, but X has {n_rows:,}. Pass one time per row. A "
                 f"nested search sees only part of X: there, give {name} as a column name."
             )
+    check_aligned(X=X, **columns)
+    if times["time"].empty:
+        raise ValueError("time is empty: there are no rows to split.")
+    if len({*map(_kind, times.values())}) > 1:
+        raise ValueError(
+            f"time holds {_kind(times['time'])}, but label_time holds "
+            f"{_kind(times['label_time'])}, so they cannot be compared. Convert one of them "
+            "(tz_localize gives datetimes a zone)."
+        )
+    return times["time"], times.get("label_time")
 
 
 def _kind(times: pd.Index) -> str:
     if not isinstance(times, pd.DatetimeIndex):
         return "numbers"
     return f"datetimes {'without' if times.tz is None else 'with'} a time zone"
+
+
+def _check_enough(cv: WalkForward, n_usable: int, n_periods: int) -> None:
+    if n_usable >= (cv.n_splits or 1):
+        return
+    if not n_periods:
+        raise ValueError(
+            f"All rows fall in one period={cv.period!r}, so none is left to test. "
+            "Use a shorter period."
+        )
+    message = "No folds can be made."
+    if n_usable:
+        fix = f"Set n_splits to at most {n_usable}" if cv.period else "Lower n_splits"
+        message = f"n_splits={cv.n_splits}, but only {n_usable} folds can be made. {fix}."
+    if n_usable < n_periods:
+        message += (
+            f" gap, window or label_time leaves {n_periods - n_usable} of {n_periods} test "
+            "periods nothing to train on: shorten gap, widen window, or check label_time."
+        )
+    raise ValueError(message)
+
+
+def _skipped_periods(grid: Grid, occupied: np.ndarray, kept: list[int]) -> tuple[str, ...]:
+    """Write a note on the periods after the first of `occupied` that give no fold."""
+    empty = np.setdiff1d(np.arange(occupied[0], occupied[-1]), occupied)
+    n_empty = grid.numbers[occupied[-1]] - grid.numbers[occupied[0]] + 1 - len(occupied)
+    untrained = np.setdiff1d(occupied[1:], kept)
+    reasons = [(empty, n_empty, "no rows"), (untrained, len(untrained), "nothing to train on")]
+    return tuple(
+        f"Skipped {count:,} {'period' if count == 1 else 'periods'} with {reason}: "
+        + ", ".join(grid.names[periods[:NAMED_EMPTY]])
+        + (f" and {count - NAMED_EMPTY:,} more." if count > NAMED_EMPTY else ".")
+        for periods, count, reason in reasons
+        if count
+    )
