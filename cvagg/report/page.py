@@ -16,11 +16,11 @@ from ..core.types import Label, Rows
 from ..metrics.assessment import assess
 from ..metrics.kinds import CountMetric, Metric
 from ..metrics.record import Record
-from . import plots, printout, prose, tables
+from . import printout, prose, tables
 from .baseline import beside
 from .cells import estimate, listed, p_value
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
-from .plots import when
+from .plots import selection
 
 Columns: TypeAlias = Mapping[Label, Rows] | pd.DataFrame | pd.Series
 Notes: TypeAlias = str | Sequence[str]
@@ -53,7 +53,7 @@ def result_page(
     """Gather a result's page around its summary."""
     table, leading, paragraphs = record.table, _leading_metrics(record), _paragraphs(notes)
     is_cut = table.target.positive is not None and printout.has_counts(table) and len(table) > 0
-    has_risks = table.target.task == "binary" and when.risk_of_one_class(record)
+    has_risks = table.target.task == "binary" and selection.has_risks([table])
     of_subgroups = leading
     if is_cut and len(leading) < len(record.shown):  # what questions of fairness turn on
         fairness = ["sensitivity", "specificity", *(["observed_expected"] if has_risks else [])]
@@ -167,7 +167,7 @@ def _checks(remarks: Section) -> Section:
 
 def _plots(record: Record | ComparisonRecord) -> Section | None:
     try:
-        figures = plots.pictures(record)
+        figures = selection.figures(record)
     except ImportError as error:
         return Section("Plots", notes=[str(error)])
     return Section("Plots", figures=figures) if figures else None

@@ -6,7 +6,7 @@ import pytest
 from cvagg.core.findings import Finding
 from cvagg.report import cells, layouts
 from cvagg.report.document import Document, Section, Table, Verbatim, names
-from cvagg.report.plots import thinning
+from cvagg.report.plots import draw
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,6 @@ def test_rewording_reaches_notes_and_findings_but_no_label(layout):
 def test_thinning_keeps_the_ends_and_narrow_spikes(direction):
     x, y = direction * np.arange(100_000.0), np.zeros(100_000)
     y[[31_415, 31_416]] = 7, -3
-    kept, _ = thinning.thin(x, y)
+    kept, _ = draw.thin(x, y)
     assert {0, 31_415, 31_416, 99_999} <= set(abs(kept))
-    assert len(kept) <= 4 * thinning.COLUMNS
+    assert len(kept) <= 4 * draw.COLUMNS

@@ -1,57 +1,86 @@
-"""The Axes that a plot draws on: the user's, a new figure's, or those of a picture."""
+"""What every plot shares: its Axes, its title, and users' text that is never read as markup."""
 
 from __future__ import annotations
 
+import inspect
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
-from ...analysis.comparisons import ComparisonRecord
-from ...metrics.record import Record
+from ..cells import printable
 from ..document import Figure
-from .lettering import as_written
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.text import Text
+
+Options = ParamSpec("Options")
 
 NEEDS_EXTRA = (
     'Plots need matplotlib, the "plot" extra. In a clone of cvagg, run: pip install ".[plot]"'
 )
-USUAL_SIZE = (5.4, 4.0)
+WIDTH, HEIGHT = 5.4, 4.0  # inches
 DPI = 160
-GUIDE: dict[str, Any] = {"color": "0.5", "linestyle": ":", "linewidth": 1}
 _OWN_FIGURE = "cvagg picture"  # the label of a figure that a plot may resize
+_AX_AND_RETURNS = """
+ax : matplotlib.axes.Axes, optional
+    By default, those of a new figure.
+
+Returns
+-------
+matplotlib.axes.Axes"""
 
 
-def canvas(
-    ax: Axes | None,
-    record: Record | ComparisonRecord,
-    title: str,
-    *,
-    xlabel: str = "",
-    ylabel: str = "",
-    size: tuple[float, float] = USUAL_SIZE,
-) -> Axes:
-    """Title and label the Axes. Call it after computing, so that an error leaves no figure."""
-    matplotlib = _matplotlib()
-    if ax is None:
-        from matplotlib import pyplot
+def plot(method: Callable[Options, Axes]) -> Callable[Options, Axes]:
+    """Let a method take its Axes first, even before a metric, and document `ax` for it."""
 
-        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
-    elif not isinstance(ax, matplotlib.axes.Axes):
-        raise TypeError(
-            f"ax must be one matplotlib Axes, not {type(ax).__name__}. "
-            "Pass other options by name, such as pos_label= or fold=."
-        )
-    elif ax.figure.get_label() == _OWN_FIGURE:
-        ax.figure.set_size_inches(size)
-    caution = _caution(record)
-    heading = ax.set_title(f"{title}\n{caution}".strip(), fontsize="medium")
-    if caution:
-        heading.set_color("tab:red")
-    as_written(heading, ax.set_xlabel(xlabel), ax.set_ylabel(ylabel))
-    return ax
+    @wraps(method)
+    def with_axes_first(*args: Any, **options: Any) -> Axes:
+        if len(args) > 1 and hasattr(args[1], "xaxis"):
+            return method(args[0], *args[2:], ax=args[1], **options)
+        return method(*args, **options)
+
+    text, mark, examples = (inspect.getdoc(method) or "").partition("\n\nExamples\n")
+    heading = "" if "\nParameters\n" in text else "\n\nParameters\n----------"
+    with_axes_first.__doc__ = text + heading + _AX_AND_RETURNS + mark + examples
+    return with_axes_first
+
+
+class Canvas:
+    """Gives a plot its Axes. A `caution` goes under each title, in red."""
+
+    def __init__(self, caution: str) -> None:
+        self._caution = caution
+
+    def _axes(
+        self,
+        ax: Axes | None,
+        title: str,
+        xlabel: str,
+        ylabel: str = "",
+        size: tuple[float, float] = (WIDTH, HEIGHT),
+    ) -> Axes:
+        """Title and label the Axes. Call it after computing, so that an error leaves no figure."""
+        matplotlib = _matplotlib()
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+        elif not isinstance(ax, matplotlib.axes.Axes):
+            raise TypeError(
+                f"ax must be one matplotlib Axes, not {type(ax).__name__}. "
+                "Pass other options by name, such as pos_label= or fold=."
+            )
+        elif ax.figure.get_label() == _OWN_FIGURE:
+            ax.figure.set_size_inches(size)
+        heading = ax.set_title(f"{title}\n{self._caution}".strip(), fontsize="medium")
+        if self._caution:
+            heading.set_color("tab:red")
+        as_written(heading, ax.set_xlabel(xlabel), ax.set_ylabel(ylabel))
+        return ax
 
 
 def picture(draw: Callable[..., Axes]) -> Figure:
@@ -60,16 +89,7 @@ def picture(draw: Callable[..., Axes]) -> Figure:
     figure.set_label(_OWN_FIGURE)
     caption = draw(ax=figure.add_subplot()).get_title().replace("\n", ". ")
     figure.savefig(png := io.BytesIO(), format="png", dpi=DPI, metadata={"Software": None})
-    return Figure(caption, png.getvalue(), figure.get_figwidth() > 1.3 * USUAL_SIZE[0])
-
-
-def _caution(record: Record | ComparisonRecord) -> str:
-    if isinstance(record, ComparisonRecord):
-        partial = [bool(table.folds.failed) for table in record.tables.values()]
-        said = f"PARTIAL: folds failed in {sum(partial)} of {len(partial)} models"
-        return said if any(partial) else ""
-    folds = record.table.folds
-    return f"PARTIAL: {len(folds.failed):,} of {len(folds):,} folds failed" if folds.failed else ""
+    return Figure(caption, png.getvalue(), figure.get_figwidth() > 1.3 * WIDTH)
 
 
 def _matplotlib() -> ModuleType:
@@ -79,3 +99,57 @@ def _matplotlib() -> ModuleType:
     except ImportError as error:
         raise ImportError(NEEDS_EXTRA) from error
     return matplotlib
+
+
+def short(value: object, most: int = 24) -> str:
+    """Cut the middle out of a long name, since names tend to differ at one end."""
+    text = printable(value, 10_000)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def short_names(values: Iterable[object], most: int = 24) -> list[str]:
+    """Shorten names, and number them if that makes two alike."""
+    values = list(values)
+    names = [short(value, most) for value in values]
+    if len(set(names)) < len(set(map(str, values))):
+        return [f"{name} #{position}" for position, name in enumerate(names)]
+    return names
+
+
+def name_ticks(axis: Axis, positions: Iterable[float], names: Iterable[str], **style: Any) -> None:
+    """Put these names along an axis."""
+    axis.set_ticks(list(positions), list(names), **style)
+    labels = [tick.label1 for tick in axis.get_major_ticks()]
+    as_written(*labels)
+    axis.set_ticklabels([label.get_text() for label in labels])
+
+
+def line_names(values: Iterable[object], most: int) -> list[str]:
+    """Shorten names for a legend, which would hide any that begins with `_`."""
+    return [f" {name}" if name.startswith("_") else name for name in short_names(values, most)]
+
+
+def legend(ax: Axes, loc: Any = "best", n_lines: int = 1, **style: Any) -> None:
+    """List everything labelled on the Axes, in a font that leaves room for many lines."""
+    font = "small" if n_lines <= 4 else "x-small"
+    box = ax.legend(loc=loc, fontsize=font, edgecolor="none", framealpha=0.8, **style)
+    as_written(*box.get_texts())
+
+
+def as_written(*texts: Text) -> None:
+    """Turn off math and TeX. A letter that the user's fonts lack is spelled out.
+
+    matplotlib would draw a box for it, and warn each time that the figure is drawn.
+    """
+    from matplotlib.font_manager import FontProperties, findfont, get_font
+
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+        missing = {ord(c) for c in text.get_text() if not c.isascii()}
+        for family in text.get_fontfamily() if missing else ():
+            font = get_font(findfont(FontProperties(family=[family])))
+            missing = {code for code in missing if not font.get_char_index(code)}
+        if missing:  # at six characters a letter, a name could crowd out the plot
+            spelled = {code: ascii(chr(code))[1:-1] for code in missing}
+            lines = text.get_text().split("\n")
+            text.set_text("\n".join(short(x.translate(spelled), len(x) + 18) for x in lines))

@@ -1,129 +1,179 @@
-"""How well a classifier's scores rank, and what each threshold on them gives."""
+"""The plots that results and comparisons share: a line for each class, or for each model."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ...analysis.comparisons import ComparisonRecord
-from ...analysis.curves import Area, Curve, class_curves, mean_curve
+from ...analysis.calibration import calibration_table, decision_curve
+from ...analysis.curves import Area, ClassCurves, class_curves, mean_curve, scored_classes
 from ...analysis.tables import class_shares
-from ...analysis.thresholds import threshold_table
-from ...core.counts import CELLS
 from ...core.outputs import SCORE_METHODS
 from ...core.predictions import Predictions
-from ...core.types import Label, ScoringLike
+from ...core.target import show
+from ...core.types import Label
 from ...metrics import formulas
-from ...metrics.record import Record
 from ..cells import number
-from .canvas import GUIDE, canvas
-from .lettering import entry, legend, short, short_names
-from .series import Series, legend_font, series_of
-from .thinning import spread, thin
+from . import draw
+from .canvas import Canvas, legend, plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_FOLD_CURVES = 30
-UNIT = (-0.02, 1.02)
-POINT: dict[str, Any] = {"marker": "o", "linestyle": "", "mec": "black", "ms": 7, "zorder": 4}
+MOST_LINES = 10  # as many as matplotlib has colours
 
 
-def roc(
-    record: Record | ComparisonRecord, ax: Axes | None = None, *, pos_label: Label | None = None
-) -> Axes:
-    """Draw the ROC curve whose area is the headline AUC, with a dot at the decision rule.
+class Line(NamedTuple):
+    """What one line is drawn from. A model's line may be the mean over several classes."""
 
-    Parameters
-    ----------
-    pos_label : optional
-        The class to draw against the rest. By default the positive class, or else each class.
-
-    Examples
-    --------
-    >>> import cvagg
-    >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
-    >>> result.plot.roc().get_title()
-    'ROC curve, class 1'
-    """
-    series, title = series_of(record, pos_label, "ROC curve", SCORE_METHODS)
-    ax = canvas(ax, record, title, xlabel="false positive rate", ylabel="true positive rate")
-    _draw_curves(ax, series, "roc_auc")
-    ax.plot([0, 1], [0, 1], **GUIDE)
-    legend(ax, "lower right", fontsize=legend_font(series))
-    return ax
+    name: str  # empty if it is the only class's
+    table: Predictions
+    codes: list[int]
 
 
-def precision_recall(
-    record: Record | ComparisonRecord, ax: Axes | None = None, *, pos_label: Label | None = None
-) -> Axes:
-    """Draw the curve whose area is the headline average precision, with a dot at the rule.
+class CurvePlots(Canvas, ABC):
+    """Plots of a classifier's scores."""
 
-    Parameters
-    ----------
-    pos_label : optional
-        The class to draw against the rest. By default the positive class, or else each class.
+    @abstractmethod
+    def _lines(
+        self, pos_label: Label | None, kind: str, methods: Sequence[str]
+    ) -> tuple[list[Line], str]:
+        """Choose the lines of this kind of plot, and say in a title what they are."""
 
-    Examples
-    --------
-    >>> import cvagg
-    >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
-    >>> result.plot.precision_recall(pos_label=0).get_title()
-    'Precision-recall curve, class 0'
-    """
-    series, title = series_of(record, pos_label, "Precision-recall curve", SCORE_METHODS)
-    ax = canvas(ax, record, title, xlabel="recall", ylabel="precision")
-    _draw_curves(ax, series, "average_precision")
-    (_, table, codes), last = series[0], series[-1]
-    if codes == last.codes:
-        chance = class_shares(table, table.pool, codes).mean()
-        ax.axhline(chance, label=f"chance {number(chance, 3)}", **GUIDE)
-    legend(ax, fontsize=legend_font(series))
-    return ax
+    @plot
+    def roc(self, ax: Axes | None = None, *, pos_label: Label | None = None) -> Axes:
+        """Draw the ROC curve whose area is the headline AUC, with a dot at the decision rule.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class to draw against the rest. By default the positive class, or else each class.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
+        >>> result.plot.roc().get_title()
+        'ROC curve, class 1'
+        """
+        lines, title = self._lines(pos_label, "ROC curve", SCORE_METHODS)
+        traces = [_trace(line, "roc_auc") for line in lines]
+        ax = self._axes(ax, title, "false positive rate", "true positive rate")
+        draw.curves(ax, traces, "AUC", "default")
+        ax.plot([0, 1], [0, 1], **draw.GUIDE)
+        legend(ax, "lower right", len(lines))
+        return ax
+
+    @plot
+    def precision_recall(self, ax: Axes | None = None, *, pos_label: Label | None = None) -> Axes:
+        """Draw the curve whose area is the headline average precision, with a dot at the rule.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class to draw against the rest. By default the positive class, or else each class.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
+        >>> result.plot.precision_recall(pos_label=0).get_title()
+        'Precision-recall curve, class 0'
+        """
+        lines, title = self._lines(pos_label, "Precision-recall curve", SCORE_METHODS)
+        traces = [_trace(line, "average_precision") for line in lines]
+        ax = self._axes(ax, title, "recall", "precision")
+        draw.curves(ax, traces, "AP", "steps-pre")
+        _, table, codes = lines[0]
+        if codes == lines[-1].codes:
+            chance = class_shares(table, table.pool, codes).mean()
+            ax.axhline(chance, label=f"chance {number(chance, 3)}", **draw.GUIDE)
+        legend(ax, n_lines=len(lines))
+        return ax
+
+    @plot
+    def calibration(
+        self, ax: Axes | None = None, *, pos_label: Label | None = None, bins: int = 10
+    ) -> Axes:
+        """Draw the observed share against the predicted probability, with 95% error bars.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class to draw against the rest. By default the positive class, or else each class.
+        bins : int, default 10
+            The number of bins, which hold equally many rows.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
+        >>> result.plot.calibration(bins=5).get_title()
+        'Calibration, class 1'
+        """
+        lines, title = self._lines(pos_label, "Calibration", ["predict_proba"])
+        _require_one_class("Calibration", lines[:1])
+        frames = [(name, calibration_table(table, code, bins)) for name, table, (code,) in lines]
+        xlabel = "mean predicted probability, in bins of equal size"
+        ax = self._axes(ax, title, xlabel, "observed share, with 95% interval")
+        draw.calibration(ax, frames)
+        return ax
+
+    @plot
+    def decision_curve(
+        self,
+        ax: Axes | None = None,
+        *,
+        pos_label: Label | None = None,
+        thresholds: ArrayLike | None = None,
+    ) -> Axes:
+        """Draw the net benefit of acting on the model, beside acting on all rows and on none.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class to act on. By default, the positive class.
+        thresholds : array-like, optional
+            The risks at which one might act. By default, from near 0 to where the benefit runs out.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
+        >>> result.plot.decision_curve(thresholds=[0.1, 0.2, 0.3]).get_title()
+        'Decision curve, class 1'
+        """
+        lines, title = self._lines(pos_label, "Decision curve", ["predict_proba"])
+        _require_one_class("Decision curve", lines)
+        frames = [
+            (name, decision_curve(table, code, thresholds).sort_values("threshold"))
+            for name, table, (code,) in lines
+        ]
+        cut = threshold_of(lines[0].table, lines[0].codes[0])
+        ax = self._axes(ax, title, "risk threshold at which one would act", "net benefit per row")
+        draw.net_benefit(ax, frames, cut, zoom=thresholds is None)
+        return ax
 
 
-def thresholds(
-    record: Record,
-    scoring: ScoringLike | None = None,
-    ax: Axes | None = None,
-    *,
-    pos_label: Label | None = None,
-) -> Axes:
-    """Draw pooled precision, recall and F1 against the threshold.
-
-    Parameters
-    ----------
-    scoring : str, scorer, list or dict, optional
-        Count metrics to draw besides those.
-    pos_label : optional
-        The class to cut against the rest. By default, the positive class.
-
-    Examples
-    --------
-    >>> import cvagg
-    >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
-    >>> result.plot.thresholds("mcc").get_title()
-    'Metrics by threshold, class 1'
-    """
-    frame = threshold_table(record, scoring, pos_label)
-    target = record.table.target.with_positive(pos_label)
-    scale = "margin" if record.table.proba is None else "probability"
-    title = f"Metrics by threshold, class {short(target.pos_label)}"
-    ax = canvas(ax, record, title, xlabel=f"threshold ({scale})", ylabel="pooled score")
-    cuts, names = frame["threshold"].to_numpy(), frame.columns.drop(["threshold", *CELLS])
-    for name, written in zip(names, short_names(names), strict=True):
-        ax.plot(*thin(cuts, frame[name].to_numpy()), drawstyle="steps-post", label=entry(written))
-    mark_threshold(ax, record.table, target.positive)
-    ax.grid(True, alpha=0.3)
-    legend(ax)
-    return ax
-
-
-def mark_threshold(ax: Axes, table: Predictions, code: int | None) -> None:
-    """Draw a vertical line at the rule's threshold for this class, if it has one."""
-    if np.isfinite(cut := threshold_of(table, code)):
-        ax.axvline(cut, color="black", ls="--", lw=1, label=f"decision rule, {cut:.3g}")
+def classes_to_draw(
+    table: Predictions, pos_label: Label | None, kind: str, methods: Sequence[str], most: int | None
+) -> tuple[Predictions, list[int]]:
+    """Choose the positive class, or else the commonest ones."""
+    if table.target.task == "regression":
+        raise ValueError(f"{kind} is for classification, and this is regression.")
+    table.require(methods, kind)
+    table = table if pos_label is None else table.with_positive(pos_label)
+    codes = scored_classes(table, table.target.positive, most or len(table.target.labels))
+    if not codes:
+        raise ValueError(
+            f"{kind} needs a class with a score in every fold, and tested rows both in it and "
+            "out of it. Use stratified folds, or another pos_label."
+        )
+    return table, sorted(codes)
 
 
 def threshold_of(table: Predictions, code: int | None) -> float:
@@ -135,41 +185,24 @@ def threshold_of(table: Predictions, code: int | None) -> float:
     return rule.thresholds[0] if rule.positive == code else np.nan
 
 
-def _draw_curves(ax: Axes, series: list[Series], area: Area) -> None:
-    short_area, steps = ("AUC", "default") if area == "roc_auc" else ("AP", "steps-pre")
-
-    def draw(curve: Curve, name: str, **style: Any) -> Any:
-        label = name and f"{name}, {short_area} {number(curve.area, 3)}"
-        (line,) = ax.plot(*thin(curve.x, curve.y), drawstyle=steps, label=label, **style)
-        return line.get_color()
-
-    rules = []
-    for name, table, codes in series:
-        own, *others = (class_curves(table, code, area) for code in codes)
-        if others:
-            draw(mean_curve([curves.headline for curves in (own, *others)], area), name)
-            continue
-        colour = draw(own.headline, name or ("fold mean" if own.folds else "pooled"), zorder=3)
-        if own.folds and not name:
-            draw(own.pooled, "pooled", color="tab:orange", linewidth=1, linestyle="--")
-            for fold in spread(len(own.folds), MOST_FOLD_CURVES):
-                draw(own.folds[fold], "", color=colour, linewidth=0.8, alpha=0.25)
-            drawn = f" ({MOST_FOLD_CURVES} drawn)" if len(own.folds) > MOST_FOLD_CURVES else ""
-            ax.lines[-1].set_label(f"folds{drawn}")
-        if table.y_pred is not None and np.isfinite(point := _point(table, codes[0], area)).all():
-            ax.plot(*point, color=colour, **POINT)
-            rules.append(_rule_name(table, codes[0]))
-    if rules:
-        label = rules[0] if len(set(rules)) == 1 else "decision rule"
-        ax.plot([], [], color=colour if len(series) == 1 else "white", label=label, **POINT)
-    ax.set(xlim=UNIT, ylim=UNIT)
+def _require_one_class(kind: str, lines: Sequence[Line]) -> None:
+    if len(lines[0].codes) > 1 or lines[0].codes != lines[-1].codes:
+        labels = show(lines[0].table.target.labels)
+        raise ValueError(f"{kind} is drawn for one class. Pass pos_label, one of {labels}.")
 
 
-def _point(table: Predictions, code: int, area: Area) -> list[float]:
-    """Return where the predicted labels stand on a curve's axes."""
-    counts = table.counts(table.pool).of_class(code)
-    x, y = ("fpr", "recall") if area == "roc_auc" else ("recall", "precision")
-    return [getattr(formulas, name)(counts).item() for name in (x, y)]
+def _trace(line: Line, area: Area) -> draw.Trace:
+    name, table, codes = line
+    each = [class_curves(table, code, area) for code in codes]
+    if len(each) > 1:
+        mean = mean_curve([curves.headline for curves in each], area)
+        return draw.Trace(name, ClassCurves(mean, [], mean))
+    if table.y_pred is None:
+        return draw.Trace(name, each[0])
+    counts = table.counts(table.pool).of_class(codes[0])
+    axes = ("fpr", "recall") if area == "roc_auc" else ("recall", "precision")
+    point = [getattr(formulas, axis)(counts).item() for axis in axes]
+    return draw.Trace(name, each[0], point, _rule_name(table, codes[0]))
 
 
 def _rule_name(table: Predictions, code: int) -> str:
