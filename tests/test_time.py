@@ -128,7 +128,9 @@ def test_other_folds_over_dates():
     few = pd.DataFrame({"batch": BIRTHS.sort_values()[np.arange(300) // 25 % 6]})
     assert date_findings(few, 5) == []
     assert date_findings(pd.DataFrame({"date": [pd.NaT] * 300}), 5) == []
-    assert date_findings(pd.DataFrame({"Date": BIRTHS}), 5) != []
+    assert date_findings(pd.DataFrame({"Date": BIRTHS}), 5) == []
+    months = pd.DataFrame({"billed": DAYS[np.arange(300) // 100 * 31]})
+    assert date_findings(months, shuffled) == [("shuffled-dates", "the column 'billed'")]
 
 
 def test_overlapping_test_windows_are_time_folds_and_no_repeats():

@@ -1,11 +1,12 @@
 """An estimator's parts, and what can be known of them before it is fitted."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from enum import IntEnum
 from functools import partial
 from inspect import getclosurevars
 from types import FunctionType, MethodType, ModuleType, NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -16,6 +17,28 @@ from sklearn.utils.validation import check_is_fitted
 
 SCALARS = {NoneType, bool, int, float, str, bytes}
 PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+TRANSFORMER_LISTS = {"transformers", "transformers_", "transformer_list"}
+# A scorer may well consult a fitted baseline, and a histogram booster's trees are many.
+NO_PARTS = {"scoring", "_predictors"}
+LONG = 100  # a fitted attribute of more items than this is judged by its first
+
+
+class Role(IntEnum):
+    """What a part does for the whole model. Within another part, it has the higher of the two."""
+
+    FINAL = 0  # it answers for the model: as a pipeline's last step does, or a search's estimator
+    MEMBER = 1  # it is held in any other way, as a voter is
+    STACKED = 2  # its predictions are the features of a stack
+    TRANSFORMER = 3  # it stands where a transformer does
+
+
+class Part(NamedTuple):
+    """An estimator, and its place in a model."""
+
+    estimator: Any
+    role: Role = Role.FINAL
+    holders: tuple[Any, ...] = ()  # the estimators around it, from the outermost
+    branch: tuple[Any, ...] = ()  # its name or number, wherever it is one of several side by side
 
 
 def check_estimator(estimator: Any, name: str = "estimator") -> None:
@@ -50,13 +73,16 @@ def check_clones(model: Any) -> None:
         ) from error
 
 
-def last_step(estimator: Any) -> tuple[str, Any]:
+def steps_of(model: Any, prefix: str = "") -> list[tuple[str, Any]]:
+    """List the steps of nested pipelines in order, each after the prefix of its parameters."""
+    if not isinstance(model, Pipeline):
+        return [(prefix, model)]
+    return [inner for name, step in model.steps for inner in steps_of(step, f"{prefix}{name}__")]
+
+
+def last_step(model: Any) -> tuple[str, Any]:
     """Return the prefix of a pipeline's final estimator's parameters, and that estimator."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return prefix, estimator
+    return steps_of(model)[-1]
 
 
 def is_passthrough(step: Any) -> bool:
@@ -86,50 +112,112 @@ def is_search(estimator: Any) -> bool:
     return "BaseSearchCV" in class_names(estimator)
 
 
-def parts_of(value: Any, *, fitted: bool = False, frozen: bool = False) -> Iterator[Any]:
-    """Yield an estimator and every estimator within it, in whatever container, once each.
+def search_space(search: Any) -> list[tuple[str, Any]]:
+    """List each parameter that a search varies, with its candidate values."""
+    space = vars(search).get("param_grid") or vars(search).get("param_distributions")
+    grids = space if isinstance(space, list | tuple) else [space]
+    return [entry for grid in grids if isinstance(grid, Mapping) for entry in grid.items()]
 
-    `fitted` adds what fitting has made. `frozen` adds the parts that `clone` leaves fitted, but
-    not their insides, which no fit reaches.
+
+def predicts(estimator: Any) -> bool:
+    """Whether an estimator gives labels, values or scores."""
+    return any(hasattr(estimator, method) for method in PREDICTING)
+
+
+def parts_of(model: Any, *, fitted: bool = False, frozen: bool = False) -> Iterator[Part]:
+    """Yield a model and every estimator within it, in whatever container, holders first.
+
+    `fitted` adds what fitting has made. `frozen` adds the parts that `clone` leaves fitted, and
+    the two together add the insides of those.
     """
-    waiting, seen = [value], {}  # holds each value, so that no id is reused
+    waiting, seen = [Part(model)], {}
     while waiting:
-        value = waiting.pop()
-        if type(value) in SCALARS or id(value) in seen:
+        part = waiting.pop()
+        value = part.estimator
+        key = id(value), part.role is Role.TRANSFORMER  # one object may stand in both places
+        if key in seen:
             continue
-        seen[id(value)] = value
-        if is_frozen(value):
-            if frozen:
-                yield value
-            continue
-        if _is_estimator(value):
-            yield value
-        waiting.extend(_held_by(value, fitted))
+        seen[key] = value  # kept alive, so that its id is not reused
+        if not is_frozen(value):
+            waiting += reversed(_inner_parts(part, fitted))
+            if _is_estimator(value):
+                yield part
+        elif frozen:
+            waiting += reversed(_inner_parts(part, fitted)) if fitted else ()
+            yield part
+
+
+def _inner_parts(part: Part, fitted: bool) -> list[Part]:
+    """Return what a part holds directly. Containers count as parts here, and are opened in turn."""
+    value, role, holders, branch = part
+    if _is_estimator(value):
+        held = _attributes(value, fitted)
+        return [Part(item, max(role, place), (*holders, value), branch) for place, item in held]
+    role = max(role, Role.MEMBER)
+    if isinstance(value, np.ndarray):
+        value = list(value.flat) if value.dtype == object else []
+    if not isinstance(value, Mapping | list | tuple | set | frozenset | deque):
+        contents = filter(_may_hold_parts, _held_by(value))
+        return [Part(item, role, holders, branch) for item in contents]
+    if fitted and _is_bulk(value.values() if isinstance(value, Mapping) else value):
+        return []
+    items = value.items() if isinstance(value, Mapping) else _named(value)
+    return [Part(item, role, holders, (*branch, n)) for n, item in items if _may_hold_parts(item)]
 
 
 def _is_estimator(value: Any) -> bool:
     return hasattr(type(value), "fit") and hasattr(value, "__dict__")
 
 
-def _held_by(value: Any, fitted: bool) -> Iterable[Any]:
-    if isinstance(value, Mapping):
-        return value.values()
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return value
-    if isinstance(value, np.ndarray):
-        return value.flat if value.dtype == object else ()
+def _may_hold_parts(value: Any) -> bool:
+    return value.dtype.hasobject if type(value) is np.ndarray else type(value) not in SCALARS
+
+
+def _attributes(estimator: Any, fitted: bool) -> Iterator[tuple[Role, Any]]:
+    """Yield what an estimator holds. `get_params` is slow, and stops at lists and other classes."""
+    state = vars(estimator)
+    for name, value in state.items():
+        if not _may_hold_parts(value) or (name.endswith("_") and not fitted):
+            continue
+        if name in NO_PARTS or (name == "estimators_" and "named_estimators_" in state):
+            continue  # the second are the same parts, without their names
+        if name == "steps" and isinstance(estimator, Pipeline):
+            yield from ((Role.TRANSFORMER, step) for _, step in value[:-1])
+            yield from ((Role.FINAL, step) for _, step in value[-1:])
+        elif name in TRANSFORMER_LISTS:
+            yield Role.TRANSFORMER, value
+        elif name in ("estimators", "named_estimators_") and "final_estimator" in state:
+            yield Role.STACKED, value
+        elif name in ("estimator", "best_estimator_") and is_search(estimator):
+            yield Role.FINAL, value
+        elif name in ("param_grid", "param_distributions") and is_search(estimator):
+            settings = estimator.estimator.get_params()
+            for key, values in search_space(estimator):  # each stands where what it replaces does
+                yield Role.MEMBER if predicts(settings.get(key)) else Role.TRANSFORMER, values
+        else:
+            yield Role.MEMBER, value
+
+
+def _held_by(value: Any) -> Iterable[Any]:
     if isinstance(value, partial):
-        return value.func, value.args, value.keywords, _predictions_in(value)
+        return value.func, value.args, value.keywords, *_predictions_in(value)
     if isinstance(value, FunctionType):
         return _predictions_in(value)
-    if isinstance(value, type | ModuleType):
-        return ()
-    # Attributes, since `get_params` is slow, and stops at lists and at other people's classes.
-    held = getattr(value, "__dict__", {})
-    if fitted or not _is_estimator(value):
-        return held.values()
-    # A scorer is no part of the model, and may well consult a fitted baseline.
-    return [item for name, item in held.items() if not name.endswith("_") and name != "scoring"]
+    return () if isinstance(value, type | ModuleType) else getattr(value, "__dict__", {}).values()
+
+
+def _named(items: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    for number, item in enumerate(items):
+        if isinstance(item, tuple) and item and isinstance(item[0], str):
+            yield from ((item[0], member) for member in item[1:])
+        else:
+            yield number, item
+
+
+def _is_bulk(items: Collection[Any]) -> bool:
+    """Whether these are a vocabulary, say, or a forest's trees: too many to search in each fold."""
+    first = next(iter(items), None)
+    return "tree_" in getattr(first, "__dict__", ()) or (len(items) > LONG and np.isscalar(first))
 
 
 def _predictions_in(call: partial[Any] | FunctionType) -> list[Any]:

@@ -8,6 +8,7 @@ from imblearn.pipeline import make_pipeline as sampling_pipeline
 from lightgbm import LGBMClassifier
 from sklearn import config_context
 from sklearn import model_selection as ms
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -17,11 +18,11 @@ from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import cvagg
 
-from ..support import classes
+from ..support import classes, quietly
 
 X, y = classes(shares=(0.5, 0.5))
 GROUPS = np.random.default_rng(5).permutation(120) // 6
@@ -162,40 +163,71 @@ HALVES = {"cv": ms.KFold(2), "error_score": "raise"}
 LAST_FOUR = [(np.arange(12), np.arange(12, 16))]
 
 
-def test_subsets_that_look_alike_keep_the_groups_of_both_whole(asked):
+def behind_a_scaler(model):
+    """Return a search whose two halves reach the model as bare arrays of other values."""
+    return ms.GridSearchCV(make_pipeline(StandardScaler(), model), {}, **HALVES)
+
+
+@pytest.mark.parametrize("told_by", ["nothing", "index", "X", "y"])
+def test_sets_that_look_alike_keep_the_groups_of_both_whole(asked, told_by):
     cv, seen = asked
-    model = ms.GridSearchCV(CalibratedClassifierCV(DummyClassifier(), cv=cv), {}, **HALVES)
-    labels = np.array(["a", "b"])[ALTERNATING]
-    cvagg.evaluate(model, ROWS, labels, groups=[*"aabcde", *"fgghij", *"wxyz"], cv=LAST_FOUR)
-    assert {tuple(groups) for groups in seen if len(groups) == 6} == {(0, 0, 0, 1, 2, 3)}
+    inner = CalibratedClassifierCV(DummyClassifier(), cv=cv)
+    model = ms.GridSearchCV(inner, {}, **HALVES) if told_by == "X" else behind_a_scaler(inner)
+    rows, labels = ROWS, ALTERNATING ^ (np.arange(16) > 5) if told_by == "y" else ALTERNATING
+    if told_by == "index":
+        rows = pd.DataFrame(ROWS, [f"id{n}" for n in range(16)], ["x"])
+    with config_context(transform_output="pandas" if told_by == "index" else "default"):
+        cvagg.evaluate(model, rows, labels, groups=[*"aabcde", *"fgghij", *"wxyz"], cv=LAST_FOUR)
+    apart = {(0, 0, 1, 2, 3, 4), (0, 1, 1, 2, 3, 4)}
+    expected = {(0, 0, 0, 1, 2, 3)} if told_by == "nothing" else apart
+    assert {tuple(groups) for groups in seen if len(groups) == 6} == expected
 
 
-def test_subsets_that_look_alike_have_no_times_unless_their_orders_agree():
+def test_sets_that_look_alike_have_no_times_unless_their_orders_agree():
     stopper = cvagg.EarlyStopping(LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=1))
 
     def run(second_half):
-        days = pd.to_datetime([*range(6), *second_half, *range(7, 11)], unit="D")
-        model = ms.GridSearchCV(stopper, {}, **HALVES)
-        cvagg.evaluate(model, pd.DataFrame(ROWS, days, ["x"]), ALTERNATING, cv=LAST_FOUR * 2)
+        days = pd.to_datetime([0, 0, *range(2, 6), *second_half, *range(7, 11)], unit="D")
+        rows = pd.DataFrame(ROWS, days, ["x"])
+        quietly(cvagg.evaluate, behind_a_scaler(stopper), rows, ALTERNATING, cv=LAST_FOUR * 2)
 
-    run(range(1, 7))
+    run([1, 1, 3, 4, 5, 6])
     with pytest.raises(ValueError, match=r"EarlyStopping.*times.*traced"):
-        run(range(6, 0, -1))
+        run([6, 6, 4, 3, 2, 1])
+
+
+class Wrapper(RegressorMixin, BaseEstimator):
+    """A user's own estimator, which may do anything to the rows."""
+
+    def __init__(self, model, change):
+        self.model, self.change = model, change
+
+    def fit(self, X, y):
+        self.model_ = clone(self.model).fit(self.change(X), y)
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
 
 
 @pytest.mark.parametrize(
-    ("truth", "change", "traced"),
+    ("around", "named", "traced"),
     [
-        (np.tile([0.5, 3.0, 1.0, 2.0], 4), lambda y: -np.log(y), True),
-        (np.tile([0.5, 3.0, 1.0, 2.0], 4), lambda y: y[[1, 0, *range(2, len(y))]], False),
-        (ALTERNATING, lambda y: np.sort(y, axis=0), False),
+        (lambda m: make_pipeline(StandardScaler(), m), False, True),
+        (lambda m: TransformedTargetRegressor(make_pipeline(StandardScaler(), m)), False, True),
+        (lambda m: Wrapper(m, np.copy), False, True),
+        (lambda m: Wrapper(m, np.negative), False, False),
+        (lambda m: Wrapper(m, np.negative), True, True),
+        (lambda m: Wrapper(m, lambda X: X[::-1]), False, False),
+        (lambda m: Wrapper(m, lambda X: X[::-1]), True, False),
+        (lambda m: Wrapper(m, lambda X: X[::-1].reset_index(drop=True)), True, False),
     ],
 )
-def test_a_truth_in_another_order_is_of_other_rows(asked, truth, change, traced):
+def test_rows_are_traced_by_structure_values_or_index_and_never_by_y(asked, around, named, traced):
     cv, seen = asked
-    search = ms.GridSearchCV(DummyRegressor(), {}, cv=cv)
-    model = TransformedTargetRegressor(search, func=change, inverse_func=abs, check_inverse=False)
-    cvagg.evaluate(model, ROWS, truth, groups=np.arange(16), cv=LAST_FOUR, task="regression")
+    model = around(ms.GridSearchCV(DummyRegressor(), {}, cv=cv))
+    rows = pd.DataFrame(ROWS, np.arange(100, 116), ["x"]) if named else ROWS
+    cvagg.evaluate(model, rows, ROWS[:, 0], groups=np.arange(16), cv=LAST_FOUR)
     assert seen == [[*range(12)] if traced else None]
 
 

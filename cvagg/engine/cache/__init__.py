@@ -88,7 +88,7 @@ class FoldCache:
 
 
 def _is_unseeded(model: Any) -> bool:
-    return any(getattr(part, "random_state", 0) is None for part in parts_of(model))
+    return any(getattr(part, "random_state", 0) is None for part, *_ in parts_of(model))
 
 
 def _model_keys(spec: FitSpec, candidates: list[Candidate]) -> dict[int, str]:

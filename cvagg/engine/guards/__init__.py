@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from ...core.columns import plain
 from ...core.findings import Finding
@@ -16,16 +15,25 @@ from ...core.splits import mask_of
 from ...temporal.times import instants
 from ..estimators import (
     PREDICTING,
+    Part,
+    Role,
     check_clones,
     check_estimator,
     is_frozen,
-    is_search,
-    last_step,
     parts_of,
+    predicts,
 )
 from .copied_rows import copy_findings
 from .dated_rows import advice_on_dates, date_findings, index_dates
-from .inner_splits import DESIGN, design_params, fit_model, reads_design, tuning_findings
+from .inner_splits import (
+    DESIGN,
+    DesignReader,
+    design_params,
+    earlier_steps,
+    fit_model,
+    reads_design,
+    tuning_findings,
+)
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -56,7 +64,7 @@ def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimato
 
 
 def check_folds(plan: "Plan") -> None:
-    """Refuse folds that are empty, or train on a row, a group or a past that they test."""
+    """Refuse folds that are empty, or train on a row or group that they test, or on the future."""
     _refuse(_split_leaks(plan))
 
 
@@ -88,8 +96,8 @@ def _refuse(leaks: Iterable[Finding]) -> None:
 def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterator[Finding]:
     parts = list(parts_of(estimator, frozen=True))
     for part in parts:
-        check_clones(part)
-    if what := next(_fitted_predictors(parts, _final(estimator), params), None):
+        check_clones(part.estimator)
+    if what := next(_frozen_predictors(parts, params), None):
         yield Finding(
             "frozen-model",
             f"{name} relies on a model that is frozen ({what}). No fold would refit it, and it "
@@ -107,7 +115,11 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
             "Leave it out, and use cvagg.EarlyStopping(model), which takes validation rows from "
             "each fold's training rows.",
         )
-    if sampler := next(_samplers_before_stopping(parts), None):
+    stoppers = (part for part in parts if isinstance(part.estimator, DesignReader))
+    for step in chain.from_iterable(map(earlier_steps, stoppers)):
+        if getattr(step, "_sampling_type", None) != "over-sampling":
+            continue
+        sampler = type(step).__name__
         yield Finding(
             "oversampled-validation",
             f"{sampler} comes before EarlyStopping, which would validate on copies or blends of "
@@ -117,67 +129,31 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
         )
 
 
-def _samplers_before_stopping(parts: list[Any]) -> Iterator[str]:
-    for steps in (part.steps for part in parts if isinstance(part, Pipeline)):
-        for position, (_, step) in enumerate(steps):
-            adds_rows = getattr(step, "_sampling_type", None) == "over-sampling"
-            if adds_rows and reads_design(steps[position + 1 :]):
-                yield type(step).__name__
-
-
-def _final(estimator: Any) -> Any:
-    """Return the estimator that answers for pipelines and searches around it."""
-    last = last_step(estimator)[1]
-    return _final(last.estimator) if is_search(last) else last
-
-
 def _given(params: Mapping[str, Any], arguments: set[str]) -> str | None:
     """Return the first fit parameter that gives one of these arguments, to whichever step."""
     named = (key for key in params if key.rpartition("__")[2].lower() in arguments)
     return next((key for key in named if params[key] is not None), None)
 
 
-def _fitted_predictors(parts: list[Any], last: Any, params: Mapping[str, Any]) -> Iterator[str]:
+def _frozen_predictors(parts: list[Part], params: Mapping[str, Any]) -> Iterator[str]:
     """Describe each predictor that the folds would use as it is."""
     if key := _given(params, STARTING_MODELS):
         yield f"the fit parameter {key!r}"
-    for part in parts:
+    for part, role, *_ in parts:
         if isinstance(part, MethodType):
             # A clusterer's `predict` makes a feature, as a transformer does.
             if part.__name__ in PREDICTING and not hasattr(part.__self__, "fit_predict"):
                 yield f"{type(part.__self__).__name__}.{part.__name__}"
         elif is_frozen(part):
-            if part is last or (_predicts(part) and not _only_transforms(part, parts)):
+            # KMeans can do both. What voting and stacking call `transform` is predictions.
+            transforms = hasattr(part, "transform") and not hasattr(part, "named_estimators_")
+            makes_features = transforms and role is Role.TRANSFORMER
+            if role is Role.FINAL or (predicts(part) and not makes_features):
                 yield f"a fitted {type(vars(part).get('estimator', part)).__name__}"
         elif isinstance(cv := vars(part).get("cv"), str) and cv == "prefit":
             yield f"{type(part).__name__} with cv='prefit'"
         elif vars(part).get("prefit") is True:
             yield f"{type(part).__name__} with prefit=True"
-
-
-def _predicts(estimator: Any) -> bool:
-    return any(hasattr(estimator, method) for method in PREDICTING)
-
-
-def _only_transforms(part: Any, parts: list[Any]) -> bool:
-    """Whether a part that could do both, such as KMeans, stands where a transformer does."""
-    places = []
-    for holder in parts:
-        if is_search(holder):
-            space = vars(holder).get("param_grid") or vars(holder).get("param_distributions", {})
-            settings = holder.estimator.get_params()
-            for grid in space if isinstance(space, list | tuple) else [space]:
-                # A candidate stands where the step that it replaces does.
-                places += [v for key, v in grid.items() if not _predicts(settings.get(key))]
-        elif is_frozen(holder):
-            continue
-        elif isinstance(holder, Pipeline):
-            places += holder.steps[:-1]
-        elif hasattr(holder, "transformers") or hasattr(holder, "transformer_list"):
-            places.append(holder)
-    # What voting and stacking call `transform` is their members' predictions.
-    transforms = hasattr(part, "transform") and not hasattr(part, "named_estimators_")
-    return transforms and any(p is part for p in parts_of(places, frozen=True))
 
 
 def _split_leaks(plan: "Plan") -> Iterator[Finding]:

@@ -36,9 +36,9 @@ def copy_findings(X: Any, truth: Predictions, splits: list[Split]) -> Iterator[F
     shares = (SAMPLE_PER_ROOT / np.sqrt(np.bincount(y).clip(min=1))).clip(max=1)
     sample = np.flatnonzero(np.random.default_rng(0).random(len(y), np.float32) < shares[y])
     try:
-        if _copied_class(_keys(_some_columns(X), sample), y[sample], shares) is None:
+        if _copied_class(row_hashes(_some_columns(X), sample), y[sample], shares) is None:
             return
-        keys = _keys(X, np.arange(truth.n_rows))
+        keys = row_hashes(X, np.arange(truth.n_rows))
     except (TypeError, ValueError):  # rows that only the model can read, such as graphs
         return
     if (code := _copied_class(keys, y, np.ones_like(shares))) is None:
@@ -107,8 +107,8 @@ def _meet_by_chance(X: Any, keys: np.ndarray, copied: np.ndarray, in_class: np.n
     return True
 
 
-def _keys(X: Any, rows: np.ndarray) -> np.ndarray:
-    """Hash each row to 64 bits."""
+def row_hashes(X: Any, rows: np.ndarray) -> np.ndarray:
+    """Hash each of these rows to 64 bits."""
     width = 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
     keys, step = [], max(1, CELLS_AT_ONCE // max(width, COLUMNS))
     for start in range(0, len(rows), step):
@@ -139,4 +139,5 @@ def _cells(X: Any, rows: np.ndarray) -> np.ndarray:
 def _bits(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False).view(np.uint64)
-    return pd.util.hash_array(values.ravel().astype(object, copy=False))
+    kept = values.dtype.kind in "mMO"
+    return pd.util.hash_array(values.ravel() if kept else values.ravel().astype(object))

@@ -16,7 +16,6 @@ from ...core.splits import Split
 from ...temporal.times import read_times
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-CLOCK_NAMES = {"date", "datetime", "time", "timestamp", "ds", "day", "week", "month", "period"}
 # Of the steps from row to row, this share go one way in a panel, and half among dates of birth.
 STEPS_IN_ORDER = 0.75
 LEAST_STEPS = 30
@@ -62,23 +61,21 @@ def date_findings(
             yield _unsorted(f"the index of X {names}" if names else "the index of X", "X.index")
         return
     columns = dict(_date_columns(X))
+    clocks = [name for name, times in columns.items() if _is_clock(times)]
     if folds.temporal:  # any one column that the folds follow is their clock
-        followed = any(_moves_forward(times, splits) for times in columns.values())
-        suspects = [] if followed else sorted(columns, key=lambda c: not _is_clock(c, columns[c]))
-    else:
-        clocks = [name for name, times in columns.items() if _is_clock(name, times)]
-        in_blocks = not shuffles and any(_is_sorted(columns[name].dropna()) for name in clocks)
-        suspects = [] if in_blocks else clocks
-    if suspects and shuffles and not folds.temporal:
+        if columns and not any(_moves_forward(times, splits) for times in columns.values()):
+            name = [*clocks, *columns][0]
+            yield _unsorted(f"the column {name!r}", repr(name))
+    elif clocks and shuffles:
         yield Finding(
             "shuffled-dates",
-            f"The column {suspects[0]!r} holds dates, and the folds mix them, so models train "
-            "on the future.",
-            {"dates": f"the column {suspects[0]!r}"},
-            f"If the model will predict the future, use cv=cvagg.WalkForward({suspects[0]!r}).",
+            f"The column {clocks[0]!r} holds dates, and the folds mix them, so models train on "
+            "the future.",
+            {"dates": f"the column {clocks[0]!r}"},
+            f"If the model will predict the future, use cv=cvagg.WalkForward({clocks[0]!r}).",
         )
-    elif suspects:
-        yield _unsorted(f"the column {suspects[0]!r}", repr(suspects[0]))
+    elif clocks and not any(_is_sorted(columns[name].dropna()) for name in clocks):
+        yield _unsorted(f"the column {clocks[0]!r}", repr(clocks[0]))
 
 
 def advice_on_dates(error: Exception) -> str | None:
@@ -130,12 +127,11 @@ def _is_sorted(times: pd.Index) -> bool:
     return times.is_monotonic_increasing or times.is_monotonic_decreasing
 
 
-def _is_clock(name: Any, times: pd.Index) -> bool:
-    """Whether a column says when each row happened: by its name, or by running in order."""
+def _is_clock(times: pd.Index) -> bool:
+    """Whether a column says when each row happened: it is sorted, or mostly so, as in a panel."""
     steps = np.diff(times.dropna().asi8)
-    forward, back = int((steps > 0).sum()), int((steps < 0).sum())
-    in_order = max(forward, back) >= STEPS_IN_ORDER * max(forward + back, LEAST_STEPS)
-    return in_order or (str(name).lower() in CLOCK_NAMES and forward + back > 0)
+    fewer, more = sorted([int((steps > 0).sum()), int((steps < 0).sum())])
+    return fewer == 0 < more or more >= STEPS_IN_ORDER * max(fewer + more, LEAST_STEPS)
 
 
 def _moves_forward(times: pd.Index, splits: list[Split]) -> bool:

@@ -7,7 +7,11 @@ parameters. So for the length of one fit, each inner `cv` is replaced by one tha
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from itertools import pairwise, takewhile
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,14 +19,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from ...core.columns import count_rows
+from ...core.columns import count_rows, index_of
 from ...core.findings import Finding
-from ..estimators import class_names, is_search, last_step, parts_of
+from ..estimators import Part, class_names, is_search, parts_of, search_space, steps_of
 from ..routing import routing_enabled
 from ..splitters import group_splitter, unwrap
-from .recoding import ranks, recodes
+from .copied_rows import row_hashes
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -30,10 +35,21 @@ if TYPE_CHECKING:
 DESIGN = "cvagg_design"  # the fit parameter that `fit_model` takes for itself
 # For these, cv=None does not stand for five folds.
 NO_FOLDS_BY_DEFAULT = {"RidgeCV", "RidgeClassifierCV", "ClassifierChain", "RegressorChain"}
+# These fit their parts on the rows that they get, or on their own training folds, in that order.
+KEEP_ROWS_AND_Y = {
+    *("Pipeline", "FeatureUnion", "ColumnTransformer", "EarlyStopping", "AdaBoostClassifier"),
+    *("VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor"),
+    *("CalibratedClassifierCV", "TunedThresholdClassifierCV", "FixedThresholdClassifier"),
+    *("RFE", "RFECV", "SelectFromModel", "SequentialFeatureSelector"),
+}
+KEEP_ROWS = {
+    *("OneVsRestClassifier", "OutputCodeClassifier", "TransformedTargetRegressor"),
+    *("MultiOutputClassifier", "MultiOutputRegressor", "ClassifierChain", "RegressorChain"),
+}
 UNTRACED = (
     "The rows that reach it cannot be traced to the input, as happens behind a step that "
     "resamples them. Move that step inside the estimator that splits the rows, as in "
-    "EarlyStopping(make_pipeline(sampler, model))."
+    "EarlyStopping(make_pipeline(sampler, model)). If there is none, give X and y an index."
 )
 # What LightGBM, XGBoost and CatBoost say when they are to stop early, and have no rows for it.
 NO_VALIDATION_SET = re.compile(
@@ -45,12 +61,12 @@ USE_EARLY_STOPPING = "cvagg.EarlyStopping(model) takes a validation set from the
 class DesignReader:
     """Base of the estimators that set rows aside without a `cv`, and need the design to do so."""
 
-    known_rows: "KnownRows | None" = None  # set only while `fit_model` runs
+    tracer: "RowTracer | None" = None  # set only while `fit_model` runs
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()  # type: ignore[misc]
-        if self.known_rows:  # a search within the fit clones it for each of its own folds
-            twin.known_rows = self.known_rows
+        if self.tracer:  # a search within the fit clones it for each of its own folds
+            twin.tracer = self.tracer
         return twin
 
 
@@ -59,12 +75,13 @@ def design_params(model: Any, plan: "Plan", params: Mapping[str, Any]) -> dict[s
     grouped, added = plan.truth.group is not None, {}
     if not grouped and not plan.folds.temporal:
         return dict(params)
-    prefix, last = last_step(model)
-    if grouped and routing_enabled():
-        if get_routing_for_object(model).consumes("fit", ["groups"]):
-            added["groups"] = plan.groups
-    elif grouped and is_search(last):
-        added[f"{prefix}groups"] = plan.groups
+    *earlier, (prefix, last) = steps_of(model)
+    # Behind a sampler, `groups` would land on other rows.
+    if grouped and not (_resamples(step for _, step in earlier) and _needing(last, grouped)):
+        if not routing_enabled():
+            added = {f"{prefix}groups": plan.groups} if is_search(last) else {}
+        elif get_routing_for_object(model).consumes("fit", ["groups"]):
+            added = {"groups": plan.groups}
     if needy := _needing(model, grouped):
         # Addressed to the last step, it leaves the steps before that free to be shared.
         only_last = len(needy) == len(_needing(last, grouped))
@@ -82,8 +99,8 @@ def tuning_findings(model: Any, plan: "Plan") -> tuple[Finding, ...]:
 
     Its `cv` is left as it is: it sees no test row, and it is how the model would be shipped.
     """
-    for part in filter(is_search, parts_of(model) if plan.folds.temporal else ()):
-        if part.cv is None or isinstance(part.cv, Integral):
+    for part, *_ in parts_of(model) if plan.folds.temporal else ():
+        if is_search(part) and (part.cv is None or isinstance(part.cv, Integral)):
             name = type(part).__name__
             message = (
                 f"The folds follow time, but {name} tunes on folds that do not, so it may choose "
@@ -99,7 +116,7 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
     own = {name: value for name, value in params.items() if not name.endswith(DESIGN)}
     design = next((params[name] for name in params if name not in own), None)
     if design is not None:
-        _bind(model, KnownRows(design, y))
+        _bind(model, X, y, RowTracer(design))
     try:
         model.fit(X, **own) if y is None else model.fit(X, y, **own)
     except Exception as error:
@@ -112,9 +129,10 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
 
 
 def _needing(model: Any, grouped: bool) -> list[Any]:
+    """List the parts that must be told the design."""
     return [
         part
-        for part in parts_of(model)
+        for part, *_ in parts_of(model)
         if isinstance(part, DesignReader) or (grouped and _takes_splitter(part))
     ]
 
@@ -130,52 +148,128 @@ def _takes_splitter(part: Any) -> bool:
     return hasattr(cv, "get_n_splits")
 
 
-def _bind(model: Any, known: "KnownRows") -> None:
+def _bind(model: Any, X: Any, y: Any, tracer: "RowTracer") -> None:
+    """Give a tracer to every part that splits rows by the design, or holds a part that does."""
     _release(model)  # a pooled search inside another model has a design of its own
-    for part in list(parts_of(model)):
+    everything = np.arange(len(tracer.design))
+    tracer.hand_on(X, y, [everything], [everything])
+    for place in parts_of(model):
+        part = place.estimator
         if isinstance(part, DesignReader):
-            part.known_rows = known
-        elif _takes_splitter(part) and _needing(part, "group" in known.design):
+            part.tracer = tracer.at(place)
+        elif _takes_splitter(part) and _needing(part, "group" in tracer.design):
             judged = [vars(part).get("estimator"), part]
             classifier = any(hasattr(e, "__sklearn_tags__") and is_classifier(e) for e in judged)
-            part.cv = InnerSplitter(part.cv, known, classifier)
+            part.cv = InnerSplitter(part.cv, tracer.at(place), classifier)
 
 
 def _release(model: Any) -> None:
     """Give every part, and every copy made of it, its own `cv` back."""
-    for part in parts_of(model, fitted=True):
+    for part, *_ in parts_of(model, fitted=True):
         if isinstance(part, DesignReader):
-            vars(part).pop("known_rows", None)
+            vars(part).pop("tracer", None)
         elif isinstance(vars(part).get("cv"), InnerSplitter):
             part.cv = part.cv.given
 
 
-class KnownRows:
-    """The design of one fit's rows, and each subset of them that a splitter has handed on."""
+def earlier_steps(part: Part) -> Iterator[Any]:
+    """Yield the steps of pipelines that the rows pass through before they reach a part."""
+    for holder, inner in pairwise([*part.holders, part.estimator]):
+        for _, step in holder.steps if isinstance(holder, Pipeline) else ():
+            if step is inner:
+                break
+            yield step
 
-    def __init__(self, design: pd.DataFrame, y: Any) -> None:
-        self.design = design
-        self._truth = None if y is None else ranks(y)
-        self._subsets: dict[int, dict[bytes, np.ndarray]] = {}  # by size, without duplicates
-        self.add(np.arange(len(design)))
+
+def _gets_rows_in_order(part: Part) -> bool:
+    """Whether all that lies around a part is known to hand rows on as it got or split them."""
+    before = list(earlier_steps(part))
+    for holder, inner in pairwise([*part.holders, part.estimator]):
+        if vars(holder).get("cv") is not None and not _takes_splitter(holder):
+            return False  # its folds are not drawn by an `InnerSplitter`
+        if is_search(holder) and "BaseSuccessiveHalving" not in class_names(holder):
+            # A candidate may take the place of any step.
+            steps = search_space(holder) if inner is holder.estimator else holder
+            before += [step.estimator for step in parts_of(steps)]
+        elif type(holder).__name__ not in KEEP_ROWS | KEEP_ROWS_AND_Y:
+            return False
+    return not _resamples(before)
+
+
+def _resamples(steps: Iterable[Any]) -> bool:
+    return any(hasattr(step, "fit_resample") for step in steps)
+
+
+def names_rows(index: pd.Index | None) -> bool:
+    """Whether an index would show a new order. Sorting and `reset_index` leave 0, 1, 2, ..."""
+    return index is not None and index.is_unique and not index.equals(pd.RangeIndex(len(index)))
+
+
+def _hashes(X: Any, y: Any) -> dict[str, np.ndarray]:
+    """Hash each row's index label, features and truth, as far as they exist and can be read."""
+    index = index_of(X, y)
+    hashes = {} if index is None else {"index": pd.util.hash_pandas_object(index).to_numpy()}
+    for kind, values in {"X": X, "y": y}.items():
+        with suppress(TypeError, ValueError):
+            hashes[kind] = row_hashes(values, np.arange(count_rows(values, kind)))
+    return hashes
+
+
+def _digest(kind: str, hashes: np.ndarray) -> bytes:
+    return kind.encode() + blake2b(hashes.tobytes()).digest()
+
+
+@dataclass(frozen=True, eq=False)
+class RowTracer:
+    """Tells a part which of the fit's rows it has been given.
+
+    They are all the rows, or a training set that a splitter handed on. The same index or the
+    same features prove which. Failing that, the estimators around the part must be known to keep
+    rows in order, and the rows may then be any such set of their size.
+    """
+
+    design: pd.DataFrame  # each row's group and time
+    # By size and then by the positions of its rows, the digests of each set. All parts share it.
+    handed_on: dict[int, dict[bytes, set[bytes]]] = field(default_factory=dict)
+    in_order: bool = False
+    same_y: bool = False  # then a set that was handed on with another `y` is ruled out
 
     def __deepcopy__(self, memo: Any) -> Self:
-        return self  # clones must see the subsets that are added later
+        return self  # clones must see the sets that are added later
 
-    def add(self, rows: np.ndarray) -> None:
-        """Note that a model may be fitted on these rows."""
-        self._subsets.setdefault(len(rows), {})[rows.tobytes()] = rows
+    def at(self, part: Part) -> Self:
+        """Return the tracer for a part, with what its place in the model proves."""
+        in_order = _gets_rows_in_order(part)
+        since_split = takewhile(lambda holder: not _takes_splitter(holder), reversed(part.holders))
+        new_y = any(type(holder).__name__ in KEEP_ROWS for holder in since_split)
+        return replace(self, in_order=in_order, same_y=in_order and not new_y)
+
+    def hand_on(
+        self, X: Any, y: Any, matches: list[np.ndarray], trains: Iterable[np.ndarray]
+    ) -> None:
+        """Note the training sets that were drawn from X and y, whose rows are among `matches`."""
+        hashes = _hashes(X, y)
+        for train in trains:
+            digests = {_digest(kind, values[train]) for kind, values in hashes.items()}
+            for rows in (match[train] for match in matches):
+                sets = self.handed_on.setdefault(len(rows), {})
+                sets.setdefault(rows.tobytes(), set()).update(digests)
 
     def matches(self, X: Any, y: Any) -> list[np.ndarray]:
-        """Return the subsets that these rows can be. Earlier steps change X, so `y` decides."""
-        subsets = list(self._subsets.get(count_rows(X, "X"), {}).values())
-        if y is None or self._truth is None:
-            return subsets
-        seen = ranks(y)[:, 0]
-        return [rows for rows in subsets if any(recodes(seen, c) for c in self._truth[rows].T)]
+        """Return the positions of each set that these rows can be."""
+        sets = self.handed_on.get(count_rows(X, "X"), {})
+        possible = list(sets) if self.in_order else []
+        if len(possible) != 1:
+            telling = {"index": names_rows(index_of(X, y)), "X": True, "y": self.same_y}
+            for kind, values in _hashes(X, y).items():
+                digest = _digest(kind, values)
+                if telling[kind] and (equal := [rows for rows in sets if digest in sets[rows]]):
+                    possible = equal
+                    break
+        return [np.frombuffer(rows, dtype=np.intp) for rows in possible]
 
     def column(self, name: str, matches: list[np.ndarray]) -> np.ndarray | None:
-        """Return the rows' groups or times, if they hold for every subset that the rows can be."""
+        """Return the rows' groups or times, if they hold for every set that the rows can be."""
         if name not in self.design or not matches:
             return None
         first, *others = (self.design[name].to_numpy()[rows] for rows in matches)
@@ -198,8 +292,8 @@ def _joined(groupings: list[np.ndarray]) -> np.ndarray:
 class InnerSplitter:
     """Stands in for an estimator's `cv`, and supplies the groups of whichever rows it is given."""
 
-    def __init__(self, given: Any, known: KnownRows, classifier: bool) -> None:
-        self.given, self._known, self._classifier = given, known, classifier
+    def __init__(self, given: Any, tracer: RowTracer, classifier: bool) -> None:
+        self.given, self._tracer, self._classifier = given, tracer, classifier
 
     def __repr__(self) -> str:
         return repr(self.given)
@@ -217,30 +311,28 @@ class InnerSplitter:
         """Return the number of folds."""
         if X is None:
             return int(check_cv(self.given).get_n_splits(X, y, groups, **params))
-        splitter, groups = self._choose(y, groups, self._known.matches(X, y))
+        splitter, groups = self._choose(y, groups, self._tracer.matches(X, y))
         return int(splitter.get_n_splits(X, y, groups, **params))
 
     def split(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Iterator[Any]:
         """Yield train and test positions, and note the training rows for the splitters within."""
-        matches = self._known.matches(X, y)
+        matches = self._tracer.matches(X, y)
         splitter, groups = self._choose(y, groups, matches)
         pairs = list(splitter.split(X, y, groups, **params))
-        for rows in matches:
-            for train, _ in pairs:
-                self._known.add(rows[train])
+        self._tracer.hand_on(X, y, matches, (train for train, _ in pairs))
         return iter(pairs)
 
     def _choose(self, y: Any, groups: Any, matches: list[np.ndarray]) -> tuple[Any, Any]:
         """Return the splitter to ask, and the groups to give it."""
-        known, cv = self._known, unwrap(self.given)
-        groups = known.column("group", matches) if groups is None else groups
+        tracer, cv = self._tracer, unwrap(self.given)
+        groups = tracer.column("group", matches) if groups is None else groups
         splitter = check_cv(cv, y, classifier=self._classifier)
         if splitter is cv:
             wanted = get_routing_for_object(cv).consumes("split", ["groups"])
-            if wanted and groups is None and "group" in known.design:
+            if wanted and groups is None and "group" in tracer.design:
                 raise ValueError(f"{cv!r} needs groups. {UNTRACED}")
             return cv, groups if wanted or not type(cv).__module__.startswith("sklearn.") else None
-        if "time" in known.design:  # a panel, whose groups are on both sides by design
+        if "time" in tracer.design:  # a panel, whose groups are on both sides by design
             return splitter, None
         if groups is None or (n_groups := len(pd.unique(np.asarray(groups)))) < 2:
             why = UNTRACED if groups is None else "Its rows cannot be told to be of two groups."

@@ -1,11 +1,12 @@
 """`EarlyStopping`: stop a booster on validation rows that are taken from its training rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -26,11 +27,10 @@ from ...core.target import has_fractions
 from ...core.types import Estimator, Rows
 from ...temporal.times import instants, read_times
 from ...temporal.walk_forward import named_column
-from ..estimators import check_clones, fit_transform, is_passthrough, last_step, params_of
+from ..estimators import check_clones, fit_transform, is_passthrough, last_step, params_of, steps_of
 from ..guards.inner_splits import UNTRACED, DesignReader
 from ..spec import take_params
 from .libraries import Data, Library, library_of
-from .validation_rows import validation_mask
 
 
 def _model_has(method: str) -> Callable[[Any], bool]:
@@ -125,7 +125,7 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
             for rows in (np.flatnonzero(~held), np.flatnonzero(held))
         )
         model = clone(self.model)
-        steps = dict(_steps_of(model))
+        steps = {name: step for name, step in steps_of(model) if not is_passthrough(step)}
         if unknown := [key for key in params if not key.startswith(tuple(steps))]:
             raise ValueError(f"The fit parameter {unknown[0]!r} names no step of the model.")
         booster = steps.pop(prefix)
@@ -154,21 +154,20 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
 
     def _validation_mask(self, X: Any, y: Any, groups: Any, time: Any) -> np.ndarray:
         time = None if time is None else instants(read_times(time, "time"))
-        known, matches = self.known_rows, []
-        if known:
-            matches = known.matches(X, y)
-            time = known.column("time", matches) if time is None else time
-            groups = known.column("group", matches) if groups is None else groups
-            if time is None and (groups is None or "time" in known.design):
+        if tracer := self.tracer:
+            matches = tracer.matches(X, y)
+            time = tracer.column("time", matches) if time is None else time
+            groups = tracer.column("group", matches) if groups is None else groups
+            if time is None and (groups is None or "time" in tracer.design):
                 raise ValueError(f"EarlyStopping needs its rows' groups or times. {UNTRACED}")
         has_classes = is_classifier(self) and as_array(y, "y").ndim == 1
         classes = encode(y, "y")[1] if has_classes else None
         if has_classes and has_fractions(np.asarray(as_array(y, "y"))):
             raise ValueError("y is continuous, and the model is a classifier. Use a regressor.")
         groups = None if groups is None else encode(groups, "groups")[1]
-        held = validation_mask(count_rows(X, "X"), self.fraction, classes, groups, time)
-        for rows in matches:  # for the splitters in the model's own steps
-            known.add(rows[~held])  # type: ignore[union-attr]
+        held = _set_aside(count_rows(X, "X"), self.fraction, classes, groups, time)
+        if tracer and isinstance(self.model, Pipeline):  # its steps may split these rows again
+            tracer.hand_on(X, y, matches, [np.flatnonzero(~held)])
         return held
 
     def _fitted(self) -> Any:
@@ -217,13 +216,54 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _steps_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the steps of nested pipelines in order, each with the prefix of its parameters."""
-    if isinstance(model, Pipeline):
-        for name, step in model.steps:
-            yield from _steps_of(step, f"{prefix}{name}__")
-    elif not is_passthrough(model):
-        yield prefix, model
+def _set_aside(n_rows: int, fraction: float, classes: Any, groups: Any, time: Any) -> np.ndarray:
+    """Mark about `fraction` of the rows: the latest, or whole groups, or a share of each class.
+
+    `classes` and `groups` are codes from 0, and `time` is numbers. Training keeps every class.
+    """
+    units = np.arange(n_rows) if groups is None or time is not None else groups
+    if time is not None:
+        held = _latest(time, fraction)
+    else:
+        held = _drawn(units, fraction, classes)
+        if not held.any():  # each class leads in a single group
+            held = _drawn(units, fraction, None)
+    if classes is not None:
+        held &= ~np.isin(units, units[~np.isin(classes, classes[~held])])
+    if not held.any():
+        unit = "times" if time is not None else "samples" if groups is None else "groups"
+        count = len(np.unique(units if time is None else time))
+        raise ValueError(
+            f"There are too few {unit} (n_{unit}={count}) to set some aside for validation and "
+            "keep every class in training. Use more data, or a fixed number of rounds."
+        )
+    return held
+
+
+def _latest(time: np.ndarray, fraction: float) -> np.ndarray:
+    """Cut between two instants, as near to the fraction as they allow."""
+    instants, counts = np.unique(time, return_counts=True)
+    if len(instants) < 2:
+        return np.zeros(len(time), dtype=bool)
+    later = len(time) - np.cumsum(counts)[:-1]
+    return time > instants[np.argmin(abs(later - fraction * len(time)))]
+
+
+def _drawn(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np.ndarray:
+    """Draw whole units from each stratum: at least one, and never all."""
+    sizes = np.bincount(units)
+    strata = np.zeros(len(sizes), dtype=np.intp)
+    if classes is not None:  # a unit goes with the rarest class in it
+        rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+        np.maximum.at(strata, units, rarity[classes])
+    # A fixed seed, so that a seeded model stays reproducible.
+    order = np.random.default_rng(0).permutation(len(sizes))
+    # A unit that alone exceeds the fraction is a last resort, the smallest first.
+    order = order[np.argsort((sizes * (sizes > fraction * len(units)))[order], kind="stable")]
+    by_stratum = pd.Series(sizes[order]).groupby(strata[order])
+    end, total = by_stratum.cumsum().to_numpy(), by_stratum.transform("sum").to_numpy()
+    wanted = (end == sizes[order]) | (end - sizes[order] / 2 <= fraction * total)
+    return np.isin(units, order[wanted & (end < total)])
 
 
 def _through(step: Any, prefix: str, train: Data, valid: Data) -> tuple[Data, Data]:
