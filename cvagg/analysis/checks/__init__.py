@@ -1,39 +1,36 @@
 """Findings about a result: each has a stable code, its evidence, and what to do."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 
 from ...core.findings import Finding
 from ...core.types import Label
 from ...metrics.record import Record
-from . import cut_off, folds, model
-from .case import Case
+from . import folds, model
 
-__all__ = ["comparison_findings", "run_checks"]
-
-CHECKS: list[Callable[[Case], Iterator[Finding]]] = [
-    folds.failed_folds,
-    folds.class_missing_in_training,
-    folds.shuffled_dates,
-    model.against_chance,
-    model.too_good,
-    model.percentage_of_zero,
-    cut_off.accuracy_misleads,
-    cut_off.class_never_predicted,
-    cut_off.threshold_is_off,
-    model.miscalibrated,
-    folds.pooled_differs_from_mean,
-    folds.merged_auc_differs,
-    folds.class_share_drifts,
-]
 # What is said of the default cut-off, or of the folds, would be said of model after model.
 ONCE_FOR_ALL = {"threshold", "class-never-predicted", "majority-guess", "pooled-mean-gap"}
 
 
 def run_checks(record: Record) -> list[Finding]:
     """Return the findings, gravest first."""
-    table, case = record.table, Case(record)
-    checks = CHECKS if len(table) else CHECKS[:1]
-    return [*table.folds.findings, *(finding for check in checks for finding in check(case))]
+    table = record.table
+    found = [*table.folds.findings, *folds.failed_folds(table.folds)]
+    if not len(table):
+        return found
+    facts = model.Facts(record)
+    return [
+        *found,
+        *folds.class_missing_in_training(table.folds),
+        *folds.shuffled_dates(table.folds),
+        *model.against_chance(facts),
+        *model.too_good(facts),
+        *model.percentage_of_zero(facts),
+        *model.predicted_labels(facts),
+        *model.miscalibrated(facts),
+        *folds.pooled_differs_from_mean(facts),
+        *folds.merged_auc_differs(facts),
+        *folds.class_share_drifts(facts),
+    ]
 
 
 def comparison_findings(records: Mapping[Label, Record]) -> list[tuple[list[Label], Finding]]:

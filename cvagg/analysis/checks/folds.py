@@ -5,20 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from ...core.design import design_of
 from ...core.findings import Finding
+from ...core.predictions import Folds
 from ...core.target import show
-from ...core.vocabulary import advice
 from ...metrics import formulas
 from ...metrics.kinds import CountMetric, Metric, RankMetric
-from .case import Case
+from .model import Facts
 
 FAR_APART = 0.05  # between a pooled score and its fold mean
 
 
-def failed_folds(case: Case) -> Iterator[Finding]:
+def failed_folds(folds: Folds) -> Iterator[Finding]:
     """Find folds whose fit or prediction raised."""
-    folds = case.table.folds
     if folds.failed:
         names = [folds.name(fold) for fold in folds.failed]
         yield Finding(
@@ -26,13 +24,12 @@ def failed_folds(case: Case) -> Iterator[Finding]:
             f"{len(names)} of {len(folds)} folds failed ({show(names)}), and pooled values cover "
             f"only the others. The first error: {next(iter(folds.failed.values()))[:300]}",
             {"folds": names, "n_failed": len(names), "n_folds": len(folds)},
-            "Fix the cause." + advice(" Run again with error_score='raise' to see the traceback."),
+            "Fix the cause. Run again with error_score='raise' to see the traceback.",
         )
 
 
-def class_missing_in_training(case: Case) -> Iterator[Finding]:
+def class_missing_in_training(folds: Folds) -> Iterator[Finding]:
     """Find folds whose model never saw some class."""
-    folds = case.table.folds
     missing = {folds.name(fold): labels.tolist() for fold, labels in folds.unseen.items()}
     if missing:
         some = [f"fold {name} lacks {show(labels, 3)}" for name, labels in missing.items()][:3]
@@ -45,32 +42,33 @@ def class_missing_in_training(case: Case) -> Iterator[Finding]:
         )
 
 
-def shuffled_dates(case: Case) -> Iterator[Finding]:
+def shuffled_dates(folds: Folds) -> Iterator[Finding]:
     """Find dated rows that were split without regard to time."""
-    folds = case.table.folds
-    said = any(finding.code == "shuffled-dates" for finding in folds.findings)
-    if folds.shuffled_dates and not folds.temporal and not said:
+    reported = any(finding.code == "shuffled-dates" for finding in folds.findings)
+    if folds.shuffled_dates and not folds.temporal and not reported:
         yield Finding(
             "shuffled-dates",
             "The rows have dates, and the folds mix them, so models train on the future.",
             {"n_folds": len(folds)},
-            "If the model will predict the future, use folds that follow time"
-            + advice(", such as cv=cvagg.WalkForward(...).", "."),
+            "If the model will predict the future, use folds that follow time, such as "
+            "cv=cvagg.WalkForward(...).",
         )
 
 
-def pooled_differs_from_mean(case: Case) -> Iterator[Finding]:
+def pooled_differs_from_mean(facts: Facts) -> Iterator[Finding]:
     """Find the metric whose two summaries disagree most, and say why."""
-    gaps = [a for a in case.shown if _is_share(a.metric) and abs(a.pooled - a.mean) > FAR_APART]
-    sizes = case.table.by_fold.sizes(case.table.copies)
+    gaps = [
+        a for a in facts.record.shown if _is_share(a.metric) and abs(a.pooled - a.mean) > FAR_APART
+    ]
+    sizes = facts.table.by_fold.sizes(facts.table.copies)
     # Nobody expects a fold of one row, or of one patient, to score as the whole does.
-    if not gaps or sizes.max() == 1 or np.isclose(design_of(case.table).groups_per_fold, 1):
+    if not gaps or sizes.max() == 1 or np.isclose(facts.design.groups_per_fold, 1):
         return
     worst = max(gaps, key=lambda a: abs(a.pooled - a.mean))
     n_undefined, fewest = int(worst.undefined.sum()), None
-    if case.table.target.has_classes:
-        sizes = case.rows_by_class.sum(axis=1)
-        fewest = int(case.rows_by_class[sizes > 0][:, case.support > 0].min())
+    if facts.table.target.has_classes:
+        sizes = facts.design.sides[0].sum(axis=1)
+        fewest = int(facts.design.sides[0][sizes > 0][:, facts.support > 0].min())
     sizes = sizes[sizes > 0]
     if n_undefined:
         cause = f"it is undefined (0/0) in {n_undefined} of {len(sizes)} folds"
@@ -91,7 +89,7 @@ def pooled_differs_from_mean(case: Case) -> Iterator[Finding]:
             "n_undefined": n_undefined,
             "fewest_of_a_class": fewest,
         },
-        f"Report the pooled value. {_see_folds()}",
+        "Report the pooled value. by('fold') shows each fold.",
     )
 
 
@@ -101,18 +99,14 @@ def _is_share(metric: Metric) -> bool:
     return name == "r2" or (isinstance(metric, CountMetric) and not name.startswith("cost"))
 
 
-def _see_folds() -> str:
-    return advice("by('fold') shows each fold.", "--by fold shows each fold.")
-
-
-def merged_auc_differs(case: Case) -> Iterator[Finding]:
+def merged_auc_differs(facts: Facts) -> Iterator[Finding]:
     """Find fold models whose scores are on different scales."""
-    shown = (a for a in case.shown if isinstance(a.metric, RankMetric))
-    auc = next((a for a in shown if a.metric.formula_name.startswith("roc_auc")), case.auc)
+    shown = (a for a in facts.record.shown if isinstance(a.metric, RankMetric))
+    auc = next((a for a in shown if a.metric.formula_name.startswith("roc_auc")), facts.auc)
     if auc is None or np.isnan(auc.pooled):
         return
     evidence = {"pooled": auc.pooled, "mean": auc.mean, "n_undefined": int(auc.undefined.sum())}
-    if np.isnan(auc.mean) and design_of(case.table).unit == "row" and len(case.table.folds) > 1:
+    if np.isnan(auc.mean) and facts.design.unit == "row" and len(facts.table.folds) > 1:
         yield Finding(
             "merged-auc-gap",
             f"No fold has an ROC AUC of its own. That of the merged scores, {auc.pooled:.3f}, is "
@@ -130,16 +124,19 @@ def merged_auc_differs(case: Case) -> Iterator[Finding]:
         )
 
 
-def class_share_drifts(case: Case) -> Iterator[Finding]:
+def class_share_drifts(facts: Facts) -> Iterator[Finding]:
     """Find a class whose share differs between folds by more than chance, and twofold."""
-    table = case.table
-    if not table.target.has_classes or np.count_nonzero(case.rows_by_class.any(axis=1)) < 2:
+    table = facts.table
+    if not table.target.has_classes:
         return
-    rows = case.rows_by_class[case.rows_by_class.any(axis=1)]
+    by_fold = facts.design.sides[0]  # the rows of each class
+    rows = by_fold[by_fold.any(axis=1)]
+    if len(rows) < 2:
+        return
     sizes = rows.sum(axis=1, keepdims=True)
     overall, shares = rows.sum(axis=0) / sizes.sum(), rows / sizes
     testable = np.minimum(overall, 1 - overall) * sizes.mean() >= 5
-    chi2 = formulas.chi_squared(rows, sizes - rows) / case.rows_per_group
+    chi2 = formulas.chi_squared(rows, sizes - rows) / facts.rows_per_group
     clear = special.chdtrc(len(rows) - 1, chi2) < 1e-4 / len(overall)
     drifts = np.flatnonzero(testable & clear & (shares.max(axis=0) > 2 * shares.min(axis=0)))
     if len(drifts):
@@ -149,6 +146,6 @@ def class_share_drifts(case: Case) -> Iterator[Finding]:
             "class-share-drift",
             f"The share of {label!r} runs from {low:.1%} to {high:.1%} across folds.",
             {"label": label, "min_share": float(low), "max_share": float(high)},
-            f"Precision and F1 move with it. {_see_folds()}"
+            "Precision and F1 move with it. by('fold') shows each fold."
             + ("" if table.folds.temporal else " If rows are merely sorted, stratify the folds."),
         )
