@@ -13,6 +13,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 
 from .core.alignment import paired
+from .core.fingerprint import fingerprint
 from .core.limits import MAX_CELLS, check_limit
 from .core.outputs import SCORE_METHODS, Outputs
 from .core.predictions import Predictions
@@ -21,7 +22,6 @@ from .core.target import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, Rows, ScoringLike
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
-from .engine.fingerprint import data_digest
 from .engine.guards import advice_on_dates, check_model, design_params, tuning_findings
 from .engine.parallel import ParallelOptions
 from .engine.plan import Plan, check_rows, safe_plan
@@ -194,8 +194,8 @@ def evaluate_all(
         on_failure=_stop if error_score == "raise" else None,
         keep_models=keep_models,
     )
-    digest, evaluated = data_digest(X, y), {}
-    features = data_digest(X) if keep_models else None
+    digest, evaluated = fingerprint(X, y), {}
+    features = fingerprint(X) if keep_models else None
     for number, results in run(
         models,
         plan,

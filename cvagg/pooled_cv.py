@@ -11,10 +11,10 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .core.columns import as_array, check_aligned
+from .core.fingerprint import fingerprint
 from .core.provenance import provenance
 from .core.target import TaskLike, guess_task
 from .core.types import CV, Label, Rows
-from .engine.fingerprint import data_digest
 from .engine.plan import read_rows, safe_plan
 from .engine.recording import Recording
 from .engine.splitters import SplitterWrapper, choose_splitter
@@ -165,7 +165,7 @@ class PooledCV(SplitterWrapper):
         truth = replace(truth, target=truth.target.with_positive(pos_label))
         classes = truth.target.task != "regression"
         plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=classes)
-        about = provenance(splitter=plan.splitter, data=data_digest(X, y), tags=tags)
+        about = provenance(splitter=plan.splitter, data=fingerprint(X, y), tags=tags)
         self._run = Recording(plan, task_is_guessed=task is None), about
         return [Fold(self._run[0], index) for index in range(len(plan.splits))]
 

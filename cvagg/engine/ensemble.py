@@ -9,11 +9,11 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from ..core.columns import count_rows
 from ..core.features import column_names
+from ..core.fingerprint import fingerprint
 from ..core.fold_models import FoldModels
 from ..core.outputs import Outputs
 from ..core.predictions import Predictions
 from ..core.target import show
-from .fingerprint import data_digest
 from .plan import Plan
 from .respond import outputs_of
 from .spec import FoldResult
@@ -66,7 +66,7 @@ class Ensemble(FoldModels):
         """Refuse an X whose columns cannot be shuffled among each fold's own test rows."""
         if self.trained_on is not None:
             raise ValueError("A precomputed kernel has no features to shuffle.")
-        if count_rows(X, "X") != self.table.n_rows or data_digest(*indexable(X)) != self.data:
+        if count_rows(X, "X") != self.table.n_rows or fingerprint(*indexable(X)) != self.data:
             raise ValueError(
                 "X is not the data that was evaluated, so a fold's model could be tested on rows "
                 "that it trained on. Pass the same X, with all its rows and columns, in the same "

@@ -7,13 +7,15 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 Result = TypeVar("Result")
+# The arguments and attributes of each warning, by its category, text, file and line.
+Warnings = dict[tuple[type[Warning], str, str, int], tuple[tuple[Any, ...], dict[str, Any]]]
 MOST_LOSSES = 3
 
 
@@ -33,7 +35,7 @@ class Workers(ExitStack):
         super().__init__()
         self.count = int(effective_n_jobs(options.n_jobs))
         self._options, self._parallel = options, None
-        self._relayed: set[Relayed] = set()
+        self._relayed: set[tuple[Any, ...]] = set()
 
     def __enter__(self) -> Self:
         if self.count > 1 or self._options.verbose:
@@ -71,42 +73,15 @@ class Workers(ExitStack):
                 if (losses := losses + 1) > MOST_LOSSES:
                     raise
 
-    def _relay(self, caught: list["Relayed"]) -> None:
-        for warning in caught:
-            if warning not in self._relayed:
-                self._relayed.add(warning)
-                warning.warn()
-
-
-@dataclass(frozen=True)
-class Relayed:
-    """A warning, in parts: its class may take arguments that neither pickle nor we can guess."""
-
-    category: type[Warning]
-    text: str
-    filename: str
-    lineno: int
-    args: tuple[Any, ...] = field(compare=False)
-    attributes: dict[str, Any] = field(compare=False)
-
-    @classmethod
-    def of(cls, caught: warnings.WarningMessage) -> Self:
-        """Take a warning apart. One that cannot be pickled keeps its words and its nearest kind."""
-        message, place = caught.message, (str(caught.message), caught.filename, caught.lineno)
-        assert isinstance(message, Warning)
-        try:
-            parts = pickle.loads(pickle.dumps((message.args, vars(message))))
-        except Exception:
-            kind = next(c for c in caught.category.__mro__ if c.__str__ is Warning.__str__)
-            return cls(kind, *place, place[:1], {})
-        return cls(caught.category, *place, *parts)
-
-    def warn(self) -> None:
-        """Raise the warning in this process, without calling its constructor."""
-        message = Warning.__new__(self.category)
-        message.args = self.args
-        vars(message).update(self.attributes)
-        warnings.warn_explicit(message, self.category, self.filename, self.lineno)
+    def _relay(self, caught: Warnings) -> None:
+        """Raise each new warning here. Its constructor may take anything, and is not called."""
+        for key, (args, attributes) in caught.items():
+            if key not in self._relayed:
+                self._relayed.add(key)
+                category, _, filename, lineno = key
+                message = Warning.__new__(category, *args)
+                vars(message).update(attributes)
+                warnings.warn_explicit(message, category, filename, lineno)
 
 
 def _cancel(stream: Generator[Any]) -> None:
@@ -121,9 +96,20 @@ def _process() -> tuple[str, int]:
 
 def _call(
     function: Callable[..., Result], common: Any, caller: Any, position: int, job: tuple[Any, ...]
-) -> tuple[int, Result, list[Relayed]]:
+) -> tuple[int, Result, Warnings]:
     if _process() == caller:
-        return position, function(common, *job), []
+        return position, function(common, *job), {}
     with warnings.catch_warnings(record=True) as caught:
         result = function(common, *job)
-    return position, result, [*dict.fromkeys(map(Relayed.of, caught))]
+    return position, result, dict(map(_take_apart, caught))
+
+
+def _take_apart(caught: Any) -> tuple[Any, Any]:
+    """Make a warning fit to send. One that cannot be pickled keeps its words and nearest kind."""
+    category, text = caught.category, str(caught.message)
+    try:
+        state = pickle.loads(pickle.dumps((caught.message.args, vars(caught.message))))
+    except Exception:
+        category = next(kind for kind in category.__mro__ if kind.__str__ is Warning.__str__)
+        state = (text,), {}
+    return (category, text, caught.filename, caught.lineno), state

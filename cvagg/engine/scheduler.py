@@ -17,14 +17,11 @@ from tqdm import tqdm
 
 from ..core.predictions import Predictions
 from ..core.splits import Split
-from .cache import FoldCache
 from .chosen import fold_params
 from .parallel import ParallelOptions, Workers
 from .plan import Plan
+from .sharing import Candidate, FitStrategy, FoldCache, SharedTokens, choose_strategies
 from .spec import FitSpec, FoldData, FoldResult
-from .strategies import choose_strategies
-from .strategies.plain import Candidate, FitStrategy
-from .strategies.text import SharedTokens
 
 # The candidates of one strategy finish together, so their predictions are all held at once.
 MOST_BYTES_IN_A_STRATEGY = 2**27
@@ -194,7 +191,7 @@ def _run_job(
 ) -> list[tuple[int, FoldResult]]:
     data = FoldData(spec, split, name)
     try:
-        return list(strategy.run(data.X, data))
+        return list(strategy.run(data.X, data).items())
     except Exception:
         if asked:
             raise

@@ -17,11 +17,11 @@ from sklearn.model_selection import (
 )
 from sklearn.utils import indexable
 
+from ..core.fingerprint import fingerprint
 from ..core.provenance import provenance
 from ..core.sklearn_private import members_of
 from ..core.target import Target
 from ..core.types import CV, Estimator, Label, PathLike, Rows, ScoringLike
-from ..engine.fingerprint import data_digest
 from ..engine.guards import check_model, design_params
 from ..engine.parallel import ParallelOptions
 from ..engine.plan import Plan, check_rows, safe_plan
@@ -120,7 +120,7 @@ class _PooledSearch(SearchSteps):
                 about = provenance(
                     estimator=models[self.best_index_],
                     splitter=plan.splitter,
-                    data=data_digest(X, y),
+                    data=fingerprint(X, y),
                     chosen=table.folds.params,
                 )
                 self.best_result_ = CVResult(Record(table, metrics, about))

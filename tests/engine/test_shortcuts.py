@@ -20,7 +20,7 @@ from xgboost import XGBClassifier
 import cvagg
 
 from ..support import quietly
-from .test_staged import LIGHT, sized
+from .test_sizes import LIGHT, sized
 from .test_text import corpus
 from .watching import Saved
 

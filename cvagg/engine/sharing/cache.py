@@ -2,24 +2,28 @@
 
 import os
 import warnings
+from copy import deepcopy
 from dataclasses import fields
 from itertools import product
 from operator import eq, ne
 from typing import Any, NamedTuple
 
 import joblib
+import numpy as np
 import sklearn
+from numpy.random.mtrand import get_bit_generator
 from sklearn.base import clone
 
+from ...core.fingerprint import CodeFingerprint, Releases, fingerprint
 from ...core.provenance import VERSIONS
 from ...core.splits import Split
 from ..estimators import parts_of
-from ..fingerprint import data_digest
-from ..seeds import UNSEEDED, RandomStates, numpy_seed
 from ..spec import FitSpec, FoldResult
-from ..strategies.plain import Candidate
-from .code_digest import CodeDigest
-from .releases import Releases
+from .plain import Candidate, RandomStates
+
+UNSEEDED = "unseeded"
+FURTHEST_DRAW = 2**22  # beyond this many, the same seed is taken for a new one
+_seeded: list[np.random.BitGenerator] = []  # NumPy's generator when its latest seed was first met
 
 
 class _Entry(NamedTuple):
@@ -29,6 +33,7 @@ class _Entry(NamedTuple):
 
 
 def _stored_fold(key: tuple[Any, ...], entry: _Entry | None = None) -> _Entry | None:
+    """Return the entry, which joblib then remembers under the key."""
     return entry
 
 
@@ -49,12 +54,12 @@ class FoldCache:
             raise TypeError(f"memory must be a folder or a joblib.Memory, not {memory!r}.")
         self._entry = memory.cache(_stored_fold, ignore=["entry"], verbose=0)
         self._models = {} if memory.location is None else _model_keys(spec, candidates)
-        self._splits = [data_digest(split.train, split.test, split.probe) for split in splits]
+        self._splits = [fingerprint(split.train, split.test, split.probe) for split in splits]
         self._start = self._states = RandomStates.now()
         # Workers draw numbers of their own, unseen, which must not pass for those of a seed.
         self._draws_unseen = {c.number for c in candidates if parallel and _is_unseeded(c.model)}
-        seed = numpy_seed()
-        self._seeds = (seed, parallel and seed != UNSEEDED), data_digest(self._start.python)
+        seed = _numpy_seed()
+        self._seeds = (seed, parallel and seed != UNSEEDED), fingerprint(self._start.python)
         self._replaying = True  # nothing has been fitted yet
 
     def load(self, candidate: int, fold: int) -> FoldResult | None:
@@ -87,20 +92,39 @@ class FoldCache:
         return self._models[candidate], self._splits[fold], *seeds
 
 
+def _numpy_seed() -> str | None:
+    """Name the seed of NumPy's global generator, however far it has run since.
+
+    Without a seed one draw is as good as another, so all unseeded processes get the same name.
+    """
+    generator = get_bit_generator()
+    entropy = getattr(generator.seed_seq, "entropy", None)  # `np.random.seed` leaves none
+    if isinstance(entropy, int) and entropy > 2**64:
+        return UNSEEDED
+    upcoming = _next_draws(generator, 3)
+    # The short look comes first because it mostly succeeds.
+    if not any(upcoming in _next_draws(s, n) for s in _seeded for n in (2**16, FURTHEST_DRAW)):
+        _seeded[:] = [deepcopy(generator)]
+    return fingerprint(_seeded[0].state)
+
+
+def _next_draws(generator: np.random.BitGenerator, n: int) -> bytes:
+    return deepcopy(generator).random_raw(n).tobytes()
+
+
 def _is_unseeded(model: Any) -> bool:
     return any(getattr(part, "random_state", 0) is None for part, *_ in parts_of(model))
 
 
 def _model_keys(spec: FitSpec, candidates: list[Candidate]) -> dict[int, str]:
-    """Digest all that decides each candidate's fits. Warn once of those that have no digest."""
+    """Hash all that decides each candidate's fits. Warn once of those that cannot be hashed."""
     keys, reasons, common, releases = {}, [], None, Releases()
     for candidate in candidates:
         params = {argument: spec.fit_params[name] for argument, name in candidate.params.items()}
         try:
-            common = common or CodeDigest(releases).of(_common(spec))
-            keys[candidate.number] = CodeDigest(releases).of(
-                (common, clone(candidate.model), params)
-            )
+            common = common or CodeFingerprint(releases).of(_common(spec))
+            fit = common, clone(candidate.model), params
+            keys[candidate.number] = CodeFingerprint(releases).of(fit)
         except Exception as error:  # pickling can raise anything
             reasons.append((type(candidate.model).__name__, error))
     if reasons:

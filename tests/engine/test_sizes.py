@@ -1,4 +1,4 @@
-"""A ladder of sizes fits less, and predicts exactly what the plain route does."""
+"""Models of several sizes share a fit, and predict exactly what the plain route does."""
 
 import subprocess
 import sys
@@ -18,7 +18,7 @@ from sklearn import model_selection as ms
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_digits
 from sklearn.metrics import make_scorer
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, KNeighborsTransformer
 from xgboost import XGBClassifier, XGBRegressor
 
 import cvagg
@@ -67,7 +67,7 @@ def size_name(model):
     return names.get(type(model).__name__[:4], "n_estimators")
 
 
-def ladder(fits, models, *data, **options):
+def shared_fits(fits, models, *data, **options):
     """Check the predictions, and return the sizes that were fitted for the models together."""
     fits.clear()
     assert_plain(models, *data, **options)
@@ -81,19 +81,19 @@ def sized(model, sizes=(4, 1, 2)):
 @pytest.mark.parametrize(
     "model", [m for pair in FAMILIES for m in pair], ids=lambda m: type(m).__name__
 )
-def test_every_ladder_gives_the_plain_predictions(model, fits):
+def test_every_family_gives_the_plain_predictions(model, fits):
     if "class_weight" in model.get_params() and is_classifier(model):
         model = clone(model).set_params(class_weight="balanced")
     data = classes(shares=(0.5, 0.3, 0.2)) if is_classifier(model) else numbers()
     params = {} if hasattr(model, "kneighbors") else {"sample_weight": X[:, 3] + 0.1}
-    fitted = ladder(fits, sized(model), *data, params=params)
-    assert fitted == 2 * ([1, 2, 4] if hasattr(model, "oob_score") else [4])
+    fitted = shared_fits(fits, sized(model), *data, params=params)
+    assert fitted == [4, 4]
 
 
 @pytest.mark.parametrize(
     "model", [classifier for classifier, _ in FAMILIES[4:]], ids=lambda m: type(m).__name__
 )
-def test_a_search_with_the_models_own_score_climbs(model, fits):
+def test_a_search_with_the_models_own_score_shares_a_fit(model, fits):
     grid = {size_name(model): [1, 5]}
     ours, theirs = (
         kind(model, grid, cv=2, refit=False).fit(X, y).cv_results_["mean_test_score"]
@@ -104,7 +104,7 @@ def test_a_search_with_the_models_own_score_climbs(model, fits):
 
 
 def sizes_tried(fits, model, sizes=(3, 1), X=X, y=y, **params):
-    """Search one fold. Without a ladder, each size is tried once and in turn, even if it fails."""
+    """Search one fold. Without sharing, each size is tried once and in turn, even if it fails."""
     fits.clear()
     split = [(np.arange(100), np.arange(100, 120))]
     search = cvagg.PooledGridSearchCV(model, {size_name(model): sizes}, cv=split, refit=False)
@@ -146,7 +146,7 @@ class Subclass(ensemble.RandomForestClassifier):
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_no_ladder_without_proof(model, fits):
+def test_no_fit_is_shared_without_proof(model, fits):
     assert sizes_tried(fits, model) == [3, 1]
 
 
@@ -158,11 +158,11 @@ def test_no_ladder_without_proof(model, fits):
         (XGBClassifier(n_jobs=1), None),
     ],
 )
-def test_no_ladder_without_a_whole_size(model, size, fits):
+def test_no_fit_is_shared_without_a_whole_size(model, size, fits):
     assert sizes_tried(fits, model, (3, size)) == [3, size]
 
 
-def test_no_ladder_with_a_validation_set_or_an_unproved_fit_parameter(fits):
+def test_no_fit_is_shared_with_a_validation_set_or_an_unproved_fit_parameter(fits):
     assert sizes_tried(fits, LGBMClassifier(**LIGHT), sample_weight=y + 1) == [3]
     assert sizes_tried(fits, LGBMClassifier(**LIGHT), callbacks=[lambda state: None]) == [3, 1]
     assert sizes_tried(fits, LGBMClassifier(**LIGHT), eval_set=[(X, y)]) == []  # refused
@@ -181,10 +181,10 @@ def test_histogram_boosting_stops_early_and_samples_on_many_rows(settings, most,
 def test_lightgbm_rounds_that_find_no_split_are_counted(fits):
     coarse = np.column_stack([X[:, 0], X[:, 1:] > 0])
     model = LGBMClassifier(min_split_gain=3, **LIGHT)
-    fitted = ladder(fits, sized(model, (2, 50)), coarse)
+    fitted = shared_fits(fits, sized(model, (2, 50)), coarse)
     assert fitted == [50, 50]
     for sampling in ({"colsample_bytree": 0.3}, {"boosting_type": "goss", "min_split_gain": 9}):
-        fitted = ladder(fits, sized(clone(model).set_params(**sampling), (4, 50)), coarse)
+        fitted = shared_fits(fits, sized(clone(model).set_params(**sampling), (4, 50)), coarse)
         assert fitted == [50, 4, 50, 4]
 
 
@@ -193,14 +193,14 @@ def test_lightgbm_rounds_that_find_no_split_are_counted(fits):
 )
 def test_catboost_has_other_defaults_for_short_runs(kind, expected, fits):
     data = (X, y) if kind is CatBoostClassifier else numbers()
-    fitted = ladder(fits, sized(kind(learning_rate=0.1, **CAT), (3, 199, 200)), *data)
+    fitted = shared_fits(fits, sized(kind(learning_rate=0.1, **CAT), (3, 199, 200)), *data)
     assert fitted == 2 * expected
 
 
-def test_catboost_categories_climb(fits):
+def test_catboost_categories_share_a_fit(fits):
     frame = pd.DataFrame({"x": X[:, 0], "kind": X[:, 1].round().astype(str)})
     models = sized(CatBoostClassifier(learning_rate=0.1, boosting_type="Ordered", **CAT))
-    fitted = ladder(fits, models, frame, params={"cat_features": ["kind"]})
+    fitted = shared_fits(fits, models, frame, params={"cat_features": ["kind"]})
     assert fitted == [4, 4]
 
 
@@ -263,11 +263,28 @@ def test_neighbours_are_sought_once_a_fold(monkeypatch):
     assert len(seen) <= 3 + 1  # one fold also predicts some training rows
 
 
+def test_a_precomputed_graph_is_asked_for_no_more_neighbours_than_it_holds():
+    model = make_pipeline(KNeighborsTransformer(n_neighbors=9), KNeighborsClassifier())
+    grid = {"kneighborsclassifier__n_neighbors": [1, 9]}
+    grid["kneighborsclassifier__metric"] = ["precomputed"]
+    ours, theirs = (
+        kind(model, grid, cv=2).fit(X, y).cv_results_["mean_test_score"]
+        for kind in (cvagg.PooledGridSearchCV, ms.GridSearchCV)
+    )
+    assert ours == pytest.approx(theirs)
+
+
+def test_more_neighbours_than_rows_fail_in_scikit_learns_words():
+    models = dict(enumerate(sized(KNeighborsClassifier(algorithm="brute"), (3, 61))))
+    with pytest.raises(ValueError, match="n_neighbors <= n_samples_fit"):
+        quietly(cvagg.compare, models, X, y, cv=2)
+
+
 def mean_log(y_true, logs):
     return np.mean(logs)
 
 
-def test_no_method_of_a_stage_answers_for_the_largest_model():
+def test_no_method_of_a_smaller_model_answers_for_the_largest_model():
     def scores(kind, scoring):
         model, grid = ensemble.GradientBoostingClassifier(random_state=0), {"n_estimators": [1, 9]}
         search = kind(model, grid, cv=2, scoring=scoring, refit=False, error_score="raise")
@@ -280,12 +297,11 @@ def test_no_method_of_a_stage_answers_for_the_largest_model():
     for scoring in (None, own):
         assert scores(ours, scoring) == pytest.approx(scores(theirs, scoring))
     by_name = make_scorer(mean_log, response_method=["predict_log_proba"])
-    expected = scores(theirs, by_name)
-    with suppress(AttributeError):  # a stage may lack the method, but never gives another's answer
-        assert scores(ours, by_name) == pytest.approx(expected)
+    with suppress(KeyError):  # the method may be refused, but never gives another size's answer
+        assert scores(ours, by_name) == pytest.approx(scores(theirs, by_name))
 
 
-def test_stages_answer_in_the_plain_shapes():
+def test_smaller_models_answer_in_the_plain_shapes():
     hinge = make_scorer(
         lambda true, margin: np.mean(true * margin), response_method="decision_function"
     )
@@ -315,5 +331,5 @@ print(*sys.modules)
 def test_oversampling_may_bring_histogram_boosting_to_stop_early(fits):
     sampler = RandomOverSampler(sampling_strategy={0: 5_001, 1: 5_000}, random_state=0)
     model = ensemble.HistGradientBoostingClassifier(n_iter_no_change=1, tol=9, random_state=0)
-    fitted = ladder(fits, [make_pipeline(sampler, own) for own in sized(model, (1, 3))])
+    fitted = shared_fits(fits, [make_pipeline(sampler, own) for own in sized(model, (1, 3))])
     assert fitted == [1, 3] * 2

@@ -1,0 +1,97 @@
+"""The plain fit, which every shortcut must agree with, and the signs that only it will do."""
+
+import copy
+import pickle
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from ...core.fingerprint import SCALARS
+from ...core.sklearn_private import calls_score_method
+from ..spec import FitSpec, FoldData, FoldResult, Inputs
+from ..worker import fit_and_finish
+
+Results = Iterator[tuple[int, FoldResult]]  # by the candidate's number
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An unfitted model, or what is left of a pipeline behind its shared steps."""
+
+    number: int
+    model: Any
+    params: Mapping[str, str]  # each argument of `fit`, and its name in the spec's parameters
+    pairwise: bool = False
+
+    def unfitted(self) -> Any:
+        """Return a new clone of the model."""
+        return clone(self.model) if self._flat_clone is None else copy.copy(self._flat_clone)
+
+    @cached_property
+    def _flat_clone(self) -> Any:
+        """A clone of scikit-learn's own that holds only scalars: copying it is ten times faster."""
+        is_sklearn = type(self.model).__module__.startswith("sklearn.")
+        is_flat = is_sklearn and set(map(type, vars(self.model).values())) <= SCALARS
+        return clone(self.model) if is_flat else None
+
+
+@dataclass(frozen=True)
+class FitStrategy:
+    """Fits some candidates on a fold. A subclass adds a shortcut."""
+
+    candidates: list[Candidate]
+
+    def run(self, inputs: Inputs, data: FoldData, spent: float = 0.0) -> dict[int, FoldResult]:
+        """Return each candidate's result by its number. `spent` is time that shared steps took.
+
+        Whichever the shortcut leaves out is fitted on its own, and so fails in its own words.
+        """
+        results = dict(self.shortcut(inputs, data, spent))
+        for candidate in self.candidates:
+            if candidate.number not in results:
+                model = candidate.unfitted()
+                X = data.kernel(model) if candidate.pairwise else inputs
+                results[candidate.number] = fit_and_finish(model, X, data, candidate.params, spent)
+        return results
+
+    def shortcut(self, inputs: Inputs, data: FoldData, spent: float) -> Results:
+        """Yield the results that can safely be had for less than a fit each."""
+        return iter(())
+
+
+def needs_whole_models(spec: FitSpec) -> bool:
+    """Whether anything looks into a fitted model. Its `score` method answers for a part as well."""
+    return spec.keep_models or any(
+        scorer.needs_model and (scorer.params or not calls_score_method(scorer.call))
+        for scorer in spec.scorers.values()
+    )
+
+
+def has_callbacks(*estimators: Any) -> bool:
+    """Whether scikit-learn's callbacks watch any of these, and so must see each fit."""
+    return any(getattr(estimator, "_skl_callbacks", None) for estimator in estimators)
+
+
+class RandomStates(NamedTuple):
+    """The states of NumPy's and Python's global generators. A change shows that a fit drew."""
+
+    numpy: bytes
+    python: bytes
+
+    @classmethod
+    def now(cls) -> Self:
+        """Read the generators, each with the normal number that it may hold in reserve."""
+        numpy = np.random.get_state(legacy=False)  # noqa: NPY002
+        return cls(pickle.dumps(numpy), pickle.dumps(random.getstate()))
+
+    def restore(self, numpy: bool = True, python: bool = True) -> None:
+        """Set either generator, or both."""
+        if numpy:
+            np.random.set_state(pickle.loads(self.numpy))  # noqa: NPY002
+        if python:
+            random.setstate(pickle.loads(self.python))

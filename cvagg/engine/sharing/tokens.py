@@ -1,0 +1,301 @@
+"""Tokenise each text once, for all folds, candidates and rounds.
+
+A text's tokens depend on that text alone. All that a vectoriser learns, its vocabulary and its
+weights, is derived from the counts of the texts that it is fitted on. The matrices are
+scikit-learn's bit for bit, down to the order of the entries in a row: sums depend on that order,
+and ties among neighbours on the sums.
+"""
+
+import copy
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, count
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.pipeline import FeatureUnion
+from sklearn.utils import Tags, get_tags
+
+from ...core.fingerprint import fingerprint
+from ...core.sklearn_private import take_rows
+from ...core.splits import Split
+from ..parallel import Workers
+from ..spec import FitSpec, FoldData, Inputs
+from ..worker import finish, fit
+from .plain import Candidate, FitStrategy, RandomStates, Results, has_callbacks, needs_whole_models
+from .steps import is_pipeline
+
+WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
+AFTER_COUNTING = ("min_df", "max_df", "max_features", "binary", "dtype", *WEIGHTING)
+# Where each container keeps the parts that read its input.
+BRANCHES = {
+    ColumnTransformer: ["transformers", "transformers_"],
+    FeatureUnion: ["transformer_list"],
+}
+LEAST_READINGS = 1.5  # of the average row over all folds, for counting every text to pay
+MOST_TEXTS_IN_A_TRIAL = 32
+LEAST_CHARACTERS_FOR_A_WORKER = 200_000
+
+Columns = tuple[Any, ...]  # that each ColumnTransformer above a step selects
+
+
+class SharedTokens:
+    """Gives strategies stand-ins for their vectorisers, and counts tokens when first needed."""
+
+    def __init__(self, spec: FitSpec, splits: list[Split], workers: Workers) -> None:
+        self._spec, self._splits, self._workers = spec, splits, workers
+        self._candidates: dict[int, Candidate] = {}
+        self._stand_ins: dict[str, CountedVectorizer | None] = {}
+        self._counts: dict[str | None, TokenCounts | None] = {}
+
+    def apply(self, strategy: FitStrategy) -> FitStrategy:
+        """Return a strategy with the same results, which reads counts wherever it can."""
+        counted = [*map(self._counted, strategy.candidates)]
+        if needs_whole_models(self._spec) and counted[0].model is not strategy.candidates[0].model:
+            return RealVectorizers(strategy.candidates, counted[0].model)
+        return replace(strategy, candidates=counted)
+
+    def _counted(self, candidate: Candidate) -> Candidate:
+        if candidate.number not in self._candidates:
+            self._candidates[candidate.number] = candidate
+            with suppress(TypeError, ValueError):  # a malformed model fails in its own words
+                model = _swap_readers(candidate.model, self._stand_in)
+                self._candidates[candidate.number] = replace(candidate, model=model)
+        return self._candidates[candidate.number]
+
+    def _stand_in(self, step: Any, columns: Columns) -> Any:
+        if not _can_stand_in(step) or (key := fingerprint(step, columns)) is None:
+            return step
+        if key not in self._stand_ins:
+            self._stand_ins[key] = None
+            with suppress(Exception):  # the vectoriser will then fail, or not, as it always would
+                self._stand_ins[key] = self._after_trial(step, columns)
+        return self._stand_ins[key] or step
+
+    def _after_trial(self, vectorizer: Any, columns: Columns) -> "CountedVectorizer | None":
+        """Return a stand-in, if it gives what the vectoriser gives on a few of the texts."""
+        readings = accumulate(len(split.train) + len(split.test) for split in self._splits)
+        if not any(total >= LEAST_READINGS * self._spec.truth.n_rows for total in readings):
+            return None
+        texts = _texts(self._spec.X, columns)
+        settings = {**vectorizer.get_params(deep=False), **dict.fromkeys(AFTER_COUNTING)}
+        if (key := fingerprint(sorted(settings.items()), columns)) not in self._counts:
+            self._counts[key] = None  # so that counting fails only once
+            self._counts[key] = TokenCounts(texts, vectorizer, self._workers)
+        if (counts := self._counts[key]) is None:
+            return None
+        few = texts[:: max(10, len(texts) // MOST_TEXTS_IN_A_TRIAL)]
+        most = vectorizer.max_features and min(vectorizer.max_features, len(few))
+        real = clone(vectorizer).set_params(min_df=1, max_df=1.0, max_features=most)
+        expected = real.fit_transform(few)
+        trial = CountedVectorizer(clone(real), counts, type(expected))
+        agrees = (
+            fingerprint(trial.fit_transform(few)) == fingerprint(expected)
+            and trial.real().vocabulary_ == real.vocabulary_
+            and fingerprint(trial.transform(few)) == fingerprint(trial.real().transform(few))
+        )
+        return CountedVectorizer(vectorizer, counts, type(expected)) if agrees else None
+
+
+@dataclass(frozen=True)
+class RealVectorizers(FitStrategy):
+    """One candidate whose fitted model is looked into, and so must hold no stand-in."""
+
+    with_stand_ins: Any
+
+    def shortcut(self, inputs: Inputs, data: FoldData, spent: float) -> Results:
+        """Fit with the stand-ins, then put real vectorisers in their place."""
+        [candidate], model = self.candidates, clone(self.with_stand_ins)
+        try:
+            seconds = fit(model, inputs("fit"), data, candidate.params)
+        except Exception:
+            return
+        yield candidate.number, finish(_swap_readers(model, _real), inputs, data, spent + seconds)
+
+
+def _real(step: Any, columns: Columns) -> Any:
+    return step.real() if type(step) is CountedVectorizer else step
+
+
+def _swap_readers(model: Any, swap: Callable[[Any, Columns], Any], columns: Columns = ()) -> Any:
+    """Return the model with `swap` applied to each step that reads the raw input."""
+    chain = is_pipeline(model)
+    if not (chain or type(model) in BRANCHES) or has_callbacks(model):
+        return swap(model, columns)
+    changed = model
+    for attribute in ["steps"] if chain else BRANCHES[type(model)]:
+        parts = list(getattr(model, attribute, ()))
+        for place, (name, part, *selected) in enumerate(parts[:1] if chain else parts):
+            if (new := _swap_readers(part, swap, (*columns, *selected))) is not part:
+                parts[place] = (name, new, *selected)
+                changed = copy.copy(changed)
+                setattr(changed, attribute, parts)
+    return changed
+
+
+def _can_stand_in(step: Any) -> bool:
+    """Whether it learns a vocabulary from texts in memory, within limits that make sense."""
+    return (
+        type(step) in (CountVectorizer, TfidfVectorizer)
+        and step.vocabulary is None
+        and step.input == "content"
+        and not has_callbacks(step)
+        and isinstance(step.max_features, Integral | None)
+        and all(
+            int(limit) >= 1 if isinstance(limit, Integral) else 0 <= limit <= 1
+            for limit in (step.min_df, step.max_df)
+        )
+    )
+
+
+def _texts(X: Any, columns: Columns) -> list[str]:
+    """Return the texts that a vectoriser would read from X, or from one column of it."""
+    for column in columns:
+        X = take_rows(X if hasattr(X, "shape") else np.asarray(X, dtype=object), column, axis=1)
+    texts = X.tolist() if hasattr(X, "tolist") else list(X)
+    if len(texts) != len(X) or not all(isinstance(text, str) for text in texts):
+        raise TypeError("These are not texts.")
+    return texts
+
+
+class TokenCounts:
+    """How often each distinct text holds each term. Each worker tokenises a share of the texts."""
+
+    def __init__(self, texts: list[str], vectorizer: CountVectorizer, workers: Workers) -> None:
+        distinct = list(dict.fromkeys(texts))
+        n_shares = min(workers.count, sum(map(len, distinct)) // LEAST_CHARACTERS_FOR_A_WORKER)
+        if n_shares > 1:
+            jobs = [(share,) for share in np.array_split(np.array(distinct, object), n_shares)]
+            shares = [share for _, share in sorted(workers.map(_count, vectorizer, jobs))]
+        else:
+            shares = [_count(vectorizer, distinct)]
+        terms, places, counts, lengths = zip(*shares, strict=True)
+        all_terms = pa.concat_arrays(terms)
+        ranks = pc.rank(all_terms, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+        offsets = np.cumsum([0, *map(len, terms[:-1])])
+        columns = [ranks[offset:][share] for offset, share in zip(offsets, places, strict=True)]
+        starts = np.cumsum(np.concatenate([[0], *lengths]))
+        starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
+        # The columns are in sorted order, and a row lists its terms as they occur in the text.
+        self.terms = all_terms.take(np.unique(ranks, return_index=True)[1])
+        self.matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), starts))
+        self._row_of = {text: row for row, text in enumerate(distinct)}
+
+    def take(self, texts: Any) -> sparse.csr_array | None:
+        """Return the rows of these texts, or `None` unless all were counted."""
+        try:
+            listed = texts.tolist() if hasattr(texts, "tolist") else texts
+            return self.matrix[np.fromiter(map(self._row_of.__getitem__, listed), np.intp)]
+        except (KeyError, TypeError):
+            return None
+
+
+def _count(vectorizer: CountVectorizer, texts: list[str]) -> tuple[Any, ...]:
+    """Return the terms, each entry's place among them, its count, and each text's entries."""
+    analyze, states = clone(vectorizer).build_analyzer(), RandomStates.now()
+    place_of: dict[str, int] = defaultdict(count().__next__)
+    places: list[int] = []
+    counts: list[int] = []
+    lengths = []
+    for text in texts:
+        tokens = Counter(iter(analyze(text)))
+        places += map(place_of.__getitem__, tokens)
+        counts += tokens.values()
+        lengths.append(len(tokens))
+    if RandomStates.now() != states:
+        states.restore()
+        raise ValueError("The tokens are drawn at random.")
+    terms = pa.array(list(place_of), pa.large_string())
+    return terms, *(np.fromiter(part, np.int32, len(part)) for part in (places, counts, lengths))
+
+
+class CountedVectorizer(BaseEstimator):
+    """Stands in for a vectoriser. What the counts cannot answer goes to a real one."""
+
+    def __init__(self, vectorizer: CountVectorizer, counts: TokenCounts, container: type) -> None:
+        self.vectorizer, self.counts, self.container = vectorizer, counts, container
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(self.vectorizer, self.counts, self.container)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.vectorizer)
+
+    def __repr__(self, *args: Any) -> str:
+        return repr(self.vectorizer)  # so that an error names the user's step
+
+    def fit(self, texts: Any, y: Any = None) -> Self:
+        """Learn the vocabulary and the weights."""
+        self.fit_transform(texts)
+        return self
+
+    def fit_transform(self, texts: Any, y: Any = None) -> Any:
+        """Learn the vocabulary and the weights from these texts alone, and return their matrix."""
+        self.real_, counts = None, self.counts.take(texts)
+        if counts is None or not len(kept := self._vocabulary(counts)):
+            self.real_ = clone(self.vectorizer)
+            return self.real_.fit_transform(texts)
+        # scikit-learn lists a row's entries in the order in which the fit first met their terms.
+        first_met = np.full(counts.shape[1], counts.nnz, dtype=counts.indptr.dtype)
+        np.minimum.at(first_met, counts.indices, np.arange(counts.nnz, dtype=first_met.dtype))
+        self.kept_, self.order_met_ = kept, np.argsort(first_met[kept]).astype(np.int32)
+        X = counts.tocsc()[:, kept[self.order_met_]].tocsr()  # far faster than sorting each row
+        X.indices = self.order_met_[X.indices]
+        X, self.weights_ = self._as_output(X), None
+        if type(self.vectorizer) is TfidfVectorizer:
+            settings = {name: getattr(self.vectorizer, name) for name in WEIGHTING}
+            self.weights_ = TfidfTransformer(**settings).fit(X)
+        return self._weighted(X)
+
+    def transform(self, texts: Any) -> Any:
+        """Return the matrix of these texts, under the fitted vocabulary and weights."""
+        if self.real_ is not None or (counts := self.counts.take(texts)) is None:
+            return self.real().transform(texts)
+        return self._weighted(self._as_output(counts.tocsc()[:, self.kept_].tocsr()))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the vocabulary."""
+        return self.real().get_feature_names_out(input_features)
+
+    def real(self) -> CountVectorizer:
+        """Return the user's kind of vectoriser, fitted if this one is."""
+        if getattr(self, "real_", None) is not None:
+            return self.real_
+        real = clone(self.vectorizer)
+        if hasattr(self, "kept_"):
+            terms = self.counts.terms.take(self.kept_[self.order_met_]).to_pylist()
+            real.vocabulary_ = dict(zip(terms, self.order_met_.tolist(), strict=True))
+            real.fixed_vocabulary_ = False
+            if self.weights_ is not None:
+                vars(real)["_tfidf"] = self.weights_  # a private name, which the trial checks
+        return real
+
+    def _vocabulary(self, counts: sparse.csr_array) -> np.ndarray:
+        """Return the columns that `min_df`, `max_df` and `max_features` leave."""
+        limits = self.vectorizer.min_df, self.vectorizer.max_df
+        most = self.vectorizer.max_features
+        low, high = (int(n) if isinstance(n, Integral) else n * counts.shape[0] for n in limits)
+        n_texts = np.bincount(counts.indices, minlength=counts.shape[1])
+        kept = np.flatnonzero((n_texts > 0) & (n_texts >= low) & (n_texts <= high))
+        if most is not None and len(kept) > most:
+            totals = np.asarray(self._as_output(counts).sum(axis=0)).ravel()
+            # The very sort that scikit-learn calls, on the same values, breaks ties as it does.
+            kept = np.sort(kept[(-totals[kept]).argsort()[:most]])
+        return kept
+
+    def _as_output(self, counts: sparse.csr_array) -> Any:
+        values = np.ones_like(counts.data) if self.vectorizer.binary else counts.data
+        entries = values.astype(self.vectorizer.dtype), counts.indices, counts.indptr
+        return self.container(entries, shape=counts.shape)
+
+    def _weighted(self, X: Any) -> Any:
+        return X if self.weights_ is None else self.weights_.transform(X, copy=False)
