@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import partial
 from inspect import getclosurevars
-from types import FunctionType, MethodType, ModuleType, NoneType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-SCALARS = {NoneType, bool, int, float, str, bytes}
+from ..core.fingerprint import SCALARS
+
 PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 TRANSFORMER_LISTS = {"transformers", "transformers_", "transformer_list"}
 # A scorer may well consult a fitted baseline, and a histogram booster's trees are many.

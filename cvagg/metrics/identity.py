@@ -1,4 +1,8 @@
-"""Say what a scorer computes, in text that a saved result can keep in place of the code."""
+"""Say what a scorer computes, in text that a saved result can keep in place of the code.
+
+Saved files hold this text, and it is compared with a live scorer's. So it must not change, and
+unlike a `CodeFingerprint` it must outlast a new release of a library.
+"""
 
 import re
 from functools import partial

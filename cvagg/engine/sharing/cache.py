@@ -5,7 +5,6 @@ import warnings
 from copy import deepcopy
 from dataclasses import fields
 from itertools import product
-from operator import eq, ne
 from typing import Any, NamedTuple
 
 import joblib
@@ -66,12 +65,15 @@ class FoldCache:
         """Return a stored result, if there is one."""
         if candidate not in self._models:
             return None
-        for drew in product([False, True], repeat=2):
+        for drew in product([False, True], repeat=2):  # from NumPy's generator, and Python's
             key = self._key(candidate, fold, drew)
             if self._entry.check_call_in_cache(key) and (entry := self._entry(key)):
                 # A seeded program goes on with the random numbers that it had the first time.
                 if entry.end and self._replaying:
-                    entry.end.restore(*map(eq, entry.start, self._start))
+                    entry.end.restore(
+                        numpy=entry.start.numpy == self._start.numpy,
+                        python=entry.start.python == self._start.python,
+                    )
                     self._states = RandomStates.now()
                 return entry.result
         return None
@@ -82,9 +84,9 @@ class FoldCache:
         if candidate in self._models and not result.failures:
             # Fits finish in batches, so once one has drawn, any later one may have.
             now = RandomStates.now()
-            numpy, python = map(ne, now, self._states)
-            entry = _Entry(result, self._start, now if numpy or python else None)
-            drew = numpy or candidate in self._draws_unseen, python
+            entry = _Entry(result, self._start, None if now == self._states else now)
+            drew_numpy = now.numpy != self._states.numpy or candidate in self._draws_unseen
+            drew = drew_numpy, now.python != self._states.python
             self._entry.call(self._key(candidate, fold, drew), entry)
 
     def _key(self, candidate: int, fold: int, drew: tuple[bool, ...]) -> tuple[Any, ...]:

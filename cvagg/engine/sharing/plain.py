@@ -72,9 +72,9 @@ def needs_whole_models(spec: FitSpec) -> bool:
     )
 
 
-def has_callbacks(*estimators: Any) -> bool:
-    """Whether scikit-learn's callbacks watch any of these, and so must see each fit."""
-    return any(getattr(estimator, "_skl_callbacks", None) for estimator in estimators)
+def has_callbacks(estimator: Any) -> bool:
+    """Whether scikit-learn's callbacks watch it, and so must see each fit."""
+    return bool(getattr(estimator, "_skl_callbacks", None))
 
 
 class RandomStates(NamedTuple):

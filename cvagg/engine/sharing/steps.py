@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from ...core.fingerprint import fingerprint
 from ..chosen import chosen_params
-from ..estimators import fit_transform, is_passthrough, params_of
+from ..estimators import fit_transform, is_passthrough, params_of, parts_of
 from ..guards import DESIGN
 from ..respond import through
 from ..spec import FoldData, Inputs, Part
@@ -37,19 +37,19 @@ def first_step_key(candidate: Candidate) -> str | None:
     if len(steps) == 1 or not all(key.startswith(prefixes) for key in params):
         return None
     step = steps[0][1]
-    if not is_passthrough(step):
-        parts = [step, *step.get_params().values()] if hasattr(step, "get_params") else []
-        # The design describes the rows before they are resampled.
-        breaks_design = hasattr(step, "fit_resample") and any(k.endswith(DESIGN) for k in params)
-        if not parts or has_callbacks(*parts) or any(map(_may_be_random, parts)) or breaks_design:
-            return None
+    if not (is_passthrough(step) or hasattr(step, "get_params")):
+        return None
+    if hasattr(step, "fit_resample") and any(key.endswith(DESIGN) for key in params):
+        return None  # the design describes the rows before they are resampled
+    if any(_needs_each_fit(part.estimator) for part in parts_of(step, frozen=True)):
+        return None
     return fingerprint(type(candidate.model), step, params_of(prefixes[0], params))
 
 
-def _may_be_random(part: Any) -> bool:
-    """Whether an unseeded step might draw from a generator that `RandomStates` cannot watch."""
+def _needs_each_fit(part: Any) -> bool:
+    """Whether it has callbacks, or might draw from a generator that `RandomStates` cannot watch."""
     unseeded = getattr(part, "random_state", 0) is None
-    return unseeded and not type(part).__module__.startswith("sklearn.")
+    return has_callbacks(part) or (unseeded and not type(part).__module__.startswith("sklearn."))
 
 
 def after_first_step(candidate: Candidate) -> Candidate:
