@@ -10,11 +10,11 @@ import pandas as pd
 from .analysis.blended_models import BlendedModels, Member
 from .analysis.blends import Mixture
 from .analysis.rescoring import led_by, with_table
-from .core.alignment import paired
+from .core.columns import show
 from .core.findings import Finding
+from .core.pairing import paired
 from .core.provenance import provenance
-from .core.target import show
-from .core.types import MetricLike, Rows
+from .core.types import MetricLike, PerRow
 from .metrics.kinds import refuse_recorded
 from .metrics.record import Record
 from .report.blend import describe_blend
@@ -144,7 +144,7 @@ class Blend:
             record = with_table(replace(first, provenance=origin), replace(held_out, folds=folds))
             self.held_out = CVResult(led_by(record, metric), models)
 
-    def predict(self, X: Rows | Mapping[Hashable, Rows]) -> np.ndarray:
+    def predict(self, X: PerRow | Mapping[Hashable, PerRow]) -> np.ndarray:
         """Predict new rows with the members' fold models, which needs `keep_models=True`.
 
         Parameters
@@ -158,7 +158,7 @@ class Blend:
         """
         return self._with_models().predict(X)
 
-    def predict_proba(self, X: Rows | Mapping[Hashable, Rows]) -> np.ndarray:
+    def predict_proba(self, X: PerRow | Mapping[Hashable, PerRow]) -> np.ndarray:
         """Blend the members' probabilities for new rows, which needs `keep_models=True`.
 
         Parameters
@@ -191,8 +191,8 @@ class Blend:
 
 
 def _default_metric(first: Record) -> str:
-    if first.table.target.task != "regression":
-        return "log_loss" if first.table.target.has_classes else "roc_auc"
+    if not first.table.task.is_regression:
+        return "log_loss" if first.table.task.has_classes else "roc_auc"
     # Weights that only cancel the bias would be no use.
     errors = (
         name for name, metric in first.asked.items() if metric.methods and metric.ideal is None

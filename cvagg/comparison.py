@@ -1,17 +1,16 @@
 """`compare`: rank models on the same folds, and test their differences."""
 
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .analysis.comparisons import ComparisonRecord
-from .core.alignment import in_input_order, is_fixed, on_shared_folds, on_tested_folds
+from .core.columns import index_of
+from .core.pairing import best_known, on_shared_folds
 from .core.predictions import Predictions
-from .core.types import Estimator, Rows, ScoringLike
-from .engine.guards.same_folds import SameFolds
+from .core.rows import Rows
+from .core.task import Task
+from .core.types import Estimator, PerRow, ScoringLike
 from .evaluation import evaluate, evaluate_all
 from .metrics.kinds import Recorded
 from .result import CVResult, record_of
@@ -23,8 +22,8 @@ DEFAULTS = evaluate.__kwdefaults__ or {}
 
 def compare(
     models: Mapping[Hashable, Estimator | CVResult],
-    X: Rows | None = None,
-    y: Rows | None = None,
+    X: PerRow | None = None,
+    y: PerRow | None = None,
     *,
     scoring: ScoringLike | None = None,
     params: Mapping[Any, Any] | None = None,
@@ -93,7 +92,7 @@ def compare(
         options = {**DEFAULTS, **options, "scoring": scoring, "params": shared}
         results |= evaluate_all(estimators, own, earlier, X, y, **options)
     tables = {name: record_of(results[name]).table for name in models}
-    tables = on_shared_folds(on_tested_folds(tables))
+    tables = on_shared_folds(tables)
     results = {name: _on_table(results[name], table) for name, table in tables.items()}
     records = {name: record_of(result) for name, result in results.items()}
     return Comparison(ComparisonRecord(records, same_splits=same_splits), results)
@@ -109,7 +108,9 @@ def _on_table(result: CVResult, table: Predictions) -> CVResult:
     """Return a result with its predictions in other folds, where recorded scores do not hold."""
     if table is (record := record_of(result)).table:
         return result
-    asked = {name: own for name, own in record.asked.items() if not isinstance(own, Recorded)}
+    asked = record.asked
+    if table.fold is not record.table.fold:
+        asked = {name: own for name, own in asked.items() if not isinstance(own, Recorded)}
     return CVResult(replace(record, table=table, asked=asked), models_of(result))
 
 
@@ -126,30 +127,32 @@ def _as_before(
     results: Mapping[Any, CVResult], X: Any, y: Any, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Fill in the options that make new results comparable with these."""
-    table = record_of(first := next(iter(results.values()))).table
-    before: dict[str, Any] = {"pos_label": first.pos_label}
-    if table.sample_weight is not None:
-        before["sample_weight"] = weight = np.ones(table.n_rows)
-        weight[table.rows] = table.sample_weight
-    folded = [result for result in results.values() if not is_fixed(record_of(result).table)]
-    if folded and "cv" not in options:
-        # Any one that knows its training rows will do. If none does, the first says why.
-        known = (result for result in folded if _knows_its_folds(result, X, y))
-        before["cv"] = next(known, folded[0])
-    elif not folded and table.group is not None and table.group_names is not None:
-        before["groups"] = table.group_names[in_input_order(table).group]
+    tables = {name: record_of(result).table for name, result in results.items()}
+    # A whole result has all the folds that a held-out one has.
+    name = best_known({n: table for n, table in tables.items() if table.is_whole} or tables)
+    before: dict[str, Any] = {"pos_label": tables[name].task.pos_label}
+    if not tables[name].is_fixed:
+        before["cv"] = results[name]
+    for table in (tables[name], *(other for other in tables.values() if other.is_fixed)):
+        rows = table.rows
+        order = Rows(*Task.read(X, "X"), index_of(X, y)).among(rows.key, len(rows))
+        if order.min(initial=0) < 0:
+            continue  # other rows, which the comparison refuses unless they are the tested ones
+        declared = {"sample_weight": rows.weight, "groups": rows.groups, "time": rows.time}
+        before = {k: values[order] for k, values in declared.items() if values is not None} | before
+    if "time" in before and "cv" not in (*before, *options):
+        raise ValueError(
+            f"{name!r} has times, and ordinary folds would train on the future. Pass cv, such as "
+            "cv=cvagg.WalkForward(dates)."
+        )
     return {**before, **options}
-
-
-def _knows_its_folds(result: CVResult, X: Any, y: Any) -> bool:
-    with suppress(ValueError):
-        return bool(SameFolds(record_of(result), X, y))
-    return False
 
 
 def _shared_scoring(results: Mapping[Any, CVResult]) -> dict[str, Any] | None:
     """Return the metrics that the results were asked for, in a form that can be asked again."""
-    asked = next((own for result in results.values() if (own := record_of(result).asked)), {})
+    asked = next(
+        (own for name in sorted(results, key=repr) if (own := record_of(results[name]).asked)), {}
+    )
     again = {name: _as_scoring(metric) for name, metric in asked.items()}
     if asked and not any(again.values()):
         raise ValueError(

@@ -7,19 +7,20 @@ from numbers import Real
 from typing import Any
 
 import joblib
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 
-from .core.alignment import paired
 from .core.fingerprint import fingerprint
 from .core.limits import MAX_CELLS, check_limit
-from .core.outputs import SCORE_METHODS, Outputs
+from .core.pairing import paired
 from .core.predictions import Predictions
 from .core.provenance import provenance, read_tags
-from .core.target import TaskLike
-from .core.types import CV, Estimator, Label, PathLike, Rows, ScoringLike
+from .core.task import SCORE_METHODS, Outputs
+from .core.tasks import TaskLike
+from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
 from .engine.guards import advice_on_dates, check_model, design_params, tuning_findings
@@ -41,15 +42,15 @@ from .result.reuse import reuse_folds
 
 def evaluate(
     estimator: Estimator,
-    X: Rows,
-    y: Rows | None = None,
+    X: PerRow,
+    y: PerRow | None = None,
     *,
     cv: CV | CVResult = 5,
     scoring: ScoringLike | None = None,
-    groups: Rows | None = None,
+    groups: PerRow | None = None,
     pos_label: Label | None = None,
     task: TaskLike | None = None,
-    sample_weight: Rows | None = None,
+    sample_weight: PerRow | None = None,
     params: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
     error_score: float | str = "raise",
@@ -124,15 +125,15 @@ def evaluate_all(
     own_params: Mapping[Any, Mapping[str, Any]],
     earlier: Mapping[Any, Predictions],
     /,
-    X: Rows,
-    y: Rows | None,
+    X: PerRow,
+    y: PerRow | None,
     *,
     cv: CV | CVResult,
     scoring: ScoringLike | None,
-    groups: Rows | None,
+    groups: PerRow | None,
     pos_label: Label | None,
     task: TaskLike | None,
-    sample_weight: Rows | None,
+    sample_weight: PerRow | None,
     params: Mapping[str, Any] | None,
     n_jobs: int | None,
     error_score: float | str,
@@ -140,11 +141,13 @@ def evaluate_all(
     memory: PathLike | joblib.Memory | None,
     tags: Mapping[str, Any] | None,
     keep_models: bool,
+    time: pd.Index | None = None,
 ) -> dict[Any, CVResult]:
     """Evaluate several estimators on the same splits, in one pool of jobs.
 
     `own_params` holds fit parameters for some of them, by name. Their predictions must line up
-    with those of the `earlier` results, which is checked before any fit.
+    with those of the `earlier` results, which is checked before any fit. `time` is each row's
+    time, where one of those results declares it.
     """
     models, params, tags = list(estimators.values()), dict(params or {}), read_tags(tags)
     if groups is None and routing_enabled():
@@ -162,23 +165,23 @@ def evaluate_all(
         models, X, y, task=task, scoring=scoring, groups=groups, sample_weight=sample_weight
     )
     check_truth(models, y, truth)
-    truth = with_positive(truth, pos_label, models)
-    anomaly, target = anomaly_code(models, truth.target), truth.target
-    resolved = Scoring.resolve(scoring, target, weighted=truth.weight is not None)
+    truth = replace(with_positive(truth, pos_label, models), time=time)
+    anomaly = anomaly_code(models, truth.task)
+    resolved = Scoring.resolve(scoring, truth.task, weighted=truth.weight is not None)
     needs = {name: metric.methods for name, metric in resolved.metrics.items()}
-    if target.task != "other":
+    if truth.task.is_pooled:
         needs["evaluate"] = ("predict",)
     for model in models:
         _check_methods(model, needs)
     scorers = _model_scorers(resolved, models, truth.weight)
     plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=is_classifier(models[0]))
     if earlier:
-        unfitted = plan.table([Outputs(target)] * len(plan.splits))
+        unfitted = plan.table([Outputs(truth.task)] * len(plan.splits))
         paired({**earlier, next(iter(estimators)): unfitted}, "compared")
     plan = with_probes(plan)
 
     if any(hasattr(model, method) for model in models for method in SCORE_METHODS):
-        cells = plan.n_predictions * len(target.labels)
+        cells = plan.n_predictions * len(truth.task.labels)
         check_limit(cells, MAX_CELLS, "scores (rows x classes)", "cross_validate keeps none.")
 
     spec = FitSpec(
@@ -187,7 +190,7 @@ def evaluate_all(
         truth,
         {},
         needed=tuple(needs.values()),
-        optional=SCORE_METHODS if len(target.labels) else (),
+        optional=SCORE_METHODS if len(truth.task.labels) else (),
         scorers=scorers,
         anomaly=anomaly,
         error_score=error_score,
@@ -232,7 +235,7 @@ def _check_methods(model: Any, needs: Mapping[str, tuple[str, ...]]) -> None:
 def _model_scorers(scoring: Scoring, models: list[Any], weight: Any) -> dict[str, Scorer]:
     """Leave to the workers what cannot be pooled: with nothing else, the model's own `score`."""
     unpooled, scorers = scoring.unpooled, {}
-    if scoring.target.task == "other" and not unpooled:
+    if not scoring.task.is_pooled and not unpooled:
         unpooled = {"score": None}
     for name, item in unpooled.items():
         call = check_scoring(models[0], item)
@@ -272,7 +275,7 @@ def _record(
         if len(failed) == len(results):
             raise ValueError(message)
         warnings.warn(f"{message} The result is partial.", FitFailedWarning, stacklevel=4)
-    found = dict(scoring.under(table.target).metrics)
+    found = dict(scoring.under(table.task).metrics)
     for name, (scorer, values) in gather_scores(results, spec, "test").items():
         what = identity(spec.scorers[scorer].call)
         found[name] = Recorded(

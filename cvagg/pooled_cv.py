@@ -1,7 +1,6 @@
 """`PooledCV`: any splitter, plus a recorder for a training loop of your own."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,11 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .core.columns import as_array, check_aligned
+from .core.columns import as_array
 from .core.fingerprint import fingerprint
 from .core.provenance import provenance
-from .core.target import TaskLike, guess_task
-from .core.types import CV, Label, Rows
+from .core.rows import check_aligned
+from .core.tasks import TaskLike, task_of_values
+from .core.types import CV, Label, PerRow
 from .engine.plan import read_rows, safe_plan
 from .engine.recording import Recording
 from .engine.splitters import SplitterWrapper, choose_splitter
@@ -53,9 +53,9 @@ class Fold:
 
     def record(
         self,
-        y_pred: Rows | None = None,
+        y_pred: PerRow | None = None,
         *,
-        y_score: Rows | None = None,
+        y_score: PerRow | None = None,
         rows: ArrayLike | None = None,
     ) -> None:
         """Record predictions for the test rows, or for a batch of them.
@@ -108,7 +108,7 @@ class PooledCV(SplitterWrapper):
         return PooledCV, (self.cv,)  # a copy for a search or a worker needs no recording
 
     def split(
-        self, X: Rows, y: Rows | None = None, groups: Rows | None = None, **params: Any
+        self, X: PerRow, y: PerRow | None = None, groups: PerRow | None = None, **params: Any
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the wrapped splitter's pairs of train and test positions."""
         cv, groups = reuse_folds(self.cv, X, y, groups)
@@ -116,9 +116,9 @@ class PooledCV(SplitterWrapper):
 
     def get_n_splits(
         self,
-        X: Rows | None = None,
-        y: Rows | None = None,
-        groups: Rows | None = None,
+        X: PerRow | None = None,
+        y: PerRow | None = None,
+        groups: PerRow | None = None,
         **params: Any,
     ) -> int:
         """Return the wrapped splitter's number of folds."""
@@ -132,13 +132,13 @@ class PooledCV(SplitterWrapper):
 
     def folds(
         self,
-        X: Rows,
-        y: Rows,
+        X: PerRow,
+        y: PerRow,
         *,
-        groups: Rows | None = None,
+        groups: PerRow | None = None,
         task: TaskLike | None = None,
         pos_label: Label | None = None,
-        sample_weight: Rows | None = None,
+        sample_weight: PerRow | None = None,
         tags: Mapping[str, Any] | None = None,
     ) -> list[Fold]:
         """Draw the splits, and start a new recording.
@@ -162,8 +162,8 @@ class PooledCV(SplitterWrapper):
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
         task = task or (None if pos_label is None else "classification")
         truth = read_rows(X, y, task=task, groups=groups, sample_weight=sample_weight)
-        truth = replace(truth, target=truth.target.with_positive(pos_label))
-        classes = truth.target.task != "regression"
+        truth = truth.with_positive(pos_label)
+        classes = not truth.task.is_regression
         plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=classes)
         about = provenance(splitter=plan.splitter, data=fingerprint(X, y), tags=tags)
         self._run = Recording(plan, task_is_guessed=task is None), about
@@ -183,6 +183,6 @@ class PooledCV(SplitterWrapper):
 def _splitter(cv: Any, X: Any, y: Any, groups: Any) -> Any:
     if not isinstance(cv, Integral):
         return check_cv(cv)
-    classes = y is not None and as_array(y, "y").ndim == 1 and guess_task(y) == "classification"
+    classes = y is not None and as_array(y, "y").ndim == 1 and task_of_values(y) == "classification"
     truth = read_rows(X, y, task="classification" if classes else "other", groups=groups)
     return choose_splitter(cv, truth, classifier=classes)

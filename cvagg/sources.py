@@ -9,34 +9,36 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .analysis.comparisons import ComparisonRecord
-from .core.columns import as_array, check_aligned, is_unnamed, read_numbers, refuse_rows
-from .core.outputs import Outputs, complete_scores, read_predicted, read_scores
-from .core.predictions import Folds, Predictions
+from .core.columns import as_array, index_of, is_unnamed, read_numbers, refuse_rows, show
+from .core.design import Folds
+from .core.predictions import Predictions
 from .core.provenance import provenance
+from .core.rows import Rows, check_aligned
+from .core.score_columns import complete_scores, read_scores
 from .core.segments import code_type
-from .core.target import TaskLike, guess_task, read_truth, recode, show
-from .core.types import Label, PathLike, Rows
-from .core.vocabulary import advice, argument
+from .core.task import Outputs
+from .core.tasks import TaskLike, read_truth, task_of_values
+from .core.types import Label, PathLike, PerRow
 from .io import archive
-from .io.stored_design import with_design
+from .io.stored import stored_table
 from .metrics.record import Record
 from .result import CVResult
 from .result.comparison import Comparison
 
 
 def from_predictions(
-    y_true: Rows,
-    y_pred: Rows | None = None,
+    y_true: PerRow,
+    y_pred: PerRow | None = None,
     *,
-    y_score: Rows | None = None,
-    fold: Rows | str | None = None,
-    repeat: Rows | None = None,
-    row: Rows | None = None,
-    groups: Rows | None = None,
-    time: Rows | None = None,
+    y_score: PerRow | None = None,
+    fold: PerRow | str | None = None,
+    repeat: PerRow | None = None,
+    row: PerRow | None = None,
+    groups: PerRow | None = None,
+    time: PerRow | None = None,
     task: TaskLike | None = None,
     pos_label: Label | None = None,
-    sample_weight: Rows | None = None,
+    sample_weight: PerRow | None = None,
     tags: Mapping[str, Any] | None = None,
 ) -> CVResult:
     """Pool out-of-fold predictions from any tool.
@@ -94,29 +96,29 @@ def from_predictions(
     per_row |= {"fold": None if by_period else fold, "repeat": repeat, "groups": groups}
     check_aligned(**per_row, sample_weight=sample_weight)
     if task is None:
-        task = _guessed_task(y_true, y_pred, y_score is not None or pos_label is not None)
-    target, codes = read_truth(y_true, "y_true", task=task)
-    truth = Predictions.of_truth(
-        target, codes, sample_weight=sample_weight, groups=groups, indexed=[*per_row.values()]
+        task = _undeclared_task(y_true, y_pred, y_score is not None or pos_label is not None)
+    found, truth = read_truth(y_true, "y_true", task=task)
+    outputs = Outputs(found) if y_pred is None else found.read_predicted(y_pred, truth.shape)
+    outputs = replace(outputs, task=outputs.task.with_positive(pos_label))
+    lines = Rows.of(
+        found, truth, index_of(*per_row.values()), sample_weight=sample_weight, groups=groups
     )
-    outputs = Outputs(target) if y_pred is None else read_predicted(y_pred, target, codes.shape)
-    outputs = replace(outputs, target=outputs.target.with_positive(pos_label))
     if y_score is not None:
-        outputs = read_scores(y_score, outputs)
-        outputs = complete_scores(outputs, recode(codes, target.labels, outputs.target))
-    table = with_design(truth.with_outputs(outputs), fold=fold, repeat=repeat, row=row, time=time)
+        outputs, single = read_scores(y_score, outputs)
+        outputs = complete_scores(outputs, lines.under(outputs.task).truth, single)
+    table = stored_table(lines, fold=fold, repeat=repeat, row=row, time=time).with_outputs(outputs)
     return CVResult(Record(table, {}, provenance(tags=tags)))
 
 
-def _guessed_task(y_true: Rows, y_pred: Rows | None, names_a_class: bool) -> TaskLike:
-    if names_a_class or guess_task(y_true, y_pred) == "classification":
+def _undeclared_task(y_true: PerRow, y_pred: PerRow | None, names_a_class: bool) -> TaskLike:
+    if names_a_class or task_of_values(y_true, y_pred) == "classification":
         return "classification"
     predicted = as_array(y_pred, "y_pred")
     if predicted.dtype.kind in "biu" and {*pd.unique(np.ravel(predicted))} == {0, 1}:
         raise ValueError(
-            f"{argument('y_true')} is continuous, and {argument('y_pred')} holds only 0 and 1. Are "
-            f"they swapped? Probabilities go in {argument('y_score')}. If this is regression, "
-            f"""pass {advice("task='regression'", "--task regression")}."""
+            "y_true is continuous, and y_pred holds only 0 and 1. Are "
+            "they swapped? Probabilities go in y_score. If this is regression, "
+            "pass task='regression'."
         )
     return "regression"
 
@@ -157,23 +159,18 @@ def from_counts(
     labels = list(labels)
     if len(set(labels)) != len(labels) or len(labels) < 2:
         raise ValueError(f"labels must list two or more classes, each once, not {show(labels)}.")
-    target, code_of = read_truth(np.array(labels, dtype=object), "labels", task="classification")
+    task, code_of = read_truth(np.array(labels, dtype=object), "labels", task="classification")
     lone = isinstance(matrices, pd.DataFrame) or (len(matrices) and np.ndim(matrices[0]) == 1)
     cells = [_cells(m, n, labels) for n, m in enumerate([matrices] if lone else matrices)]
     if not cells:
         raise ValueError("matrices is empty. Pass a confusion matrix for each fold.")
     true, predicted, count = (np.concatenate(column) for column in zip(*cells, strict=True))
     folds = np.arange(len(cells), dtype=code_type(len(cells)))
-    table = Predictions(
-        target.with_positive(pos_label),
-        Folds.numbered(len(cells)),
-        n_rows=int(count.sum()),
-        y_true=code_of[true],
-        y_pred=code_of[predicted],
+    table = Predictions.of(
+        Rows(task.with_positive(pos_label), code_of[true], weight=count, counted=True),
         fold=np.repeat(folds, [len(cell[0]) for cell in cells]),
-        weight=count,
-        counted=True,
-    )
+        folds=Folds.numbered(len(cells)),
+    ).with_values("predict", code_of[predicted])
     return CVResult(Record(table, {}, provenance(tags=tags)))
 
 

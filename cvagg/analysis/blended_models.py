@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.alignment import in_order_of
-from ..core.fold_models import FoldModels, each_label
-from ..core.outputs import FIELD_OF_METHOD, Outputs
+from ..core.columns import show
+from ..core.fold_models import FoldModels
+from ..core.pairing import in_order_of
 from ..core.predictions import Predictions
-from ..core.target import show
+from ..core.task import Outputs
+from ..core.tasks import each_label
 from .blends import outputs_of_mix, to_mix
 
 
@@ -59,16 +60,16 @@ class BlendedModels(FoldModels):
 
         def ask(member: Member, X: Any, method: str) -> np.ndarray:
             outputs = member.models.answer(member.folds[fold], copy.deepcopy(X), [method])
-            return getattr(outputs, FIELD_OF_METHOD[method])
+            return outputs.values[method]
 
-        return outputs_of_mix(self.table.target, self._mix(self.fold_weights[fold], X, ask))
+        return outputs_of_mix(self.table.task, self._mix(self.fold_weights[fold], X, ask))
 
     def average(self, X: Any, method: str) -> np.ndarray:
         """Mix the members' averages. `X` may be a dict of each member's own features."""
         if isinstance(X, Mapping) and (missing := [n for n in self.members if n not in X]):
             raise ValueError(f"X lacks the features of {show(missing)}. Pass each model's by name.")
         mix = self._mix(self.weights, X, lambda member, *asked: member.models.average(*asked))
-        return each_label(mix, "proba") if self.table.target.has_classes else mix
+        return each_label(mix, "predict_proba") if self.table.task.has_classes else mix
 
     def check_input(self, X: Any) -> None:
         """Refuse an X that some member was not evaluated on."""
@@ -78,11 +79,11 @@ class BlendedModels(FoldModels):
     def _mix(
         self, weights: np.ndarray, X: Any, ask: Callable[[Member, Any, str], np.ndarray]
     ) -> np.ndarray:
-        target, parts = self.table.target, []
-        method = "predict" if target.task == "regression" else "predict_proba"
+        task, parts = self.table.task, []
+        method = "predict" if task.is_regression else "predict_proba"
         for weight, (name, member) in zip(weights, self.members.items(), strict=True):
             if weight:
                 said = ask(member, X[name] if isinstance(X, Mapping) else X, method)
                 said = member.models.as_cut(said, member.table.rule)
-                parts.append(weight * to_mix(said, member.table.target, target))
+                parts.append(weight * to_mix(said, member.table.task, task))
         return np.sum(parts, axis=0)

@@ -8,9 +8,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..core.fold_models import top_labels
-from ..core.outputs import Outputs, spread
 from ..core.predictions import Predictions
-from ..core.target import Target
+from ..core.task import Outputs, Task
 from ..metrics import losses
 from ..metrics.assessment import headline
 from ..metrics.kinds import Metric
@@ -25,13 +24,13 @@ class Mixture:
     """The members' probabilities, or their predicted numbers, for the same entries."""
 
     def __init__(self, tables: Sequence[Predictions]) -> None:
-        target = tables[0].target
-        for table in tables if target.has_classes else ():  # one may know a class of its own
-            target = target.including(table.target.labels)
-        kind = "y_pred" if target.task == "regression" else "proba"
-        said = [to_mix(getattr(table, kind), table.target, target) for table in tables]
+        task = tables[0].task
+        for table in tables if task.has_classes else ():  # one may know a class of its own
+            task = task.including(table.task.labels)
+        method = "predict" if task.is_regression else "predict_proba"
+        said = [to_mix(table.outputs[method], table.task, task) for table in tables]
         self.said = np.stack(said, axis=-1, dtype=np.float64)  # members run along the last axis
-        self.table = replace(tables[0].with_outputs(Outputs(target)), rule=None, in_sample=None)
+        self.table = replace(tables[0].with_outputs(Outputs(task)), rule=None, in_sample=None)
 
     def held_out(self, metric: Metric) -> tuple[Predictions | None, np.ndarray]:
         """Mix each fold by weights that were chosen without its rows. Also return those.
@@ -56,7 +55,7 @@ class Mixture:
         terms = getattr(metric, "terms", None)
         if terms is losses.log_loss:
             return _likeliest(_chance_of_truth(table, said), weight / weight.sum())
-        one_number = table.target.task == "regression" and said.ndim == 2
+        one_number = table.task.is_regression and said.ndim == 2
         squared = terms in (losses.squared_error, losses.r2_terms)
         if terms is losses.brier or (one_number and squared):
             truth = table.y_true
@@ -67,23 +66,24 @@ class Mixture:
 
 
 def _saying(table: Predictions, mix: np.ndarray) -> Predictions:
-    outputs = outputs_of_mix(table.target, mix)
-    return replace(table, y_pred=outputs.y_pred, proba=outputs.proba)
+    return replace(table, outputs=outputs_of_mix(table.task, mix).values)
 
 
-def outputs_of_mix(target: Target, mix: np.ndarray) -> Outputs:
+def outputs_of_mix(task: Task, mix: np.ndarray) -> Outputs:
     """Turn mixed numbers or probabilities into a model's outputs."""
-    if target.task == "regression":
-        return Outputs(target, mix)
-    labels = top_labels(mix, "predict_proba", multilabel=target.task == "multilabel")
-    return Outputs(target, labels, mix.clip(0, 1))  # rounding may pass 1
+    if task.is_regression:
+        return Outputs(task, {"predict": mix})
+    labels = top_labels(mix, "predict_proba", multilabel=task.is_multilabel)
+    return Outputs(
+        task, {"predict": labels, "predict_proba": mix.clip(0, 1)}
+    )  # rounding may pass 1
 
 
-def to_mix(values: np.ndarray, own: Target, target: Target) -> np.ndarray:
+def to_mix(values: np.ndarray, own: Task, task: Task) -> np.ndarray:
     """Restate one member's numbers or probabilities, so that all members' columns agree."""
-    if target.has_classes:
-        values = spread(values, own, target, "proba")
-    return values[:, 1] if target.task == "binary" and values.ndim == 2 else values
+    if task.has_classes:
+        values = task.restated("predict_proba", values, own.labels)
+    return values[:, 1] if task.is_binary and values.ndim == 2 else values
 
 
 def _chance_of_truth(table: Predictions, said: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import code_type, tally
 from ..metrics.formulas import ratio
@@ -23,7 +22,7 @@ def calibration_table(table: Predictions, code: int, bins: int) -> pd.DataFrame:
         raise ValueError(f"bins must be a whole number from 1 up, not {bins!r}.")
     proba = table.class_scores(table.require(["predict_proba"], "Calibration"), code)
     is_class, weight = table.is_class(code), table.weight
-    times_tested = design_of(table).times_tested
+    times_tested = table.times_tested
     ordered = np.sort(proba if weight is None else proba[weight > 0])
     starts = _bin_starts(ordered, bins, FEWEST_IN_BIN * times_tested)
     in_bin, proba = np.zeros(len(proba), dtype=code_type(len(starts))), np.ascontiguousarray(proba)
@@ -68,7 +67,7 @@ def _effective_rows(
     observed: np.ndarray,
 ) -> np.ndarray:
     """Return how many independent rows each bin is worth, after Korn and Graubard."""
-    design, weight = design_of(table), table.weight
+    design, weight = table, table.weight
     squares = size if weight is None else np.bincount(in_bin, weight**2)
     n_rows = size**2 / squares / design.times_tested
     if (units := design.clusters) is None:

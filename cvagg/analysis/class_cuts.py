@@ -24,7 +24,7 @@ def best_class_cuts(
     table: Predictions, method: str, metric: CountMetric, evidence: np.ndarray
 ) -> np.ndarray:
     """Return the cut-offs that are best on the marked predictions; NaN without two classes."""
-    n_classes = len(table.target.labels)
+    n_classes = len(table.task.labels)
     check_limit(n_classes, MOST_CLASSES, "classes to tune", "Pass pos_label to tune for one.")
     rows, weight = _sample(table, evidence)
     truth, by_ratio = table.y_true[rows], method == "predict_proba"
@@ -60,7 +60,7 @@ def _sample(table: Predictions, evidence: np.ndarray) -> tuple[np.ndarray, np.nd
     """Return rows and weights that stand for the evidence. Small classes are kept whole."""
     rows = np.flatnonzero(evidence if table.weight is None else evidence & (table.weight > 0))
     truth = table.y_true[rows]
-    quota = max(MOST_ROWS / len(table.target.labels), FEWEST_OF_A_CLASS)
+    quota = max(MOST_ROWS / len(table.task.labels), FEWEST_OF_A_CLASS)
     stands_for = np.maximum(np.bincount(truth) / quota, 1)[truth]
     kept = np.flatnonzero(np.random.default_rng(0).random(len(rows)) * stands_for < 1)
     return rows[kept], stands_for[kept] * (1 if table.weight is None else table.weight[rows[kept]])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.alignment import paired
+from ..core.pairing import paired
 from ..inference.differences import holm, paired_test
 from ..inference.selection import Selection
 from ..inference.uncertainty import Uncertainty, uncertainty_of
@@ -25,9 +25,7 @@ class ComparisonRecord:
         self.tables = {name: record.table for name, record in records.items()}
         if not same_splits:
             self.tables = paired(self.tables, "compared")
-        shown = [record.metrics() for record in records.values()]
-        shared = [name for name in shown[0] if all(name in own for own in shown)]
-        self.metric_names = shared or [next(iter(shown[0]))]  # the first ranks the models
+        self.metric_names = _shared_metrics(records)  # the first ranks the models
         self.metrics()
 
     def metrics(self, scoring: Any = None) -> dict[Any, Metric]:
@@ -37,7 +35,7 @@ class ComparisonRecord:
         measures = set()
         for name, metric in metrics.items():
             if metric.identity or not isinstance(metric, Recorded):
-                measures.add(metric.measure(self.tables[name].target))
+                measures.add(metric.measure(self.tables[name].task))
             elif metric.name == "score":  # an old file keeps only the name, and this says nothing
                 measures.add(name)
         if len(measures) > 1:
@@ -87,3 +85,16 @@ class ComparisonRecord:
             if not table.folds.failed:
                 selection.add(number, table, assess(table, metrics[name]))
         return selection.corrected()
+
+
+def _shared_metrics(records: Mapping[Any, Record]) -> list[str]:
+    """List the metrics that all records show, in an order that does not depend on theirs."""
+    shown = [list(record.metrics()) for record in records.values()]
+    usual = next(iter(records.values())).table.task.label_metrics
+    shared = set(shown[0]).intersection(*shown)
+
+    def place(name: str) -> tuple[int, int, str]:
+        lowest = max(names.index(name) for names in shown if name in names)
+        return lowest, [*usual, name].index(name), name
+
+    return sorted(shared, key=place) or [min((names[0] for names in shown), key=place)]

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.columns import read_numbers
+from ..core.columns import read_numbers, show
 from ..core.counts import CELLS
 from ..core.predictions import Predictions
-from ..core.target import show
-from ..core.types import Rows
+from ..core.types import PerRow
 from ..metrics.catalogue import cost_name
 from ..metrics.kinds import Metric
 from ..metrics.record import Record
 
-Cost = Mapping[str, float | Rows]
+Cost = Mapping[str, float | PerRow]
 OUTCOMES = "a true alarm", "a false alarm", "a miss", "a true negative"  # as in CELLS
 
 
@@ -30,9 +29,9 @@ class Priced(NamedTuple):
 
 def priced(table: Predictions, cost: Cost, *, sole_goal: bool = False) -> Priced:
     """Price a binary table. The `sole_goal` of a search must hold it back from both sides."""
-    if table.target.task != "binary":
+    if not table.task.is_binary:
         raise ValueError(
-            f"A cost is for two classes, and this task is {table.target.task}. To price one class "
+            f"A cost is for two classes, and this task is {table.task.name}. To price one class "
             "against the rest, use tune_threshold(cost=..., pos_label=...)."
         )
     given = {str(k).lower(): v for k, v in cost.items()} if isinstance(cost, Mapping) else {}
@@ -40,7 +39,7 @@ def priced(table: Predictions, cost: Cost, *, sole_goal: bool = False) -> Priced
         raise ValueError(f"cost must price some of {show(CELLS)}, as in {{'fp': 1, 'fn': 10}}.")
     prices = [_read_price(table, given.get(cell, 0), f"cost[{cell!r}]") for cell in CELLS]
     (tp, fp, fn, tn), by_row = prices, any(map(np.ndim, prices))
-    is_positive = table.is_class(table.target.scored) if by_row else np.array([True, False])
+    is_positive = table.is_class(table.task.scored) if by_row else np.array([True, False])
     right, wrong = np.where(is_positive, tp, tn), np.where(is_positive, fn, fp)
     _check_errors(wrong - right, is_positive, sole_goal)
     table = replace(table, cost=np.column_stack([right, wrong]) if by_row else None)
@@ -50,12 +49,12 @@ def priced(table: Predictions, cost: Cost, *, sole_goal: bool = False) -> Priced
     return Priced(table, replace(metric, name="cost_per_row"), words)
 
 
-def _read_price(table: Predictions, price: float | Rows, name: str) -> float | np.ndarray:
+def _read_price(table: Predictions, price: float | PerRow, name: str) -> float | np.ndarray:
     if isinstance(price, Real) and np.isfinite(float(price)):
         return float(price)
     if np.ndim(price) != 1:
         raise ValueError(f"{name} must be a finite number, or one for each row of the input.")
-    return read_numbers(price, name).astype(np.float64)[table.positions_in(price, name)]
+    return read_numbers(price, name).astype(np.float64)[table.align(price, name)]
 
 
 def _check_errors(extra: np.ndarray, is_positive: np.ndarray, sole_goal: bool) -> None:

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..core.outputs import SCORE_METHODS
 from ..core.predictions import Predictions
 from ..core.segments import tally
+from ..core.task import SCORE_METHODS
 from ..metrics.catalogue import native_metric
 from ..metrics.headline import basis
 from ..metrics.kinds import RankMetric
@@ -39,10 +39,10 @@ class ClassCurves:
 
 def scored_classes(table: Predictions, only: int | None, most: int) -> list[int]:
     """List the commonest classes that have scores, and rows both in and out of them."""
-    method, n_labels = table.available(SCORE_METHODS), len(table.target.labels)
+    method, n_labels = table.available(SCORE_METHODS), len(table.task.labels)
     if method is None or not n_labels:
         return []
-    if table.target.has_classes:
+    if table.task.has_classes:
         sizes = tally([table.y_true], (n_labels,), table.weight)
     else:
         sizes = class_shares(table, table.pool, range(n_labels))[0]
@@ -60,9 +60,9 @@ def scored_classes(table: Predictions, only: int | None, most: int) -> list[int]
 def class_curves(table: Predictions, code: int, area: Area) -> ClassCurves:
     """Trace a class against the rest, on the scores that the summary ranks by."""
     averaged = {"roc_auc": "roc_auc_ovr", "average_precision": "average_precision_macro"}
-    multiclass = table.target.task == "multiclass"
-    lone = table.target.positive is not None or (area == "roc_auc" and not multiclass)
-    metric = native_metric(area if lone else averaged[area], table.target)
+    multiclass = table.task.is_multiclass
+    lone = table.task.positive is not None or (area == "roc_auc" and not multiclass)
+    metric = native_metric(area if lone else averaged[area], table.task)
     assert isinstance(metric, RankMetric)
     scores = table.class_scores(metric.method_and_classes(table)[0], code)
     inside = table.is_class(code)

@@ -5,9 +5,9 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from ..core.fold_models import each_label
-from ..core.outputs import FIELD_OF_METHOD, SCORE_METHODS
 from ..core.predictions import Predictions
+from ..core.task import SCORE_METHODS
+from ..core.tasks import each_label
 from .predictions_frame import predictions_frame
 
 
@@ -25,9 +25,9 @@ def worst_predictions(table: Predictions, n: int) -> pd.DataFrame:
     listed = listed if table.weight is None else listed & (table.weight > 0)
     enough = n * (1 if table.row is None else int(np.bincount(table.row).max()))
     entries = np.concatenate([_largest(error, listed & side, enough) for side in (wrong, ~wrong)])
-    worst = entries[~pd.Index(table.rows[entries]).duplicated()][:n]
+    worst = entries[~pd.Index(table.positions[entries]).duplicated()][:n]
     frame = predictions_frame(table.take(worst))
-    in_order = pd.Index(frame["row"]).get_indexer(table.rows[worst])
+    in_order = pd.Index(frame["row"]).get_indexer(table.positions[worst])
     return frame.iloc[in_order].assign(error=error[worst])
 
 
@@ -39,17 +39,20 @@ def _largest(error: np.ndarray, marked: np.ndarray, count: int) -> np.ndarray:
 
 def _error(table: Predictions, method: str) -> np.ndarray:
     """Measure how far each prediction is from the truth, on the scale of this response."""
-    kind, truth = FIELD_OF_METHOD[method], table.y_true
-    said = getattr(table, kind).astype(np.float64)
-    if table.target.has_classes:
+    truth, said = table.y_true, table.outputs[method].astype(np.float64)
+    if table.task.has_classes:
         if method == "predict":
             return (said != truth).astype(np.float64)
-        lone, said, own = said.ndim == 1, each_label(said, kind), (np.arange(len(table)), truth)
-        if kind == "proba":
+        lone, said, own = said.ndim == 1, each_label(said, method), (np.arange(len(table)), truth)
+        if method == "predict_proba":
             return 1 - said[own]
         right, said[own] = said[own], np.nan
         # A lone margin is already the lead of one class over the other.
         lead = (np.fmax.reduce(said, axis=1) - right) / (2 if lone else 1)
         return np.where(np.isnan(lead), np.inf, lead)  # as when the model never saw the true class
-    gaps = np.where(truth, -said, said).clip(min=0) if kind == "margin" else np.abs(said - truth)
+    gaps = (
+        np.where(truth, -said, said).clip(min=0)
+        if method == "decision_function"
+        else np.abs(said - truth)
+    )
     return np.nanmean(gaps.reshape(len(table), -1), axis=1)

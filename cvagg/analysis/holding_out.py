@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ..core.columns import joint_codes, nested_in
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import tally
 from ..temporal.times import instants
@@ -50,7 +49,7 @@ class HoldOut:
         elif self.by_unit:
             yield _others(self.part, np.zeros(n_parts, dtype=np.intp), most)
         elif _knows_units(table) and _lone_folds(table):
-            units = design_of(table).unit_codes
+            units = table.unit_codes
             for fold, own in enumerate(table.by_fold.members()):
                 yield Evidence.marked(~np.isin(units, units[own]), fold)
         else:
@@ -86,9 +85,7 @@ def parts_of(table: Predictions, by_unit: bool) -> np.ndarray:
     """Return each prediction's part: its fold, or else one of as many sets of whole units."""
     if not by_unit:
         return table.fold
-    n_units = table.n_rows if table.group_names is None else len(table.group_names)
-    dealt = np.random.default_rng(0).permutation(n_units) % len(table.folds)
-    return dealt[design_of(table).unit_codes]
+    return table.deal(len(table.folds)).codes
 
 
 def _splits_units(table: Predictions) -> bool:
@@ -96,7 +93,7 @@ def _splits_units(table: Predictions) -> bool:
     recur = table.group is not None or table.coverage["tested_again"]
     if table.folds.temporal or not recur:
         return False
-    units = design_of(table).unit_codes
+    units = table.unit_codes
     if _lone_folds(table):  # each learns from the units that it does not test, so it needs some
         most = max(len(pd.unique(units[own])) for own in table.by_fold.members())
         return most > MOST_TESTED * len(pd.unique(units))
@@ -104,7 +101,7 @@ def _splits_units(table: Predictions) -> bool:
 
 
 def _knows_units(table: Predictions) -> bool:
-    return table.group is not None or design_of(table).knows_rows
+    return table.group is not None or table.knows_rows
 
 
 def _lone_folds(table: Predictions) -> bool:
@@ -126,13 +123,15 @@ def _others(part: np.ndarray, repeat: np.ndarray, most: int | None) -> Evidence:
 def _earlier(table: Predictions, batch: int) -> Evidence:
     """Let each fold learn from the predictions whose truth was known when it began."""
     n_folds = len(table.folds)
-    clock = table.rows if table.times is None else instants(table.times)
+    clock = table.positions if table.times is None else instants(table.times)
     starts = pd.Series(clock).groupby(table.fold).min()
     # A fold without predictions takes its place just before the next one.
     starts = starts.to_numpy()[starts.index.searchsorted(range(n_folds)).clip(max=len(starts) - 1)]
     order = np.argsort(starts, kind="stable")
     rank, known_from = np.argsort(order), starts[order].searchsorted(clock, "right")
-    if table.first_trained is not None:  # a gap or a late label hides a row for longer
-        known_from = np.maximum(known_from, np.append(rank, n_folds)[table.first_trained])
+    if table.folds.first_trained is not None:  # a gap or a late label hides a row for longer
+        known_from = np.maximum(
+            known_from, np.append(rank, n_folds)[table.folds.first_trained[table.positions]]
+        )
     spans = np.column_stack([np.zeros_like(rank), rank - rank % batch + 1])
     return Evidence(np.arange(n_folds), known_from, spans[:, None])

@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.design import design_of
-from ..core.features import Features
 from ..core.fold_models import FoldModels
-from ..core.outputs import FIELD_OF_METHOD, join_outputs
 from ..core.predictions import Predictions
 from ..core.segments import Segments
+from ..core.task import Outputs
 from ..inference.differences import paired_test
 from ..inference.uncertainty import Uncertainty, check_level, uncertainty_of
 from ..metrics.assessment import headline
 from ..metrics.headline import basis
 from ..metrics.kinds import Metric, refuse_recorded
+from .features import Features
 from .thresholds import relabel
 
 # Shuffled copies are stacked into one call, up to so many rows and so many values held at once.
@@ -104,7 +103,7 @@ def _shuffled_within(table: Predictions, metric: Metric) -> Segments:
 
     A fold of one patient, or of one month, has a single value of many features.
     """
-    design, n_folds = design_of(table), np.count_nonzero(table.by_fold.sizes())
+    design, n_folds = table, np.count_nonzero(table.by_fold.sizes())
     units = design.groups_per_fold if design.unit == "group" else len(table) / n_folds
     typical = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
     return table.by_fold if typical or basis(table, metric) == "mean" else table.pool
@@ -136,23 +135,24 @@ class Shuffler:
 
     def tables(self, shuffles: Sequence[tuple[list[int], np.ndarray]]) -> Iterator[Predictions]:
         """Yield the table for each shuffle: some columns, and the entries to take them from."""
-        table, rows, waiting = self.table, self.table.rows, iter(shuffles)
+        table, rows, waiting = self.table, self.table.positions, iter(shuffles)
         size, places = self._stack_size(), cache(self._places)
-        blank: dict[str, Any] = dict.fromkeys([*FIELD_OF_METHOD.values(), "in_sample"])
         while batch := list(islice(waiting, size)):
             parts = []
             for fold, members in self.folds.items():
                 swaps = [(columns, rows[donors[members]]) for columns, donors in batch]
                 stack = self.features.stacked(rows[members], swaps)
                 parts.append(self.models.answer(fold, stack, self.methods))
-            joined = join_outputs(parts)
+            joined = Outputs.join(parts)
             first, step = places(len(batch))
             for copy in range(len(batch)):
                 said = {
-                    kind: self.models.as_cut(getattr(joined, kind), table.rule)[first + copy * step]
-                    for kind in map(FIELD_OF_METHOD.__getitem__, self.methods)
+                    method: self.models.as_cut(joined.values[method], table.rule)[
+                        first + copy * step
+                    ]
+                    for method in self.methods
                 }
-                shuffled = replace(table, **blank | said)
+                shuffled = replace(table, outputs=said, in_sample=None)
                 yield relabel(shuffled) if self.recut else shuffled
 
     def _places(self, copies: int) -> tuple[np.ndarray, np.ndarray]:
@@ -167,18 +167,18 @@ class Shuffler:
     def _stack_size(self) -> int:
         """Return how many copies to stack. It is 1 if a prediction depends on the other rows."""
         fold, members = max(self.folds.items(), key=lambda item: len(item[1]))
-        outputs = len(self.table) * max(1, len(self.models.table.target.labels))
+        outputs = len(self.table) * max(1, len(self.models.table.task.labels))
         inputs = len(members) * self.features.cells_per_row
         size = min(MOST_ROWS // len(members), MOST_CELLS // max(inputs, outputs))
         if isinstance(self.features.X, np.ndarray):
             size = min(size, max(MOST_CELLS_OF_AN_ARRAY // inputs, 2))
         if size < 2:
             return 1
-        rows, kind = self.table.rows[members], FIELD_OF_METHOD[self.methods[0]]
+        rows, method = self.table.positions[members], self.methods[0]
 
         def answer(copies: int) -> np.ndarray:
             stack = self.features.stacked(rows, [([], rows)] * copies)
-            return getattr(self.models.answer(fold, stack, self.methods[:1]), kind)
+            return self.models.answer(fold, stack, [method]).values[method]
 
         alone = answer(1)
         try:

@@ -10,14 +10,14 @@ from ..metrics.record import Record
 
 def with_positive(record: Record, pos_label: Label | None) -> Record:
     """Name the positive class. If it is a new one, the metrics that were asked for are dropped."""
-    if pos_label is None or pos_label == record.table.target.pos_label:
+    if pos_label is None or pos_label == record.table.task.pos_label:
         return record
     return Record(record.table.with_positive(pos_label), {}, record.provenance)
 
 
 def with_table(record: Record, table: Predictions) -> Record:
     """Put in other predictions, and keep the metrics that can score them and mean the same."""
-    old, new = ((t.task, len(t.labels), t.positive) for t in (record.table.target, table.target))
+    old, new = ((t.name, len(t.labels), t.positive) for t in (record.table.task, table.task))
     asked = {name: m for name, m in record.asked.items() if table.available(m.methods)}
     return Record(table, asked if old == new else {}, record.provenance)
 

@@ -1,6 +1,7 @@
 """Scores within folds, groups and the user's own subgroups."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ..core.columns import as_array, encode, joint_codes, nested_in, refuse_rows
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
 from ..core.splits import mask_of
-from ..core.vocabulary import advice
 from ..inference.intervals import interval
 from ..metrics.assessment import fold_scores, headline
 from ..metrics.headline import basis, over_classes
 from ..metrics.kinds import Metric, RankMetric, Recorded
 from ..metrics.record import Record
-from .tables import class_shares, fold_index
+from .tables import class_shares
 
 MOST_CLASS_COLUMNS = 30
 NOT_BY_ROW = "It was scored once, on all rows. Pass the scorer again, or name another metric."
@@ -27,16 +26,19 @@ NOT_BY_ROW = "It was scored once, on all rows. Pass the scorer again, or name an
 def subset(record: Record, mask: Any) -> Record:
     """Keep the predictions of the input rows that a mask marks."""
     table = record.table
-    positions, marks = table.positions_in(mask, "mask"), as_array(mask, "mask")
+    positions, marks = table.align(mask, "mask"), as_array(mask, "mask")
     fix = "Pass True or False for each row, such as X.age > 65."
     refuse_rows(np.asarray(pd.isna(marks)), marks, "mask", "a missing value", fix)
     if marks.ndim != 1 or pd.api.types.infer_dtype(marks) != "boolean":
         raise ValueError(f"mask holds {marks.dtype} values of shape {marks.shape}. {fix}")
     kept = np.flatnonzero(np.asarray(marks, dtype=bool)[positions])
-    selected = mask_of(table.rows[kept], table.n_rows)
-    if table.stacked is None and table.selected is None:  # rows that were never tested count too
-        selected = np.array(marks, dtype=bool)
-    table = table.take(kept, selected=selected)
+    rows, selected = table.rows, mask_of(table.positions[kept], table.n_rows)
+    untested = ~mask_of(table.positions, table.n_rows)
+    untested = np.flatnonzero(untested if rows.selected is None else untested & rows.selected)
+    if len(untested) and table.line is None:
+        with suppress(ValueError):  # they count as never tested, if the mask has a value for them
+            selected[untested] = marks[rows.locate(mask, "mask", untested, untested)]
+    table = table.take(kept, rows=replace(rows, selected=selected))
     if not table.pool.sizes(table.weight)[0]:
         raise ValueError("mask marks no row that was tested and has weight. Mark some.")
     asked = {name: _for_some_rows(metric) for name, metric in record.asked.items()}
@@ -68,15 +70,14 @@ def _divide(table: Predictions, key: Any) -> tuple[pd.Index, Segments]:
     if not isinstance(key, str):
         return _by_columns(table, _columns_of(key))
     if key == "fold":
-        return fold_index(table), table.by_fold
+        return table.folds.index, table.by_fold
     if key == "repeat":
         return pd.Index(table.folds.repeats[0], name=key, copy=True), table.by_repeat
-    if key == "group" and table.group is not None and table.group_names is not None:
+    if key == "group" and table.group is not None and table.rows.group_names is not None:
         used, codes = encode(table.group, "groups")
-        return pd.Index(table.group_names[used], name=key), Segments(codes, len(used))
+        return pd.Index(table.rows.group_names[used], name=key), Segments(codes, len(used))
     if key == "group":
-        fix = advice("Pass groups=, or give by() the column itself.", "Pass --group.")
-        raise ValueError(f"This result has no groups. {fix}")
+        raise ValueError("This result has no groups. Pass groups=, or give by() the column itself.")
     raise ValueError(
         f"by takes 'fold', 'repeat', 'group', or a value for each row such as X[{key!r}], "
         f"not {key!r}."
@@ -100,7 +101,7 @@ def _by_columns(table: Predictions, columns: list[tuple[Any, Any]]) -> tuple[pd.
         raise ValueError("key has no columns. Pass one or more, such as X[['sex', 'site']].")
     levels = []
     for name, column in columns:
-        positions = table.positions_in(column, "key")
+        positions = table.align(column, "key")
         values, own = encode(column, "key", missing_ok=True)
         levels.append((name, values, own[positions]))
     used, codes = encode(joint_codes(*(own for _, _, own in levels)), "key")
@@ -113,11 +114,11 @@ def _by_columns(table: Predictions, columns: list[tuple[Any, Any]]) -> tuple[pd.
 def _describe(table: Predictions, segments: Segments) -> dict[str, Any]:
     """Count each segment's rows, once however often they were tested, and those of each class."""
     once: Any = slice(None)
-    if not design_of(table).knows_rows:  # count those of each segment's first repeat
+    if not table.knows_rows:  # count those of each segment's first repeat
         repeat = pd.Series(table.by_repeat.codes)
         once = (repeat == repeat.groupby(segments.codes).transform("min")).to_numpy()
     elif table.coverage["tested_again"]:
-        once = _first_of_each(segments, table.rows)
+        once = _first_of_each(segments, table.positions)
 
     def n_rows(marked: np.ndarray) -> np.ndarray:
         keys = [segments.codes[once], marked[once]]
@@ -130,18 +131,18 @@ def _describe(table: Predictions, segments: Segments) -> dict[str, Any]:
     if (times := table.times) is not None:
         spans = pd.Series(times).groupby(segments.codes).agg(start="min", end="max")
         columns |= {name: at.array for name, at in spans.reindex(range(segments.count)).items()}
-    target = table.target
-    codes = list(range(len(target.labels))) if len(target.labels) <= MOST_CLASS_COLUMNS else []
-    if target.positive is not None:
-        codes = codes or [target.positive]
+    task = table.task
+    codes = list(range(len(task.labels))) if len(task.labels) <= MOST_CLASS_COLUMNS else []
+    if task.positive is not None:
+        codes = codes or [task.positive]
     for code in codes:
-        name = f"n_{target.label(code)}"
+        name = f"n_{task.label(code)}"
         columns[f"{name}_" if name in columns else name] = n_rows(table.is_class(code))
-    if target.positive is not None:
-        columns["positive_share"] = class_shares(table, segments, [target.positive])[:, 0]
+    if task.positive is not None:
+        columns["positive_share"] = class_shares(table, segments, [task.positive])[:, 0]
     elif codes:
         shares = class_shares(table, segments, codes)
-        columns |= {f"share_{target.label(code)}": shares[:, code] for code in codes}
+        columns |= {f"share_{task.label(code)}": shares[:, code] for code in codes}
     return columns
 
 

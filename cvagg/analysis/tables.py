@@ -18,15 +18,7 @@ def _as_counted(values: np.ndarray, table: Predictions) -> np.ndarray:
 
 
 def _labels(table: Predictions, name: str) -> pd.Index:
-    return pd.Index(table.target.labels, name=name, copy=True)
-
-
-def fold_index(table: Predictions) -> pd.Index:
-    """Name each fold; by its repeat too where the name alone is not unique."""
-    names = pd.Index(table.folds.names, name="fold", copy=True)
-    if names.is_unique:
-        return names
-    return pd.MultiIndex.from_arrays([table.folds.repeat, names], names=["repeat", "fold"])
+    return pd.Index(table.task.labels, name=name, copy=True)
 
 
 def confusion_matrix(table: Predictions, fold: Any, normalize: str | None) -> pd.DataFrame:
@@ -37,7 +29,7 @@ def confusion_matrix(table: Predictions, fold: Any, normalize: str | None) -> pd
     if fold is not None:
         table = table.take(np.flatnonzero(table.folds.named(fold)[table.fold]))
     counts = table.counts(table.pool)
-    if table.target.task == "multilabel":
+    if table.task.is_multilabel:
         tp, fp, fn, tn = (cell[0] for cell in counts.cells)
         cells = np.array([[tn, fp], [fn, tp]])
     else:
@@ -48,7 +40,7 @@ def confusion_matrix(table: Predictions, fold: Any, normalize: str | None) -> pd
         cells = np.nan_to_num(formulas.ratio(cells, totals))
     else:
         cells = _as_counted(cells, table)
-    if table.target.task == "multilabel":
+    if table.task.is_multilabel:
         (tn, fp), (fn, tp) = cells
         return pd.DataFrame(
             dict(zip(CELLS, (tp, fp, fn, tn), strict=True)), _labels(table, "label")
@@ -59,7 +51,7 @@ def confusion_matrix(table: Predictions, fold: Any, normalize: str | None) -> pd
 def fold_counts(table: Predictions) -> pd.DataFrame:
     """List TP, FP, FN and TN for each fold and class."""
     counts, labels = table.counts(table.by_fold), _labels(table, "class")
-    keys = fold_index(table).repeat(len(labels)).to_frame(index=False)
+    keys = table.folds.index.repeat(len(labels)).to_frame(index=False)
     keys["class"] = np.tile(labels, len(table.folds))
     cells = (_as_counted(cell.ravel(), table) for cell in counts.cells)
     return pd.DataFrame(dict(zip(CELLS, cells, strict=True)), pd.MultiIndex.from_frame(keys))

@@ -9,14 +9,12 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from ..core.columns import show
 from ..core.counts import CELLS, Counts
-from ..core.outputs import FIELD_OF_METHOD, SCORE_METHODS
 from ..core.predictions import Predictions
 from ..core.rule import USUAL_CUT, Rule, decide
-from ..core.target import Target, show
+from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, ScoringLike
-from ..core.vocabulary import argument
-from ..metrics.catalogue import label_metrics
 from ..metrics.kinds import CountMetric, Metric
 from ..metrics.record import Record
 from ..metrics.scoring import name_scoring
@@ -31,7 +29,7 @@ Threshold: TypeAlias = float | Mapping[Label, float] | pd.Series
 def cut_method(record: Record) -> str:
     """Return the scores that a threshold applies to, or say why there are none."""
     table = record.table
-    if table.target.task == "regression":
+    if table.task.is_regression:
         raise ValueError("Thresholds are for classification, and this is regression.")
     method = table.require(SCORE_METHODS, "A threshold")
     if method == "predict_proba":
@@ -51,25 +49,23 @@ def cut_method(record: Record) -> str:
 
 def scores_of(table: Predictions, method: str) -> np.ndarray:
     """Return all classes' probabilities or margins."""
-    return getattr(table, FIELD_OF_METHOD[method])
+    return table.outputs[method]
 
 
-def chosen_class(target: Target, pos_label: Label | None) -> int:
+def chosen_class(task: Task, pos_label: Label | None) -> int:
     """Return the position of the class that is named, or else of the positive class."""
-    if not len(target.labels):
+    if not len(task.labels):
         raise ValueError("This is for classification, and the result has no classes.")
-    if (code := target.with_positive(pos_label).positive) is None:
-        raise ValueError(
-            f"Name a class: pass {argument('pos_label')}, one of {show(target.labels)}."
-        )
+    if (code := task.with_positive(pos_label).positive) is None:
+        raise ValueError(f"Name a class: pass pos_label, one of {show(task.labels)}.")
     return code
 
 
 def binary_record(record: Record, pos_label: Label | None) -> Record:
     """Return a binary record whose positive class is the one named."""
     table = record.table
-    code = chosen_class(table.target, pos_label)
-    if table.target.task == "binary":
+    code = chosen_class(table.task, pos_label)
+    if table.task.is_binary:
         return Record(table.with_positive(pos_label), {}, record.provenance)
     return Record(replace(table.one_against_rest(code), in_sample=None), {}, record.provenance)
 
@@ -83,8 +79,8 @@ def cut_metrics(record: Record, binary: Record, scoring: ScoringLike) -> dict[st
             metrics |= binary.metrics({name: item})
             continue
         # A metric of the positive class follows the class that is being cut.
-        follows = asked.positive is not None and asked.positive == record.table.target.positive
-        positive = binary.table.target.positive if follows else asked.positive
+        follows = asked.positive is not None and asked.positive == record.table.task.positive
+        positive = binary.table.task.positive if follows else asked.positive
         metrics[name] = replace(asked, name=name, positive=positive)
     return metrics
 
@@ -107,7 +103,7 @@ def threshold_table(
     binary = binary_record(replace(record, provenance={}), pos_label)
     metrics = binary.metrics(["precision", "recall", "f1"])
     metrics |= {} if scoring is None else cut_metrics(record, binary, scoring)
-    table, code = binary.table, binary.table.target.scored
+    table, code = binary.table, binary.table.task.scored
     scores = table.class_scores(cut_method(binary), code)
     ranking = Ranking(scores, table.is_class(code), table.weight)
     tp, fp = (np.bincount(ranking.level, amount)[1:].cumsum() for amount in ranking.amounts)
@@ -127,35 +123,35 @@ def at_threshold(
     """Return the record with labels that follow from its scores by this threshold."""
     record = with_positive(record, pos_label)
     table, method = record.table, cut_method(record)
-    if table.target.task == "multilabel" and pos_label is not None and isinstance(threshold, Real):
-        threshold = dict.fromkeys(table.target.labels, USUAL_CUT[method]) | {pos_label: threshold}
-    cuts = _read_cuts(threshold, table.target, method)
-    rule = make_rule(table.target, method, cuts, table.rule and table.rule.one_class)
+    if table.task.is_multilabel and pos_label is not None and isinstance(threshold, Real):
+        threshold = dict.fromkeys(table.task.labels, USUAL_CUT[method]) | {pos_label: threshold}
+    cuts = _read_cuts(threshold, table.task, method)
+    rule = make_rule(table.task, method, cuts, table.rule and table.rule.one_class)
     record = with_table(record, table := relabel(replace(table, rule=rule)))
     if cost is not None:
         table, metric, prices = priced(table, cost)
         table = replace(table, rule=replace(rule, description=f"{rule} {prices}"))
         return led_by(replace(record, table=table), metric)
     if not any("predict" in metric.methods for metric in record.metrics().values()):
-        return led_by(record, *record.metrics(label_metrics(table.target)).values())
+        return led_by(record, *record.metrics(table.task.label_metrics).values())
     return record
 
 
-def _read_cuts(threshold: Threshold, target: Target, method: str) -> np.ndarray:
+def _read_cuts(threshold: Threshold, task: Task, method: str) -> np.ndarray:
     if isinstance(threshold, Mapping | pd.Series):
-        given = {target.code(label, "threshold's label"): cut for label, cut in threshold.items()}
-        if target.task == "binary" or len(given) < len(target.labels):
+        given = {task.code(label, "threshold's label"): cut for label, cut in threshold.items()}
+        if task.is_binary or len(given) < len(task.labels):
             raise ValueError(
                 "threshold must be one number or, for a multiclass or multilabel task, have one "
-                f"for each of {show(target.labels)}."
+                f"for each of {show(task.labels)}."
             )
         cuts = [given[code] for code in sorted(given)]
     else:
-        cuts = [threshold] * (len(target.labels) if target.task == "multilabel" else 1)
+        cuts = [threshold] * (len(task.labels) if task.is_multilabel else 1)
     if not all(isinstance(cut, Real) and not np.isnan(float(cut)) for cut in cuts):
         raise ValueError(f"threshold must be a number, or a dict by label, not {threshold!r}.")
     values = np.array(cuts, dtype=np.float64)
-    divides = len(values) > 1 and target.has_classes
+    divides = len(values) > 1 and task.has_classes
     outside = (values < 0) | (divides & (values == 0)) | ((values > 1) & (values < np.inf))
     if method == "predict_proba" and outside.any():
         raise ValueError(
@@ -165,26 +161,24 @@ def _read_cuts(threshold: Threshold, target: Target, method: str) -> np.ndarray:
     return values
 
 
-def make_rule(
-    target: Target, method: str, cuts: np.ndarray, one_class: Label | None = None
-) -> Rule:
+def make_rule(task: Task, method: str, cuts: np.ndarray, one_class: Label | None = None) -> Rule:
     """Describe one cut-off for the positive class, or one for each label."""
     score, positive = "probability" if method == "predict_proba" else "score", None
-    each = [f"{_written(cut, 4)} for {target.label(code)!r}" for code, cut in enumerate(cuts[:8])]
+    each = [f"{_written(cut, 4)} for {task.label(code)!r}" for code, cut in enumerate(cuts[:8])]
     listed = ", ".join(each) + (f", and {len(cuts) - 8:,} more" if len(cuts) > 8 else "")
-    if target.task == "multilabel":
+    if task.is_multilabel:
         words = f"Predict each label whose {score} reaches its cut-off: {listed}."
     elif len(cuts) > 1:
         against = "divided by" if method == "predict_proba" else "minus"
         words = f"Predict the class with the highest {score} {against} its cut-off: {listed}."
     else:
-        positive = chosen_class(target, None)
+        positive = chosen_class(task, None)
         if one_class is not None and not positive:
             raise ValueError(f"This result sets {one_class!r} against the rest. Cut it for True.")
-        label = target.label(positive) if one_class is None else one_class
+        label = task.label(positive) if one_class is None else one_class
         words = f"Predict {label!r} when its {score} is {_written(cuts[0])} or more."
         words = f"Never predict {label!r}." if cuts[0] == np.inf else words
-        words += " Otherwise predict the best of the rest." * (target.task == "multiclass")
+        words += " Otherwise predict the best of the rest." * (task.is_multiclass)
     return Rule(words, method, tuple(cuts.tolist()), positive=positive, one_class=one_class)
 
 
@@ -200,10 +194,12 @@ def relabel(table: Predictions) -> Predictions:
     cuts = np.array(rule.thresholds)
     if rule.held_out:
         cuts = np.array(rule.fold_thresholds)[parts_of(table, rule.by_unit)]
-    multilabel = table.target.task == "multilabel"
+    multilabel = table.task.is_multilabel
     y_pred = decide(scores_of(table, rule.method), cuts, rule.method, rule.positive, multilabel)
     if in_sample is not None and in_sample.available([rule.method]) and not rule.held_out:
         in_sample = replace(relabel(replace(in_sample, rule=rule)), rule=None)
     elif in_sample is not None:  # its scores show how stable the models are, if not the cut-off
-        in_sample = replace(in_sample, y_pred=None)
-    return replace(table, y_pred=y_pred, in_sample=in_sample)
+        in_sample = replace(
+            in_sample, outputs={k: v for k, v in in_sample.outputs.items() if k != "predict"}
+        )
+    return replace(table, in_sample=in_sample).with_values("predict", y_pred)

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.counts import Counts
 from ..core.predictions import Predictions
 from ..core.rule import USUAL_CUT, Rule
-from ..core.target import Target
+from ..core.task import Task
 from ..core.types import Label, MetricLike
 from ..metrics import formulas
 from ..metrics.assessment import pooled_score
@@ -46,18 +46,18 @@ def tune(
     """Tune a record, as `CVResult.tune_threshold` describes. `limits` are its other arguments."""
     given = {name: limit for name, limit in limits.items() if limit is not None}
     _check_arguments(metric, cost, given)
-    record, target = source, source.table.target
+    record, task = source, source.table.task
     one_class = source.table.rule and source.table.rule.one_class
     if pos_label is not None or cost is not None or not _for_each_class(source, metric, given):
         record = thresholds.binary_record(source, pos_label)
-        if target.task != "binary":
-            one_class = target.label(thresholds.chosen_class(target, pos_label))
+        if not task.is_binary:
+            one_class = task.label(thresholds.chosen_class(task, pos_label))
     method = thresholds.cut_method(record)
     table, goal, prices = _goal(source, record, metric, cost, given)
     hold_out = HoldOut(table)
-    search = _class_cuts if table.target.task == "multiclass" else _label_cuts
+    search = _class_cuts if table.task.is_multiclass else _label_cuts
     cuts, fold_cuts = search(hold_out, method, goal)
-    rule = thresholds.make_rule(table.target, method, cuts, one_class)
+    rule = thresholds.make_rule(table.task, method, cuts, one_class)
     rule = replace(rule, description=f"{rule} {_reason(goal)} {prices}".strip())
     tuned = thresholds.relabel(replace(table, rule=rule, in_sample=None))
     _refuse_unmet(tuned, goal)
@@ -84,7 +84,7 @@ def reached(table: Predictions, goal: Goal) -> dict[str, float]:
     values = {name: pooled_score(table, _own_metric(record, name)) for name in goal.floors}
     if goal.top is not None:
         tp, fp, fn, tn = (
-            cell[0, _cut_codes(table.target)] for cell in table.counts(table.pool).cells
+            cell[0, _cut_codes(table.task)] for cell in table.counts(table.pool).cells
         )
         values["top"] = float(np.mean((tp + fp) / (tp + fp + fn + tn)))
     return values
@@ -104,11 +104,11 @@ def _check_arguments(
 
 def _for_each_class(record: Record, metric: MetricLike | None, limits: Mapping[str, float]) -> bool:
     """Whether the goal is about all classes of a multiclass or multilabel task."""
-    target = record.table.target
-    if target.task not in ("multiclass", "multilabel") or (limits and target.has_classes):
+    task = record.table.task
+    if task.name not in ("multiclass", "multilabel") or (limits and task.has_classes):
         return False
-    if metric is None or target.positive is None:
-        return target.positive is None
+    if metric is None or task.positive is None:
+        return task.positive is None
     return all(found.positive is None for found in record.metrics(metric).values())
 
 
@@ -142,14 +142,14 @@ def _left_free(floors: Mapping[str, float], limits: Mapping[str, float]) -> str:
 
 def _own_metric(record: Record, stem: str) -> Metric:
     """Find a metric of the classes that are cut, under the name that the user has for it."""
-    target = record.table.target
-    found = replace(record, asked={}).metric(stem if target.task == "binary" else f"{stem}_macro")
-    same = (m for m in record.asked.values() if m.measure(target) == found.measure(target))
+    task = record.table.task
+    found = replace(record, asked={}).metric(stem if task.is_binary else f"{stem}_macro")
+    same = (m for m in record.asked.values() if m.measure(task) == found.measure(task))
     return next(same, found)
 
 
-def _cut_codes(target: Target) -> np.ndarray:
-    return np.array([target.scored] if target.has_classes else range(len(target.labels)))
+def _cut_codes(task: Task) -> np.ndarray:
+    return np.array([task.scored] if task.has_classes else range(len(task.labels)))
 
 
 def _check_direction(metric: CountMetric) -> None:
@@ -163,12 +163,12 @@ def _check_direction(metric: CountMetric) -> None:
 def _label_cuts(hold_out: HoldOut, method: str, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
     """Return the best cut-offs of a binary or multilabel table, and those of each fold."""
     table, metric = hold_out.table, goal.metric
-    if table.target.task == "binary":
-        columns, goal = [[table.target.scored]], replace(goal, flagged=table.target.scored)
+    if table.task.is_binary:
+        columns, goal = [[table.task.scored]], replace(goal, flagged=table.task.scored)
     else:
         assert isinstance(metric, CountMetric)
         # A micro average adds up all labels' counts, so they share one cut-off.
-        labels = list(range(len(table.target.labels)))
+        labels = list(range(len(table.task.labels)))
         columns = [labels] if metric.average == "micro" else [[code] for code in labels]
         goal = replace(goal, metric=replace(metric, average="binary", positive=1))
     found = np.full((len(table.folds) + 1, sum(map(len, columns))), np.nan)
@@ -209,9 +209,9 @@ def _learnt(cuts: np.ndarray) -> np.ndarray:
 
 def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
     """Say how near the best cut-off comes to a limit that none meets."""
-    target, counts = tuned.target, tuned.counts(tuned.pool)
-    codes = _cut_codes(target)
-    if getattr(goal.metric, "average", "") == "micro" and not target.has_classes:
+    task, counts = tuned.task, tuned.counts(tuned.pool)
+    codes = _cut_codes(task)
+    if getattr(goal.metric, "average", "") == "micro" and not task.has_classes:
         counts, codes = counts.summed(axis=-1), codes[:1]
     if goal.fills_top and not (counts.tp + counts.fp)[0, codes].any():
         raise ValueError(
@@ -223,7 +223,7 @@ def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
     for name, floor in goal.floors.items():
         values = np.nan_to_num(getattr(formulas, name)(counts)[0, codes])
         if values.min() < floor - 1e-9:
-            of = f" for {target.label(codes[values.argmin()])!r}" * (len(codes) > 1)
+            of = f" for {task.label(codes[values.argmin()])!r}" * (len(codes) > 1)
             raise ValueError(
                 f"No threshold reaches {name} {floor:g}{of}. The best{beside} is "
                 f"{values.min():.4f}."

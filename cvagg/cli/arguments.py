@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ..core.version import __version__
+from ..core import __version__
 from ..io.tables import WORKBOOKS
 
 _EXAMPLES = """examples:

@@ -8,35 +8,32 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord
-from ..core.vocabulary import command_words
 from ..io.writing import write_csv
 from ..report import layouts, tables
 from ..report.document import Section
 from ..report.printout import describe
 from ..result import CVResult, record_of
 from ..result.comparison import Comparison
-from .arguments import OPTION_OF_ARGUMENT
 from .inputs import SEGMENTS_OF_A_RESULT, Model, read_models
 
 
 def run(options: Namespace) -> str:
     """Write the files that were asked for, and return what to print."""
-    with command_words(OPTION_OF_ARGUMENT):
-        models = read_models(options)
-        if options.command == "compare" and len(models) < 2:
-            raise ValueError(
-                "compare needs two or more models: a file for each, a column for each as in "
-                "--pred A B, or a column that names them as in --model COL."
-            )
-        results = {name: _decided(model.result, options) for name, model in models.items()}
-        first, *others = results.values()
-        shown = _compared(results) if others else first
-        subgroups = _subgroups(models, results, options.by) if options.by else None
-        output = _render(shown, subgroups, options)
-        if options.save:
-            shown.save(options.save)
-        if options.html:
-            shown.to_html(options.html, segments=next(iter(models.values())).segments)
+    models = read_models(options)
+    if options.command == "compare" and len(models) < 2:
+        raise ValueError(
+            "compare needs two or more models: a file for each, a column for each as in "
+            "--pred A B, or a column that names them as in --model COL."
+        )
+    results = {name: _decided(model.result, options) for name, model in models.items()}
+    first, *others = results.values()
+    shown = _compared(results) if others else first
+    subgroups = _subgroups(models, results, options.by) if options.by else None
+    output = _render(shown, subgroups, options)
+    if options.save:
+        shown.save(options.save)
+    if options.html:
+        shown.to_html(options.html, segments=next(iter(models.values())).segments)
     return output
 
 

@@ -11,18 +11,15 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from ..core.binding import class_named, column_order, stems
-from ..core.columns import encode
-from ..core.outputs import Outputs, read_scores, spread
+from ..core.columns import column_order, encode, show, stems
 from ..core.predictions import Predictions
-from ..core.target import Target, Task, show
-from ..core.vocabulary import command_words
+from ..core.score_columns import class_named, read_scores
+from ..core.task import Outputs, Task
 from ..io.tables.cells import Cells, find_label
 from ..io.tables.table import Table
 from ..metrics.tasks import task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
-from .arguments import OPTION_OF_ARGUMENT
 from .roles import Roles
 from .row_ids import refuse_recurring
 
@@ -110,12 +107,16 @@ class ModelTable:
         if self.keys is not None:
             given["row"] = self.keys.iloc[:, : 2 if "--time" in self.keys else 1]
         given |= {"fold": options.period, **self.design}
-        with command_words(OPTION_OF_ARGUMENT, self.table.place):
-            record = record_of(from_predictions(**given, task=task or implied))
-            self._refuse_class_names(record.table.target)
-            table = self._with_margins(record.table, given["y_true"])
+        record = record_of(from_predictions(**given, task=task or implied))
+        self._refuse_class_names(record.table.task)
+        table = self._with_margins(record.table, given["y_true"])
         # A tool's own row numbers are no labels, and would not pair with a saved result's index.
-        return CVResult(replace(record, table=table if options.id else replace(table, index=None)))
+        return CVResult(
+            replace(
+                record,
+                table=table if options.id else replace(table, rows=replace(table.rows, key=None)),
+            )
+        )
 
     def _stated(self, role: str) -> str | None:
         """Return what a column that is the same throughout says."""
@@ -145,12 +146,12 @@ class ModelTable:
         by_place = np.ndim(truth) == 2 and not column_order(names, [*truth], "y_score")
         return scores.to_numpy() if by_place else scores
 
-    def _refuse_class_names(self, target: Target) -> None:
+    def _refuse_class_names(self, task: Task) -> None:
         """Keep one of several models from being turned round for a name such as "score_0"."""
         names = self.options.score
         if len(self.roles.get("score", ())) == 1 < len(names):
-            named = (class_named(name, target) for name in names)
-            if len({target.positive if code is None else code for code in named}) > 1:
+            named = (class_named(name, task) for name in names)
+            if len({task.positive if code is None else code for code in named}) > 1:
                 raise ValueError(
                     f"The --score columns {show(names)} are named as if for different classes. If "
                     "they are one model's, run cvagg report. If they are several models', rename "
@@ -159,12 +160,12 @@ class ModelTable:
 
     def _with_margins(self, table: Predictions, truth: Any) -> Predictions:
         """Add the margins that `CVResult.predictions` lists beside probabilities."""
-        names, target = self.roles.get("margin", ()), table.target
+        names, task = self.roles.get("margin", ()), table.task
         if not names or table.proba is None or any(self.cells.blanks(n).any() for n in names):
             return table
-        read = read_scores(self._scores("margin", truth), Outputs(target))
-        assert read.margin is not None
-        return replace(table, margin=spread(read.margin, target, target, "margin", read.lone))
+        read, single = read_scores(self._scores("margin", truth), Outputs(task))
+        margin = read.values["decision_function"]
+        return table.with_values("decision_function", margin if single else -margin)
 
 
 def _output_names(columns: list[str]) -> list[Any]:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..core.columns import encode, first_repeated, joint_codes, plain
-from ..core.target import show
+from ..core.columns import encode, first_repeated, joint_codes, plain, show
 from ..io.tables.cells import Cells
 from ..io.tables.table import Table
 

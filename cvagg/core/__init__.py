@@ -1,1 +1,3 @@
-"""Labels, splits, the predictions table and counts: frozen data on NumPy arrays."""
+"""Tasks, rows, folds and the table of predictions: frozen data on NumPy arrays."""
+
+__version__ = "0.3.0"

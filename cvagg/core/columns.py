@@ -1,5 +1,9 @@
 """Per-row input, as users hold it, turned into checked NumPy arrays."""
 
+import re
+from collections.abc import Sequence
+from itertools import product, takewhile
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -8,7 +12,6 @@ from scipy import sparse
 
 from .limits import MAX_CELLS, MAX_PREDICTIONS, check_limit
 from .segments import code_type, tally
-from .vocabulary import argument, place
 
 
 def count_rows(values: Any, name: str) -> int:
@@ -34,28 +37,6 @@ def index_of(*inputs: Any) -> pd.Index | None:
 def is_unnamed(axis: Any) -> bool:
     """Whether a pandas axis is just 0, 1, 2, ... by default. pandas makes [1, 0] a range too."""
     return isinstance(axis, pd.RangeIndex) and (axis.start, axis.step) == (0, 1)
-
-
-def check_aligned(**inputs: Any) -> None:
-    """Refuse inputs that differ in length, or that hold one index in two orders."""
-    given = {name: values for name, values in inputs.items() if values is not None}
-    lengths = {name: count_rows(values, name) for name, values in given.items()}
-    if len(set(lengths.values())) > 1:
-        sizes = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
-        raise ValueError(f"The inputs differ in their number of rows: {sizes}. Pass one per row.")
-    indexed = [(name, i) for name, values in given.items() if (i := index_of(values)) is not None]
-    for name, index in indexed[1:]:
-        first, reference = indexed[0]
-        if not index.equals(reference) and index.isin(reference).all():
-            if not reference.isin(index).all():
-                continue
-            row = int(np.argmax(index != reference))
-            raise ValueError(
-                f"{name} holds the index labels of {first} in another order (from row {row} on), "
-                f"and rows are paired by position. To pair by label, reindex: "
-                f"{name}.reindex({first}.index). If the positions are right, pass arrays: "
-                f"{name}.to_numpy()."
-            )
 
 
 def as_array(values: Any, name: str) -> Any:
@@ -86,8 +67,7 @@ def refuse_rows(bad: np.ndarray, values: Any, name: str, fault: str, fix: str) -
     if bad.any():
         where = np.unravel_index(np.argmax(bad), bad.shape)
         value = values[where if len(where) > 1 else where[0]]
-        at = place(int(where[0]))
-        raise ValueError(f"{argument(name)} has {fault} at {at}: {plain(value)!r}. {fix}")
+        raise ValueError(f"{name} has {fault} at row {where[0]}: {plain(value)!r}. {fix}")
 
 
 def plain(value: Any) -> Any:
@@ -169,3 +149,102 @@ def first_repeated(codes: np.ndarray) -> int | None:
     return (
         int(pd.Index(codes).duplicated().argmax()) if (ordered[1:] == ordered[:-1]).any() else None
     )
+
+
+def same_division(a: np.ndarray | None, b: np.ndarray | None) -> bool:
+    """Whether two columns of codes divide the entries alike, under whatever names."""
+    if a is None or b is None:
+        return a is b
+    return nested_in(a, b) and nested_in(b, a)
+
+
+def are_codes(codes: np.ndarray, size: int, count: int) -> bool:
+    """Whether an array, which may come from a file, holds `size` positions among `count`."""
+    whole = codes.dtype.kind in "iu" and np.can_cast(codes.dtype, np.int64)
+    return (
+        whole and codes.shape == (size,) and (not size or 0 <= codes.min() <= codes.max() < count)
+    )
+
+
+def show(labels: Any, most: int = 8) -> str:
+    """List labels for a message."""
+    shown = ", ".join(repr(plain(label)) for label in labels[:most])
+    return shown + (f", and {len(labels) - most:,} more" if len(labels) > most else "")
+
+
+def encode_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the class labels in scikit-learn's order, and each row's position among them."""
+    labels, codes = encode(values, name)
+    if labels.dtype == object:
+        if not (text := np.array([isinstance(label, str) for label in labels])).all():
+            odd = text[codes] != text[codes[0]]
+            refuse_rows(odd, labels[codes], name, "text mixed with other labels", "Use one type.")
+            labels = np.asarray(pd.Index(labels.tolist(), tupleize_cols=False))
+    elif labels.dtype.kind == "U":
+        labels = labels.astype(object)
+    elif labels.dtype.kind == "f" and (endless := np.isinf(labels)).any():
+        refuse_rows(endless[codes], labels[codes], name, "an infinite value", "Drop such rows.")
+    if (labels[1:] < labels[:-1]).any():  # a categorical sorts by its own order
+        order = np.argsort(labels)
+        labels, codes = labels[order], np.argsort(order).astype(codes.dtype)[codes]
+    return labels, codes
+
+
+def as_outcomes(values: Any, name: str) -> Any:
+    """Return what `as_array` does, with Python's number objects, such as `Decimal`, as numbers."""
+    array = as_array(values, name)
+    if array.dtype != object or not array.size or not isinstance(array.flat[0], Number):
+        return array
+    kind = pd.api.types.infer_dtype(array.ravel(), skipna=False)
+    is_numeric = kind in ("integer", "floating", "mixed-integer-float", "decimal")
+    return pd.to_numeric(array.ravel()).reshape(array.shape) if is_numeric else array
+
+
+def has_fractions(values: Any) -> bool:
+    """Whether some values are numbers that are not whole."""
+    if values.dtype.kind != "f":
+        return False
+    numbers = np.asarray(values, dtype=np.float64)
+    return any((np.floor(part) < part).any() for part in (numbers[:100], numbers))
+
+
+def names_of(values: Any) -> list[Any]:
+    """Return the names of a table's columns, or that of a single column, if there are any."""
+    names = [values.name] if isinstance(values, pd.Series) else getattr(values, "columns", ())
+    return [] if is_unnamed(names) else list(names)
+
+
+def stems(names: Sequence[Any]) -> list[str]:
+    """Drop the words that all names begin or end with: "true_a" and "true_b" give "a" and "b"."""
+    words = [re.split(r"(?<=[\W_])|(?=[\W_])", str(name)) for name in names]
+    for _ in ("front", "back"):
+        shared = shared_start([own[:-1] for own in words])
+        words = [own[shared:][::-1] for own in words]
+    return ["".join(own) for own in words]
+
+
+def shared_start(sequences: Sequence[Sequence[str]]) -> int:
+    """Count the items that all sequences begin with."""
+    return len([*takewhile(lambda items: len({*items}) == 1, zip(*sequences, strict=False))])
+
+
+def column_order(names: Sequence[Any], wanted: Sequence[Any], name: str) -> list[int] | None:
+    """Return where each output of the truth stands among these columns, if their names say."""
+    texts = [*map(str, names)], [*map(str, wanted)]
+    if not len(set(texts[0])) == len(names) == len(wanted):
+        return None
+    for own, other in product((texts[0], stems(names)), (texts[1], stems(wanted))):
+        if set(own) == set(other):
+            position = {text: k for k, text in enumerate(own)}
+            return [position[text] for text in other]
+    if any(text != other and text in texts[1] for text, other in zip(*texts, strict=True)):
+        raise ValueError(
+            f"{name} has the columns {show(names)}, but the truth has {show(wanted)}. "
+            "Give both the same names."
+        )
+    return None
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """Return the names of a pandas or polars table's columns, or `None` for any other X."""
+    return list(X.columns) if isinstance(X, pd.DataFrame) or hasattr(X, "with_columns") else None

@@ -1,76 +1,251 @@
-"""The design of a validation: what is independent, what is repeated, and what overlaps in time.
+"""The design of a validation: which fold tested which row, and what is independent of what.
 
-It is read from the truth, the folds, the groups and the times, never from what a model said.
+It follows from the truth, the folds, the groups and the times, never from what a model predicted.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from .predictions import Predictions
+from .columns import encode, index_of, plain, show
+from .findings import Finding
+from .rows import Rows
 from .segments import Segments, code_type, tally
+from .splits import Split
+from .task import Task
 
 # Time folds that share less than this part of their times only touch, as when a cut splits a day.
 LEAST_OVERLAP = 0.2
 
 
-def design_of(table: Predictions) -> "Design":
-    """Return the table's design, which is read only once."""
-    if "design" not in (memo := table.pool.memo):
-        memo["design"] = Design(replace(table, y_pred=None, proba=None, margin=None))
-    return memo["design"]
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """What is known of each fold. Mappings are keyed by the fold's position."""
+
+    names: np.ndarray
+    repeat: np.ndarray  # the name of the repeat that each fold belongs to
+    temporal: bool = False  # the folds test successive stretches of time, in this order
+    shuffled_dates: bool = False  # the rows have times, and the folds mix them
+    splits: Sequence[Split] | None = None  # to fit the same folds again
+    # Over time, for each input row: the first fold that trained on it, or else `len(folds)`.
+    first_trained: np.ndarray | None = None
+    unseen: Mapping[int, np.ndarray] = field(default_factory=dict)  # labels missing in training
+    layout: np.ndarray | None = None  # (folds, 2, bins): percent of rows trained on, and tested
+    notes: tuple[str, ...] = ()  # what the splitter wants the reader to know
+    findings: tuple[Finding, ...] = ()  # what only X or the estimator could show
+    failed: Mapping[int, str] = field(default_factory=dict)  # the error of each failed fold
+    error_score: float = np.nan  # a failed fold's score
+    params: tuple[Mapping[str, Any], ...] = ()  # what each fold's model chose, as JSON values
+
+    @classmethod
+    def numbered(cls, count: int) -> "Folds":
+        """Make folds 0 to `count` - 1 of a single repeat."""
+        return cls(np.arange(count), np.zeros(count, dtype=np.intp))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def name(self, position: int) -> Any:
+        """Return a fold's name as a Python value."""
+        return plain(self.names[position])
+
+    def named(self, name: Any) -> np.ndarray:
+        """Mark the folds with this name. Where names are not numbers, a number is a position."""
+        names = pd.Index(self.names)
+        by_position = isinstance(name, int | np.integer) and names.dtype.kind not in "iuf"
+        chosen = np.asarray((np.arange(len(self)) if by_position else names) == name)
+        if not chosen.any():
+            raise ValueError(f"There is no fold {name!r}. The folds are {show(self.names)}.")
+        return chosen
+
+    @property
+    def index(self) -> pd.Index:
+        """Each fold's name, with its repeat's where the name alone is not unique."""
+        names = pd.Index(self.names, name="fold", copy=True)
+        if names.is_unique:
+            return names
+        return pd.MultiIndex.from_arrays([self.repeat, names], names=["repeat", "fold"])
+
+    @cached_property
+    def repeats(self) -> tuple[np.ndarray, np.ndarray]:
+        """The names of the repeats, and each fold's position among them."""
+        return encode(self.repeat, "repeat")
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The facts that the headline, intervals and resampling depend on. Each is read on demand."""
+    """One entry for each time that a fold tested a row, in no particular order."""
 
-    _table: Predictions
+    rows: Rows
+    folds: Folds
+    fold: np.ndarray  # positions in `folds`
+    y_true: np.ndarray
+    weight: np.ndarray | None = None
+    row: np.ndarray | None = None  # positions in `rows`; None means 0, 1, 2, ...
+    line: np.ndarray | None = None  # positions in a stored table that lists some rows again
+
+    def __len__(self) -> int:
+        return len(self.y_true)
+
+    @property
+    def task(self) -> Task:
+        """What is predicted."""
+        return self.rows.task
+
+    @property
+    def n_rows(self) -> int:
+        """The number of input rows, tested or not."""
+        rows = self.rows
+        return int(rows.weight.sum()) if rows.counted and rows.weight is not None else len(rows)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each entry's position among the rows."""
+        return np.arange(len(self)) if self.row is None else self.row
+
+    @cached_property
+    def group(self) -> np.ndarray | None:
+        """Each entry's position among the names of the groups."""
+        return self._of_entries(self.rows.group)
+
+    @property
+    def times(self) -> pd.Index | None:
+        """Each entry's time."""
+        return self._of_entries(self.rows.time)
+
+    def _of_entries(self, per_row: Any) -> Any:
+        return per_row if per_row is None or self.row is None else per_row[self.row]
+
+    @property
+    def sample_weight(self) -> np.ndarray | None:
+        """The user's weights, if there are any."""
+        return None if self.rows.counted else self.weight
+
+    @property
+    def copies(self) -> np.ndarray | None:
+        """How many rows each entry stands for, where that is not one."""
+        return self.weight if self.rows.counted else None
+
+    def require_rows(self, purpose: str) -> None:
+        """Refuse a table of confusion cells."""
+        if self.rows.counted:
+            raise ValueError(
+                f"{purpose} needs rows, and a result made from counts has no rows. See "
+                "fold_counts(), or use from_predictions."
+            )
+
+    def is_class(self, code: int) -> np.ndarray:
+        """Mark the entries whose truth is, or includes, this class."""
+        return self.y_true[:, code] if self.task.is_multilabel else self.y_true == code
+
+    @property
+    def input_order(self) -> np.ndarray:
+        """The entries in the order in which users see them: by repeat, and then by row."""
+        if self.row is None:
+            return np.arange(len(self))
+        return np.lexsort((self.row, self.by_repeat.codes))
+
+    def align(self, values: Any, name: str) -> np.ndarray:
+        """Return where each entry's value stands among a user's values for the rows.
+
+        A pandas object is matched by its index, and anything else by position in the input. One
+        with the very index of `CVResult.predictions` has a value for each prediction.
+        """
+        self.require_rows(f"Reading {name} row by row")
+        index, row = index_of(values), self.positions
+        if index is not None and len(index) == len(self) and not index.equals(self.rows.labels):
+            order = self.input_order
+            if index.equals(self.rows.labels[row[order]]) and not index.equals(
+                self.rows.line_labels
+            ):
+                return np.argsort(order)
+        return self.rows.locate(values, name, row, row if self.line is None else self.line)
+
+    @property
+    def coverage(self) -> dict[str, int]:
+        """The number of rows, and of those that were tested never and more than once."""
+        if self.row is None or self.rows.counted:
+            return {"n_rows": self.n_rows, "never_tested": 0, "tested_again": 0}
+        tests = np.bincount(self.row, minlength=self.n_rows)
+        if self.rows.selected is not None:
+            tests = tests[self.rows.selected]
+        never, again = int((tests == 0).sum()), int((tests > 1).sum())
+        return {"n_rows": len(tests), "never_tested": never, "tested_again": again}
+
+    @cached_property
+    def pool(self) -> Segments:
+        """All entries as one segment."""
+        return Segments(np.broadcast_to(np.uint8(0), len(self)), 1)
+
+    @cached_property
+    def by_fold(self) -> Segments:
+        """A segment for each fold."""
+        return Segments(self.fold, len(self.folds))
+
+    @cached_property
+    def by_repeat(self) -> Segments:
+        """A segment for each repeat."""
+        names, of_fold = self.folds.repeats
+        return self.pool if len(names) == 1 else Segments(of_fold[self.fold], len(names))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every fold has all its test rows, which a subset or a failed fold has not."""
+        sizes = self.by_fold.sizes()
+        if self.folds.splits is None:
+            return self.rows.selected is None and bool(sizes.all())
+        return bool(sizes.all()) and sizes.tolist() == [len(s.test) for s in self.folds.splits]
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether these are a fixed model's predictions, which have no folds of their own."""
+        return len(self.folds) == 1 and self.folds.layout is None and not self.rows.counted
 
     @property
     def unit(self) -> Literal["row", "group", "time fold"]:
         """What counts as one independent observation."""
-        if self._table.folds.temporal:
+        if self.folds.temporal:
             return "time fold"
-        return "row" if self._table.group is None else "group"
+        return "row" if self.rows.group is None else "group"
 
     @cached_property
     def clusters(self) -> Segments | None:
         """The groups, or the blocks of time folds; `None` where rows are the units."""
-        table = self._table
-        if table.folds.temporal:
-            blocks = self.block_of_fold
-            return Segments(blocks[table.fold], int(blocks.max()) + 1)
-        if table.group is None or table.group_names is None:
-            return None
-        return Segments(table.group, len(table.group_names))
+        if self.folds.temporal:
+            return Segments(self.block_of_fold[self.fold], int(self.block_of_fold.max()) + 1)
+        return None if self.group is None else Segments(self.group, self.n_groups)
 
     @property
     def unit_codes(self) -> np.ndarray:
-        """Each prediction's unit. All predictions of one row have the same."""
-        return self._table.rows if self.clusters is None else self.clusters.codes
+        """Each entry's unit. All entries of one row have the same."""
+        return self.positions if self.clusters is None else self.clusters.codes
 
     @cached_property
     def n_units(self) -> float:
         """The number of clusters, or else of rows, that have any weight. Repeats add none."""
-        table = self._table
         if self.clusters is not None:
-            return float(np.count_nonzero(self.clusters.sizes(table.weight)))
-        if table.copies is not None:
-            return float(table.copies.sum())
-        rows = len(table) if table.weight is None else np.count_nonzero(table.weight)
+            return float(np.count_nonzero(self.clusters.sizes(self.weight)))
+        if self.copies is not None:
+            return float(self.copies.sum())
+        rows = len(self) if self.weight is None else np.count_nonzero(self.weight)
         return rows / self.times_tested
+
+    def deal(self, n_parts: int) -> Segments:
+        """Deal whole units at random into parts. Every table of these rows gets the same deal."""
+        counts = {"row": len(self.rows), "group": self.n_groups, "time fold": len(self.folds)}
+        count = counts[self.unit]
+        return Segments(_deal(count, n_parts)[self.unit_codes], min(count, n_parts))
 
     @cached_property
     def block_of_fold(self) -> np.ndarray:
         """Each time fold's block: a first fold, and the later ones that overlap it in time."""
-        table = self._table
-        order = table.rows if table.times is None else pd.factorize(table.times, sort=True)[0]
-        spans = pd.Series(order).groupby(table.fold).agg(["min", "max"]).sort_values(["min", "max"])
-        blocks, block, reach = np.zeros(len(table.folds), code_type(len(table.folds))), -1, -1
+        order = self.positions if self.times is None else pd.factorize(self.times, sort=True)[0]
+        spans = pd.Series(order).groupby(self.fold).agg(["min", "max"]).sort_values(["min", "max"])
+        blocks, block, reach = np.zeros(len(self.folds), code_type(len(self.folds))), -1, -1
         for fold, first, last in spans.itertuples():
             if reach - first + 1 <= LEAST_OVERLAP * (last - first + 1):
                 block, reach = block + 1, last
@@ -80,56 +255,55 @@ class Design:
     @property
     def overlaps(self) -> bool:
         """Whether some time folds test the same stretch of time."""
-        if not self._table.folds.temporal:
+        if not self.folds.temporal:
             return False
-        return bool(self.block_of_fold.max() + 1 < np.count_nonzero(self._table.by_fold.sizes()))
+        return bool(self.block_of_fold.max() + 1 < np.count_nonzero(self.by_fold.sizes()))
 
     @cached_property
     def knows_rows(self) -> bool:
-        """Whether predictions of one row can be told. Repeats that were merely stacked hide it."""
-        table = self._table
-        if len(table.folds.repeats[0]) == 1 or table.stacked is not None or not len(table):
+        """Whether it is known which entries are of one row. Repeats without `row=` hide that."""
+        if len(self.folds.repeats[0]) == 1 or self.line is not None or not len(self):
             return True
-        if table.row is None:
+        if self.row is None:
             return False
-        return table.folds.layout is not None or np.bincount(table.row).max() > 1
+        return self.folds.layout is not None or np.bincount(self.row).max() > 1
 
     @cached_property
     def times_tested(self) -> float:
-        """How often the row of a typical prediction was tested."""
-        table = self._table
-        if not len(table) or (len(table.folds.repeats[0]) == 1 and not table.folds.temporal):
+        """How often the row of a typical entry was tested."""
+        if not len(self) or (len(self.folds.repeats[0]) == 1 and not self.folds.temporal):
             return 1.0
         if not self.knows_rows:  # any repeat may then hold the same rows as any other
-            return float(np.count_nonzero(table.by_repeat.sizes()))
-        tests = np.bincount(table.rows)
-        return float(tests @ tests / len(table))
+            return float(np.count_nonzero(self.by_repeat.sizes()))
+        tests = np.bincount(self.positions)
+        return float(tests @ tests / len(self))
 
     @cached_property
     def sides(self) -> np.ndarray:
         """The number of rows `(2, folds, classes)` in and out of each class. Weight 0 is no row."""
-        table = self._table
-        rows = None if table.sample_weight is None else (table.sample_weight > 0).astype(float)
-        rows = table.copies if rows is None else rows
-        if table.target.has_classes:
-            shape = (len(table.folds), len(table.target.labels))
-            inside = tally([table.fold, table.y_true], shape, rows)
+        rows = self.copies if self.sample_weight is None else (self.sample_weight > 0).astype(float)
+        if self.task.has_classes:
+            inside = tally([self.fold, self.y_true], (len(self.folds), len(self.task.labels)), rows)
         else:
-            inside = table.by_fold.sums(table.y_true * (True if rows is None else rows[:, None]))
-        return np.array([inside, table.by_fold.sizes(rows)[:, None] - inside], dtype=np.float64)
+            inside = self.by_fold.sums(self.y_true * (True if rows is None else rows[:, None]))
+        return np.array([inside, self.by_fold.sizes(rows)[:, None] - inside], dtype=np.float64)
 
     @property
     def n_groups(self) -> int:
         """The number of groups that the folds were drawn from, whether or not they are tested."""
-        return 0 if self._table.group_names is None else len(self._table.group_names)
+        return 0 if self.rows.group_names is None else len(self.rows.group_names)
 
     @cached_property
     def groups_per_fold(self) -> float:
         """How many equal groups a typical row's fold is worth. Without groups, infinitely many."""
-        table = self._table
-        if self.unit != "group" or table.group is None or not len(table):
+        if self.unit != "group" or self.group is None or not len(self):
             return np.inf
-        pairs = table.group.astype(np.int64) * len(table.folds) + table.fold
+        pairs = self.group.astype(np.int64) * len(self.folds) + self.fold
         pairs, rows = np.unique(pairs, return_counts=True)
-        sizes = table.by_fold.sizes()[pairs % len(table.folds)]
-        return float(len(table) / (rows**2 / sizes).sum())
+        sizes = self.by_fold.sizes()[pairs % len(self.folds)]
+        return float(len(self) / (rows**2 / sizes).sum())
+
+
+@lru_cache(maxsize=2)  # a search asks once for each candidate
+def _deal(n_units: int, n_parts: int) -> np.ndarray:
+    return (np.random.default_rng(0).permutation(n_units) % n_parts).astype(code_type(n_parts))

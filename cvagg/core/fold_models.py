@@ -4,15 +4,15 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .outputs import FIELD_OF_METHOD, SCORE_METHODS, Outputs, other_side
 from .predictions import Predictions
 from .rule import USUAL_CUT, Rule
 from .segments import code_type
+from .task import Outputs
+from .tasks import each_label
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,62 +32,41 @@ class FoldModels(ABC):
 
     def average(self, X: Any, method: str) -> np.ndarray:
         """Average numbers, or each label's scores or votes, over the folds that have any."""
-        kind, target = FIELD_OF_METHOD[method], self.table.target
+        task = self.table.task
         total = count = np.zeros((), dtype=np.float32)  # single precision stays single
         for fold, model in enumerate(self.models):
             if model is None:
                 continue
             # A copy, since a step with copy=False would change the rows for the next model.
-            values = getattr(self.answer(fold, copy.deepcopy(X), [method]), kind)
-            if target.has_classes and method == "predict":
-                values = values[:, None] == np.arange(len(target.labels))
-            elif target.has_classes:
-                values = each_label(values, kind)
+            values = self.answer(fold, copy.deepcopy(X), [method]).values[method]
+            if task.has_classes and method == "predict":
+                values = values[:, None] == np.arange(len(task.labels))
+            elif task.has_classes:
+                values = each_label(values, method)
             known = ~np.isnan(values)  # a fold has no margin for a class that it never saw
             total, count = total + np.where(known, values, 0), count + known
         return np.where(count > 0, total / np.maximum(count, 1), -np.inf)
 
     def predict(self, X: Any, rule: Rule | None) -> np.ndarray:
         """Return class codes, multilabel booleans or numbers."""
-        task = self.table.target.task
+        task = self.table.task
         if rule is not None:
             scores = self.as_cut(self.average(X, rule.method), rule)
-            return rule.apply(scores, multilabel=task == "multilabel" and scores.ndim == 2)
-        method = self._decisive_method
+            return rule.apply(scores, multilabel=task.is_multilabel and scores.ndim == 2)
+        method = self.table.decisive_method
         scores = self.average(X, method)
-        if task == "regression":
+        if task.is_regression:
             return scores
         if method == "predict" and self.table.available(["predict_proba"]):
             # A vote can be tied. This is too little to outweigh a single one.
             scores = scores + (self.average(X, "predict_proba") - 0.5) / (2 * len(self.models))
-        return top_labels(scores, method, multilabel=task == "multilabel")
+        return top_labels(scores, method, multilabel=task.is_multilabel)
 
     def as_cut(self, scores: np.ndarray, rule: Rule | None) -> np.ndarray:
         """Keep one class's scores alone, if the rule sets that class against the rest."""
         if rule is None or rule.one_class is None:
             return scores
-        return scores[:, self.table.target.code(rule.one_class)]
-
-    @cached_property
-    def _decisive_method(self) -> str:
-        """The scores that the models' labels follow. With a cut-off of their own, they vote."""
-        table = self.table
-        for method in filter(lambda method: table.available([method]), SCORE_METHODS):
-            kind = FIELD_OF_METHOD[method]
-            scores = np.nan_to_num(each_label(getattr(table, kind), kind), nan=-np.inf)
-            if table.target.task == "multilabel":
-                cut = USUAL_CUT[method]
-                follows = (table.y_pred == (scores > cut)) | (scores == cut)
-            else:
-                follows = scores[np.arange(len(table)), table.y_pred] == scores.max(axis=1)
-            if follows.all():
-                return method
-        return "predict"
-
-
-def each_label(scores: np.ndarray, kind: str) -> np.ndarray:
-    """Give the first of two classes its own column of scores too."""
-    return scores if scores.ndim == 2 else np.column_stack([other_side(scores, kind), scores])
+        return scores[:, self.table.task.code(rule.one_class)]
 
 
 def top_labels(scores: np.ndarray, method: str, *, multilabel: bool) -> np.ndarray:

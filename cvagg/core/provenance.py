@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy
 
-from .outputs import FIELD_OF_METHOD
-from .version import __version__
+from . import __version__
+from .task import PREDICTED, SCORES
 
 VERSIONS = {
     "python": platform.python_version(),
@@ -46,7 +46,7 @@ def provenance(
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "estimator": None if estimator is None else type(estimator).__name__,
-        "methods": [method for method in FIELD_OF_METHOD if hasattr(estimator, method)],
+        "methods": [method for method in PREDICTED | SCORES if hasattr(estimator, method)],
         "params": described | _as_chosen(params, chosen),
         "splitter": None if splitter is None else _describe_splitter(splitter),
         "data": data,

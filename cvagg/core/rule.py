@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .outputs import FIELD_OF_METHOD, other_side
 from .segments import code_type
+from .tasks import other_side
 from .types import Label
 
 USUAL_CUT = {"predict_proba": 0.5, "decision_function": 0.0}
@@ -79,7 +79,7 @@ def decide(
     if positive is None:
         return scores >= cuts
     if scores.ndim == 1:
-        own = scores if positive == 1 else other_side(scores, FIELD_OF_METHOD[method])
+        own = scores if positive == 1 else other_side(scores, method)
     else:
         own = scores[:, positive]
     flagged = own >= cuts[..., 0]

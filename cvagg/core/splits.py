@@ -4,7 +4,7 @@ import os
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any, NamedTuple
 
@@ -12,6 +12,10 @@ import numpy as np
 
 LAYOUT_BINS = 200
 MOST_LISTED_IN_MEMORY = 2**20  # positions, over all folds
+MOST_KEPT = 2**22  # numbers in a result's splits; only many shuffled splits of many rows need more
+
+# How a split holds its training rows. These numbers are part of the archive format.
+REST, LISTED, RUNS, RUNS_IN_TIME, PACKED = range(5)
 
 
 def stable_order(key: np.ndarray) -> np.ndarray:
@@ -87,19 +91,21 @@ class StoredRows:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """One fold's rows.
+    """One fold's rows, in the order given, since a fit may depend on it.
 
-    Training rows are derived on demand where they are all the others, and packed to a bit a row
-    where they follow the input's order or time. Otherwise leave-one-out, or a fold for each day,
-    would need memory quadratic in the rows. Rows in any other order, as from `ShuffleSplit`, must
-    be listed, and go to a `RowStore`.
+    Training rows take no room where they are all the others. Where they follow the input's order
+    or time, they are the start and stop of each run, or a bit a row. Otherwise leave-one-out, or a
+    fold for each day, would need memory quadratic in the rows. Rows in any other order, as from
+    `ShuffleSplit`, must be listed, and go to a `RowStore`.
     """
 
     _test: np.ndarray | StoredRows
     n_rows: int
-    _listed: np.ndarray | StoredRows | None = None
-    _packed: np.ndarray | None = None
-    _order: np.ndarray | None = None
+    form: int = REST
+    held: np.ndarray | StoredRows = field(
+        default_factory=lambda: np.empty(0, np.uint8)
+    )  # the training rows, in that form
+    time_order: np.ndarray | None = None
     probe: np.ndarray | None = None  # training rows to predict too, as evidence of stability
 
     @classmethod
@@ -108,21 +114,23 @@ class Split:
         train: np.ndarray,
         test: np.ndarray,
         n_rows: int,
-        by_time: RowOrder | None = None,
-        store: RowStore | None = None,
+        by_time: RowOrder | None,
+        store: RowStore,
     ) -> "Split":
-        """Hold positions in the order given, since a fit may depend on it."""
+        """Hold these positions in the shortest form."""
         if _rises(train):
             trained = mask_of(train, n_rows)
             if np.array_equal(trained, ~mask_of(test, n_rows)):
                 return cls(test, n_rows)
-            return cls(test, n_rows, _packed=np.packbits(trained))
+            runs = _runs(trained)
+            if 8 * runs.nbytes > n_rows:
+                return cls(test, n_rows, PACKED, np.packbits(trained))
+            return cls(test, n_rows, RUNS, runs)
         if by_time and _rises(ranks := by_time.rank[train]):
-            packed = np.packbits(mask_of(ranks, n_rows))
-            return cls(test, n_rows, _packed=packed, _order=by_time.rows)
-        if store is None:
-            return cls(test, n_rows, _listed=train)
-        return cls(store.keep(test), n_rows, _listed=store.keep(train))
+            return cls(
+                test, n_rows, RUNS_IN_TIME, store.keep(_runs(mask_of(ranks, n_rows))), by_time.rows
+            )
+        return cls(store.keep(test), n_rows, LISTED, store.keep(train))
 
     @property
     def test(self) -> np.ndarray:
@@ -130,19 +138,38 @@ class Split:
         return np.asarray(self._test, dtype=np.intp)
 
     @property
-    def trains_on_rest(self) -> bool:
-        """Whether the training rows are all the others, in the input's order."""
-        return self._listed is None and self._packed is None
-
-    @property
     def train(self) -> np.ndarray:
         """The positions of the training rows, as a new array."""
-        if self._listed is not None:
-            return np.array(self._listed, dtype=np.intp)
-        if self._packed is None:
+        if self.form == REST:
             return np.flatnonzero(~mask_of(self.test, self.n_rows))
-        chosen = np.flatnonzero(np.unpackbits(self._packed, count=self.n_rows).view(bool))
-        return chosen if self._order is None else self._order[chosen]
+        if self.form == PACKED:
+            return np.flatnonzero(
+                np.unpackbits(np.asarray(self.held, np.uint8), count=self.n_rows).view(bool)
+            )
+        rows = np.array(self.held, dtype=np.intp)
+        if self.form != LISTED:
+            starts, stops = rows.reshape(-1, 2).T
+            sizes = stops - starts
+            rows = np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+        return rows if self.time_order is None else self.time_order[rows]
+
+
+def kept_splits(splits: list[Split]) -> list[Split] | None:
+    """Return splits for a result to keep, with no temporary file; `None` if they are too large."""
+    if sum(split.held.size for split in splits) > MOST_KEPT:
+        return None
+    small = np.min_scalar_type(splits[0].n_rows)
+    return [
+        replace(split, _test=split.test.astype(small), held=np.asarray(split.held).astype(small))
+        if split.form in (LISTED, RUNS_IN_TIME)
+        else split
+        for split in splits
+    ]
+
+
+def _runs(mask: np.ndarray) -> np.ndarray:
+    """Return the start and the stop of each run of marked positions."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False))
 
 
 def _rises(positions: np.ndarray) -> bool:

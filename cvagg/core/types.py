@@ -28,7 +28,7 @@ class Splitter(Protocol):
     split: Callable[..., Iterable[tuple[ArrayLike, ArrayLike]]]
 
 
-Rows = ArrayLike | pd.Series | pd.DataFrame | Shaped  # one entry for each row
+PerRow = ArrayLike | pd.Series | pd.DataFrame | Shaped  # one entry for each row
 Label = Hashable
 MetricLike = str | Callable[..., Any]  # a name, a `make_scorer` object or a callable
 ScoringLike = MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from ..core.columns import count_rows
-from ..core.features import column_names
+from ..core.columns import column_names, count_rows, show
 from ..core.fingerprint import fingerprint
 from ..core.fold_models import FoldModels
-from ..core.outputs import Outputs
 from ..core.predictions import Predictions
-from ..core.target import show
+from ..core.task import Outputs
 from .plan import Plan
 from .respond import outputs_of
 from .spec import FoldResult
@@ -47,9 +45,9 @@ class Ensemble(FoldModels):
                     f"{self.table.n_rows:,} rows that were evaluated."
                 )
             X = _safe_indexing(X, self.trained_on[fold], axis=1)
-        outputs, target = outputs_of(self.models[fold], X, methods, self.table), self.table.target
-        if len(outputs.target.labels) > len(target.labels):
-            new = outputs.target.labels[target.codes(outputs.target.labels) < 0]
+        outputs, task = outputs_of(self.models[fold], X, methods, self.table.rows), self.table.task
+        if len(outputs.task.labels) > len(task.labels):
+            new = outputs.task.labels[task.codes(outputs.task.labels) < 0]
             raise ValueError(f"A fold model predicted {show(new)}, which is not among the labels.")
         return outputs
 

@@ -15,14 +15,24 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from ..core.columns import check_aligned, count_rows, encode, index_of
+from ..core.columns import count_rows, encode, index_of
+from ..core.design import Folds
 from ..core.limits import MAX_PREDICTIONS, check_limit
-from ..core.outputs import Outputs, join_outputs
-from ..core.predictions import Folds, Predictions
+from ..core.predictions import Predictions
+from ..core.rows import Rows, check_aligned
 from ..core.segments import code_type
-from ..core.splits import Bins, RowOrder, RowStore, Split, mask_of, number_repeats, read_positions
-from ..core.target import NO_TARGET, TaskLike, read_truth
-from ..core.training import TrainingRows
+from ..core.splits import (
+    Bins,
+    RowOrder,
+    RowStore,
+    Split,
+    kept_splits,
+    mask_of,
+    number_repeats,
+    read_positions,
+)
+from ..core.task import Outputs, Task
+from ..core.tasks import read_truth
 from ..temporal.times import instants
 from ..temporal.walk_forward import WalkForward
 from .guards import check_folds, examined, index_dates
@@ -33,7 +43,7 @@ from .splitters import choose_splitter
 class Plan:
     """The input's rows, and the folds to fit on them."""
 
-    truth: Predictions
+    rows: Rows
     splits: list[Split]
     folds: Folds
     splitter: Any
@@ -44,20 +54,12 @@ class Plan:
         return sum(len(split.test) for split in self.splits)
 
     @cached_property
-    def groups(self) -> np.ndarray | None:
-        """Each input row's group, by its own name."""
-        truth = self.truth
-        return None if truth.group_names is None else truth.group_names[truth.group]
-
-    @cached_property
     def row_design(self) -> pd.DataFrame:
         """Each input row's `group`, and under time folds a number for its `time`."""
-        truth = self.truth
-        columns: dict[str, Any] = {} if self.groups is None else {"group": self.groups}
+        truth = self.rows
+        columns: dict[str, Any] = {} if truth.group is None else {"group": truth.groups}
         if self.folds.temporal:
-            columns["time"] = (
-                instants(truth.time) if truth.time is not None else range(truth.n_rows)
-            )
+            columns["time"] = instants(truth.time) if truth.time is not None else range(len(truth))
         return pd.DataFrame(columns)
 
     def table(self, outputs: Sequence[Outputs | None]) -> Predictions:
@@ -65,7 +67,7 @@ class Plan:
         done = [fold for fold, output in enumerate(outputs) if output is not None]
         table = self._all_tested if len(done) == len(outputs) else self._tested(done)
         parts = [output for output in outputs if output is not None]
-        return table.with_outputs(join_outputs(parts) if parts else Outputs(table.target))
+        return table.with_outputs(Outputs.join(parts) if parts else Outputs(table.task))
 
     @cached_property
     def _all_tested(self) -> Predictions:
@@ -77,25 +79,15 @@ class Plan:
         rows = np.empty(len(fold), dtype=np.intp)  # filled in place: it may be very large
         for number, size, stop in zip(folds, sizes, np.cumsum(sizes), strict=True):
             rows[stop - size : stop] = self.splits[number].test
-        return self.truth.take(rows, row=rows, fold=fold, folds=self.folds)
+        return Predictions.of(self.rows, rows, fold=fold, folds=self.folds)
 
 
 def read_rows(
-    X: Any,
-    y: Any,
-    *,
-    task: TaskLike | None = None,
-    groups: Any = None,
-    sample_weight: Any = None,
-) -> Predictions:
-    """Read the truth of each input row. The task "other" keeps none, as for clustering."""
-    if y is None or task == "other":
-        target, y_true = NO_TARGET, np.empty((count_rows(X, "X"), 0))
-    else:
-        target, y_true = read_truth(y, "y", task=task)
-    return Predictions.of_truth(
-        target, y_true, sample_weight=sample_weight, groups=groups, indexed=(X, y)
-    )
+    X: Any, y: Any, *, task: str | None = None, groups: Any = None, sample_weight: Any = None
+) -> Rows:
+    """Read each input row. The task "other" keeps no truth, as for clustering."""
+    found = Task.read(X, "X") if y is None else read_truth(y, "y", task=task)
+    return Rows.of(*found, index_of(X, y), sample_weight=sample_weight, groups=groups)
 
 
 def check_rows(X: Any, y: Any, params: Mapping[str, Any], **per_row: Any) -> None:
@@ -110,7 +102,7 @@ def check_rows(X: Any, y: Any, params: Mapping[str, Any], **per_row: Any) -> Non
 
 
 def safe_plan(
-    cv: Any, X: Any, y: Any, truth: Predictions, split_params: Mapping[str, Any], classifier: bool
+    cv: Any, X: Any, y: Any, truth: Rows, split_params: Mapping[str, Any], classifier: bool
 ) -> Plan:
     """Plan folds that keep groups whole and leak nothing, or refuse."""
     if truth.group is None and (groups := split_params.get("groups")) is not None:
@@ -125,22 +117,24 @@ def safe_plan(
 
 
 def draw(
-    splitter: Any, X: Any, y: Any, truth: Predictions, params: Mapping[str, Any]
+    splitter: Any, X: Any, y: Any, truth: Rows, params: Mapping[str, Any]
 ) -> Iterable[tuple[Any, Any]]:
     """Ask the splitter for its pairs of train and test rows, once the first is wanted."""
-    if type(splitter) in (StratifiedKFold, RepeatedStratifiedKFold) and truth.target.has_classes:
-        y = truth.y_true  # the same folds, without sorting text
+    if type(splitter) in (StratifiedKFold, RepeatedStratifiedKFold) and truth.task.has_classes:
+        y = truth.truth  # the same folds, without sorting text
     yield from splitter.split(X, y, **params)
 
 
-def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Predictions) -> Plan:
+def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Rows) -> Plan:
     """Store the splits, and describe them."""
-    n_rows, target = truth.n_rows, truth.target
+    n_rows, task = len(truth), truth.task
     _check_size(n_rows * getattr(splitter, "n_repeats", 1))  # before a single split is drawn
     timeline = splitter.timeline(X) if hasattr(splitter, "timeline") else None
     if timeline and type(splitter) is WalkForward:
         pairs = timeline.splits()  # the same, without reading the times again
-    dates = timeline.time if timeline else index_dates(X)
+    dates = timeline.time if timeline else truth.time
+    if dates is None:
+        dates = index_dates(X)
     clock = None if dates is None else instants(dates)
     by_time = None if clock is None else RowOrder.by(clock)
     bins, store = Bins(n_rows, by_time), RowStore(n_rows)
@@ -154,10 +148,10 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         _check_size(len(test) * splitter.n_splits if one_size else n_tested)
         splits.append(Split.of(train, test, n_rows, by_time, store))
         layout.append([bins.percent(train), bins.percent(test)])
-        if target.has_classes:
-            seen = mask_of(truth.y_true[train], len(target.labels))
+        if task.has_classes:
+            seen = mask_of(truth.truth[train], len(task.labels))
             if not seen.all():
-                unseen[fold] = target.labels[~seen]
+                unseen[fold] = task.labels[~seen]
         if len(train) and len(test):
             forward_in_rows = forward_in_rows and train.max() < test.min()
             if forward_in_time and clock is not None:
@@ -174,12 +168,13 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Pr
         shuffled_dates=dates is not None and not temporal and bool(shuffles),
         unseen=unseen,
         layout=np.array(layout),
-        training=TrainingRows.of(splits, by_time if temporal else None, truth.group),
+        splits=kept_splits(splits),
+        first_trained=_first_trained(splits) if temporal else None,
         notes=timeline.notes if timeline else (),
     )
-    if temporal:
-        time = None if dates is None else pd.Index(dates, copy=True)
-        truth = replace(truth, time=time, first_trained=_first_trained(splits))
+    truth = replace(
+        truth, time=pd.Index(dates, copy=True) if temporal and dates is not None else None
+    )
     return examined(Plan(truth, splits, folds, splitter), X, dates, bool(shuffles))
 
 

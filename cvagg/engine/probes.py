@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.outputs import SCORE_METHODS, Outputs
 from ..core.predictions import Predictions
 from ..core.splits import mask_of
+from ..core.task import SCORE_METHODS, Outputs
 from .plan import Plan
 from .respond import read_responses, respond
 from .spec import FoldData, FoldResult, Inputs
@@ -20,23 +20,23 @@ PROBED_SHARE = 0.1  # of the predictions
 def with_probes(plan: Plan) -> Plan:
     """Choose rows that the last fold trains on and another tests, evenly over the classes."""
     *others, last = plan.splits
-    truth = plan.truth
-    if not others or truth.target.task == "other":
+    truth = plan.rows
+    if not others or not truth.task.is_pooled:
         return plan
-    tested = mask_of(np.concatenate([split.test for split in others]), truth.n_rows)
-    rows = np.flatnonzero(tested & mask_of(last.train, truth.n_rows))
+    tested = mask_of(np.concatenate([split.test for split in others]), len(truth))
+    rows = np.flatnonzero(tested & mask_of(last.train, len(truth)))
     count = int(np.clip(PROBED_SHARE * plan.n_predictions, FEWEST_PROBES, MOST_PROBES))
     if len(rows) > count:
         waits = np.random.default_rng(0).standard_exponential(len(rows))
-        if truth.target.has_classes:
-            waits *= np.bincount(classes := truth.y_true[rows])[classes]
+        if truth.task.has_classes:
+            waits *= np.bincount(classes := truth.truth[rows])[classes]
         rows = np.sort(rows[np.argpartition(waits, count)[:count]])
     return replace(plan, splits=[*others, replace(last, probe=rows)]) if len(rows) else plan
 
 
 def probe(model: Any, inputs: Inputs, data: FoldData) -> Outputs | None:
     """Score the fold's probe rows in one call. A model that cannot only loses the evidence."""
-    regression = data.spec.truth.target.task == "regression"
+    regression = data.spec.rows.task.is_regression
     spec = replace(data.spec, needed=(("predict",) if regression else SCORE_METHODS,), optional=())
     try:
         responses = respond(model, inputs, "probe", spec)
@@ -51,5 +51,7 @@ def with_in_sample(table: Predictions, plan: Plan, results: Sequence[FoldResult]
     if rows is None or probed is None:
         return table
     fold = np.full(len(rows), len(results) - 1, dtype=table.fold.dtype)
-    in_sample = plan.truth.take(rows, fold=fold, folds=table.folds)
-    return replace(table, in_sample=in_sample.with_outputs(probed.under(table.target)))
+    in_sample = Predictions.of(
+        table.rows, rows, fold=fold, folds=table.folds, outputs=probed.under(table.task)
+    )
+    return replace(table, in_sample=in_sample)

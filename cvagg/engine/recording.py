@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.columns import check_aligned, count_rows
-from ..core.outputs import (
-    FIELD_OF_METHOD,
-    Outputs,
-    complete_scores,
-    join_outputs,
-    read_predicted,
-    read_scores,
-)
+from ..core.columns import count_rows
 from ..core.predictions import Predictions
+from ..core.rows import check_aligned
+from ..core.score_columns import complete_scores, read_scores
 from ..core.splits import read_positions
-from ..core.target import NUMBERS, are_estimates
+from ..core.task import Outputs
+from ..core.tasks import Regression, are_estimates
 from .plan import Plan
 
 
@@ -54,16 +49,18 @@ class Ledger:
                 f"{len(self.test):,} test rows, first row {missed[0]}. Record them; a data "
                 "loader may have dropped its last batch."
             )
-        joined = join_outputs([_as_numbers(o) if as_numbers else o for _, o in self.batches])
+        joined = Outputs.join([_as_numbers(o) if as_numbers else o for _, o in self.batches])
         order = np.argsort(np.concatenate([places for places, _ in self.batches]))
-        fields = {name: getattr(joined, name) for name in FIELD_OF_METHOD.values()}
-        return replace(joined, **{k: v[order] for k, v in fields.items() if v is not None})
+        return joined.take(order)
 
 
 def _as_numbers(outputs: Outputs) -> Outputs:
-    if not outputs.target.has_classes:
+    if not outputs.task.has_classes:
         return outputs
-    return Outputs(NUMBERS, outputs.target.labels[outputs.y_pred].astype(np.float64))
+    return Outputs(
+        Regression(),
+        {"predict": outputs.task.decoded(outputs.values["predict"]).astype(np.float64)},
+    )
 
 
 class Recording:
@@ -77,7 +74,7 @@ class Recording:
 
     def add(self, fold: int, y_pred: Any, y_score: Any, rows: Any) -> None:
         """Check a batch, and only then keep it."""
-        ledger, truth = self._ledgers[fold], self.plan.truth
+        ledger, truth = self._ledgers[fold], self.plan.rows
         if y_pred is None and y_score is None:
             raise ValueError("Pass y_pred, y_score or both.")
         size = count_rows(y_score, "y_score") if y_pred is None else count_rows(y_pred, "y_pred")
@@ -86,18 +83,19 @@ class Recording:
                 f"Fold {ledger.name} tests {len(ledger.test):,} rows, not {size:,}. Record a "
                 "prediction for each, or pass rows= with a batch's positions."
             )
-        rows = ledger.test if rows is None else read_positions(rows, truth.n_rows, "rows")
+        rows = ledger.test if rows is None else read_positions(rows, len(truth), "rows")
         places = ledger.free_places(rows)
-        tested = rows if truth.index is None else truth.index[rows].to_series()
+        tested = rows if truth.key is None else truth.key[rows].to_series()
         check_aligned(rows=tested, y_pred=y_pred, y_score=y_score)
-        may_estimate = self._task_is_guessed and y_score is None and truth.target.has_classes
-        estimates = may_estimate and are_estimates(truth.target.labels, y_pred)
-        outputs = Outputs(NUMBERS if estimates else truth.target)
+        may_estimate = self._task_is_guessed and y_score is None and truth.task.has_classes
+        estimates = may_estimate and are_estimates(truth.task.labels, y_pred)
+        outputs = Outputs(Regression() if estimates else truth.task)
         if y_pred is not None:
-            outputs = read_predicted(y_pred, outputs.target, (len(rows), *truth.y_true.shape[1:]))
+            outputs = outputs.task.read_predicted(y_pred, (len(rows), *truth.truth.shape[1:]))
+        single = 1
         if y_score is not None:
-            outputs = read_scores(y_score, outputs)
-        given = (y_pred is not None, y_score is not None, outputs.lone)
+            outputs, single = read_scores(y_score, outputs)
+        given = (y_pred is not None, y_score is not None, single)
         if self._given not in (None, given):
             raise ValueError(
                 "Record the same things each time: y_pred, y_score or both, and a single column "
@@ -111,10 +109,11 @@ class Recording:
         """Return all that was recorded."""
         plan = self.plan
         if self._estimates:
-            numbers = plan.truth.decoded(plan.truth.y_true).astype(np.float64)
-            truth = replace(plan.truth, target=NUMBERS, y_true=numbers)
-            plan = replace(plan, truth=truth, folds=replace(plan.folds, unseen={}))
+            numbers = plan.rows.task.decoded(plan.rows.truth).astype(np.float64)
+            truth = replace(plan.rows, task=Regression(), truth=numbers)
+            plan = replace(plan, rows=truth, folds=replace(plan.folds, unseen={}))
         parts = [ledger.outputs(self._estimates) for ledger in self._ledgers]
         table = plan.table(parts)
-        outputs = Outputs(table.target, table.y_pred, margin=table.margin, lone=parts[0].lone)
-        return table.with_outputs(complete_scores(outputs, table.y_true))
+        assert self._given
+        outputs = Outputs(table.task, table.outputs)
+        return table.with_outputs(complete_scores(outputs, table.y_true, self._given[2]))

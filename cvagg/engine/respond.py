@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,9 +11,9 @@ from sklearn.base import is_outlier_detector
 from sklearn.pipeline import Pipeline
 
 from ..core.columns import count_rows, read_numbers
-from ..core.outputs import FIELD_OF_METHOD, Outputs, label_chances, read_predicted, spread
-from ..core.predictions import Predictions
-from ..core.target import Target
+from ..core.rows import Rows
+from ..core.task import Outputs, Task
+from ..core.tasks import Classes, label_chances
 from .estimators import is_passthrough
 from .spec import FitSpec, Inputs, Part, Stage
 from .task import anomaly_code
@@ -60,7 +59,7 @@ def bind(
     model: Any, responses: Mapping[str, Any], n_rows: int, spec: FitSpec
 ) -> tuple[Outputs, list[tuple[Stage, Exception]]]:
     """Check and encode responses. Return those that could be, and the needed ones' errors."""
-    outputs, needed = Outputs(spec.truth.target), set()
+    outputs, needed = Outputs(spec.rows.task), set()
     errors: list[tuple[Stage, Exception]] = []
     for group in dict.fromkeys(spec.needed):
         if method := next((method for method in group if method in responses), None):
@@ -68,18 +67,18 @@ def bind(
         else:
             lacks = f"has none of the following attributes: {', '.join(group)}."
             errors.append(("lookup", AttributeError(f"{model.__class__.__name__} {lacks}")))
-    if outputs.target.task == "other":
+    if not outputs.task.is_pooled:
         return outputs, errors
     if spec.anomaly is not None and is_outlier_detector(model):
-        responses = _as_classes(responses, outputs.target, spec.anomaly)
+        responses = _as_classes(responses, outputs.task, spec.anomaly)
     for method, response in sorted(responses.items(), key=lambda item: item[0] != "predict"):
         try:
             if isinstance(response, Exception):
                 raise response
             if method == "predict":
-                shape = (n_rows, *spec.truth.y_true.shape[1:])
-                outputs = _read_predicted(response, outputs.target, shape)
-            elif outputs.target.task != "regression":
+                shape = (n_rows, *spec.rows.truth.shape[1:])
+                outputs = outputs.task.read_predicted(response, shape)
+            elif not outputs.task.is_regression:
                 outputs = _with_scores(outputs, model, method, response, n_rows)
         except Exception as error:
             if method in needed:
@@ -97,57 +96,46 @@ def read_responses(model: Any, responses: Mapping[str, Any], n_rows: int, spec: 
     return outputs
 
 
-def outputs_of(model: Any, X: Any, methods: Sequence[str], truth: Predictions) -> Outputs:
+def outputs_of(model: Any, X: Any, methods: Sequence[str], truth: Rows) -> Outputs:
     """Call some methods on new rows, and bind the answers to the truth's labels as a fold does."""
     needed = tuple((method,) for method in methods)
-    spec = FitSpec(X, None, truth, {}, needed, anomaly=anomaly_code([model], truth.target))
+    spec = FitSpec(X, None, truth, {}, needed, anomaly=anomaly_code([model], truth.task))
     responses = respond(model, lambda part: X, "test", spec)
     return read_responses(model, responses, count_rows(X, "X"), spec)
 
 
-def _as_classes(responses: Mapping[str, Any], target: Target, anomaly: int) -> Mapping[str, Any]:
+def _as_classes(responses: Mapping[str, Any], task: Task, anomaly: int) -> Mapping[str, Any]:
     """Restate a detector's answers: -1 is an anomaly, and a higher score is more normal."""
     said = responses.get("predict")
     if not (isinstance(said, np.ndarray) and np.isin(said, (-1, 1)).all()):
         return responses  # a detector of another library, which answers as a classifier does
-    turned = {**responses, "predict": target.labels[np.where(said == -1, anomaly, 1 - anomaly)]}
+    turned = {**responses, "predict": task.labels[np.where(said == -1, anomaly, 1 - anomaly)]}
     if anomaly == 1 and isinstance(margin := responses.get("decision_function"), np.ndarray):
         turned["decision_function"] = -margin
     return turned
 
 
-def _read_predicted(said: Any, target: Target, shape: tuple[int, ...]) -> Outputs:
-    """Encode predictions, at once in the usual case of an array of the truth's own numbers."""
-    labels = target.labels
-    usual = type(said) is np.ndarray and said.shape == shape and said.dtype == labels.dtype
-    if usual and target.task == "binary" and labels.dtype.kind in "biuf":
-        second = said == labels[1]
-        if (second | (said == labels[0])).all():
-            return Outputs(target, second.astype(np.uint8))
-    return read_predicted(said, target, shape)
-
-
 def _with_scores(outputs: Outputs, model: Any, method: str, raw: Any, n_rows: int) -> Outputs:
-    target, kind = outputs.target, FIELD_OF_METHOD[method]
-    if target.task == "multilabel" and isinstance(raw, list):  # a matrix for each label
+    task, is_margin = outputs.task, method == "decision_function"
+    if task.is_multilabel and isinstance(raw, list):  # a matrix for each label
         raw = label_chances(raw, model.classes_)
-    scores = read_numbers(raw, f"The output of {method}", infinite_ok=kind == "margin")
-    if kind == "proba" and scores.size and max(-scores.min(), scores.max() - 1) > ROUNDING:
+    scores = read_numbers(raw, f"The output of {method}", infinite_ok=is_margin)
+    if not is_margin and scores.size and max(-scores.min(), scores.max() - 1) > ROUNDING:
         raise ValueError(f"{method} gave values outside 0 to 1, which are no probabilities.")
-    own = target
-    if target.has_classes and (hasattr(model, "classes_") or scores.ndim == 2):
-        own = Target(target.task, np.asarray(model.classes_))
-        outputs = outputs.under(target.including(own.labels))
+    own = task
+    if task.has_classes and (hasattr(model, "classes_") or scores.ndim == 2):
+        own = Classes(np.asarray(model.classes_))
+        outputs = outputs.under(task.including(own.labels))
     n_columns = len(own.labels)
     if n_columns == 1:  # a model that saw one class has nothing to weigh it against
-        scores = np.full((n_rows, 1), 1 if kind == "proba" else np.nan, dtype=scores.dtype)
-    elif kind == "margin" and n_columns > 2 and _compares_pairs(model):
+        scores = np.full((n_rows, 1), np.nan if is_margin else 1, dtype=scores.dtype)
+    elif is_margin and n_columns > 2 and _compares_pairs(model):
         raise ValueError("its columns are pairs of classes. Set decision_function_shape='ovr'.")
     if scores.shape != (n_rows, n_columns) and (scores.shape, n_columns) != ((n_rows,), 2):
         raise ValueError(f"{method} gave shape {scores.shape} for {n_columns} classes.")
-    if own is not outputs.target:
-        scores = spread(scores, own, outputs.target, kind)
-    return replace(outputs, **{kind: scores})  # type: ignore[arg-type]
+    if own is not outputs.task:
+        scores = outputs.task.restated(method, scores, own.labels)
+    return outputs.with_values(method, scores)
 
 
 def _compares_pairs(model: Any) -> bool:

@@ -16,6 +16,7 @@ from sklearn.utils import get_tags
 from tqdm import tqdm
 
 from ..core.predictions import Predictions
+from ..core.rows import Rows
 from ..core.splits import Split
 from .chosen import fold_params
 from .parallel import ParallelOptions, Workers
@@ -108,8 +109,9 @@ class _Scheduler:
         self, candidates: list[Candidate], plan: Plan, spec: FitSpec, workers: Workers, memory: Any
     ) -> None:
         # Workers need the truth and the weights, but not what describes the rows.
-        bare = dict.fromkeys(["index", "time", "first_trained", "group", "group_names"])
-        self.spec = replace(spec, truth=replace(spec.truth, **bare))  # type: ignore[arg-type]
+        self.spec = replace(
+            spec, rows=Rows(spec.rows.task, spec.rows.truth, weight=spec.rows.weight)
+        )
         self.candidates, self.plan, self.workers = candidates, plan, workers
         self.cache = None
         if memory is not None:
@@ -167,13 +169,13 @@ class _Scheduler:
 
     def _strategies(self, numbers: Sequence[int]) -> list[FitStrategy]:
         """Share all that can be shared, short of idling a worker or holding too much."""
-        spec, target = self.spec, self.spec.truth.target
+        spec, task = self.spec, self.spec.rows.task
         unfinished = [self.candidates[n] for n in numbers if not self.done[n].all()]
         strategies = choose_strategies(unfinished, spec)
         if len(strategies) == len(unfinished):
             return strategies
-        only_labels = target.has_classes and {*spec.needed} == {("predict",)}
-        width = 1 if only_labels else 8 * max(1, len(target.labels))
+        only_labels = task.has_classes and {*spec.needed} == {("predict",)}
+        width = 1 if only_labels else 8 * max(1, len(task.labels))
         most = max(2, MOST_BYTES_IN_A_STRATEGY // (width * self.plan.n_predictions + 1))
         n_folds = np.count_nonzero(~self.done[list(numbers)].all(axis=0))
         while True:

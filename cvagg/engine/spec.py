@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from ..core.outputs import Outputs
 from ..core.predictions import Predictions
+from ..core.rows import Rows
 from ..core.sklearn_private import take_rows
 from ..core.splits import Split
+from ..core.task import Outputs
 from .chosen import Choice
 
 # The rows to fit on, the rows to test, and all or some training rows as input to predict.
@@ -54,7 +55,7 @@ class Scorer:
     def apply(self, model: Any, X: Any, tested: "Tested") -> Any:
         """Call the scorer with the rows' truth and their share of the parameters."""
         y = tested.data.y(tested.part)
-        params = take_params(self.params, tested.rows, tested.data.spec.truth.n_rows)
+        params = take_params(self.params, tested.rows, len(tested.data.spec.rows))
         return self.call(model, X, **params) if y is None else self.call(model, X, y, **params)
 
     def numbers(self, name: str, given: Any) -> dict[str, Any]:
@@ -81,7 +82,7 @@ class FitSpec:
 
     X: Any
     y: Any
-    truth: Predictions
+    rows: Rows
     fit_params: Mapping[str, Any]
     needed: tuple[tuple[str, ...], ...]  # from each, the first method that the model has
     optional: tuple[str, ...] = ()  # methods to call too, where the model has them
@@ -95,7 +96,7 @@ class FitSpec:
 
     def __sizeof__(self) -> int:
         # Dask ships an argument once, not with every task, only if it reports some size.
-        return 1024 + 8 * self.truth.n_rows
+        return 1024 + 8 * len(self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +157,7 @@ class FoldData:
     def fit_params(self, names: Mapping[str, str]) -> dict[str, Any]:
         """Return some of the spec's fit parameters under new names, cut to the training rows."""
         params = {argument: self.spec.fit_params[name] for argument, name in names.items()}
-        return take_params(params, self._train, self.spec.truth.n_rows)
+        return take_params(params, self._train, len(self.spec.rows))
 
     def kernel(self, estimator: Any) -> Inputs:
         """Return the inputs of an estimator that takes a precomputed kernel."""
@@ -187,22 +188,7 @@ class Tested:
     @cached_property
     def table(self) -> Predictions:
         """The rows' predictions."""
-        truth, said, rows = self.data.spec.truth, self.outputs, self.rows
-        assert said is not None
-        if said.target is not truth.target:
-            return truth.take(rows).with_outputs(said)
-        # Made in one step, since on small data this costs as much as the scores do.
-        return Predictions(
-            truth.target,
-            truth.folds,
-            truth.n_rows,
-            truth.y_true[rows],
-            np.zeros(len(rows), dtype=np.uint8),
-            said.y_pred,
-            said.proba,
-            said.margin,
-            weight=None if truth.weight is None else truth.weight[rows],
-        )
+        return Predictions.of(self.data.spec.rows, self.rows, outputs=self.outputs)
 
     @cached_property
     def unweighted(self) -> Predictions:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
-from ..core.predictions import Predictions
+from ..core.rows import Rows
 
 # StratifiedGroupKFold loops over groups in Python, and so many groups balance by themselves.
 MOST_GROUPS_TO_STRATIFY = 5_000
@@ -22,7 +22,7 @@ def unwrap(cv: Any) -> Any:
     return unwrap(cv.cv) if isinstance(cv, SplitterWrapper) else cv
 
 
-def choose_splitter(cv: Any, truth: Predictions, *, classifier: bool) -> Any:
+def choose_splitter(cv: Any, truth: Rows, *, classifier: bool) -> Any:
     """Return scikit-learn's splitter for `cv`, except that a number keeps groups whole."""
     cv = unwrap(cv)
     if isinstance(cv, type):
@@ -30,7 +30,7 @@ def choose_splitter(cv: Any, truth: Predictions, *, classifier: bool) -> Any:
     if cv is not None and not isinstance(cv, Integral):
         return check_cv(cv)
     n_splits = 5 if cv is None else int(cv)
-    stratified = classifier and truth.target.has_classes
+    stratified = classifier and truth.task.has_classes
     if truth.group_names is not None:
         return group_splitter(n_splits, len(truth.group_names), stratified)
     return StratifiedKFold(n_splits) if stratified else check_cv(n_splits)

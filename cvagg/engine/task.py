@@ -1,15 +1,16 @@
 """Decide the task: by `task=`, then the estimators' tags, then the metrics, then the values."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_outlier_detector
 from sklearn.utils import get_tags
 
-from ..core.predictions import Predictions
-from ..core.target import Target, TaskLike, looks_continuous, show
+from ..core.columns import show
+from ..core.rows import Rows
+from ..core.task import Task
+from ..core.tasks import TaskLike, looks_continuous
 from ..metrics.tasks import task_of_metrics
 from .estimators import class_names, last_step
 from .plan import read_rows
@@ -34,7 +35,7 @@ def read_task(
     scoring: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
-) -> Predictions:
+) -> Rows:
     """Read the truth of each input row, for the task that the models are set."""
     tasks = {TASK_OF_KIND.get(_kind(model)) for model in models}
     if tasks >= {"classification", "regression"} and task != "regression":
@@ -58,51 +59,45 @@ def _kind(model: Any) -> str | None:
     return "ranker" if ranks else get_tags(model).estimator_type
 
 
-def check_truth(models: Sequence[Any], y: Any, truth: Predictions) -> None:
+def check_truth(models: Sequence[Any], y: Any, truth: Rows) -> None:
     """Refuse a `y` that nothing can be learned from."""
-    target = truth.target
+    task = truth.task
     if y is None and any(_kind(m) in ("classifier", "regressor", "ranker") for m in models):
         raise ValueError("y is missing. Pass the true value of each row after X.")
-    if target.has_classes and truth.y_true.min() == truth.y_true.max():
-        label = target.label(truth.y_true[0])
+    if task.has_classes and truth.truth.min() == truth.truth.max():
+        label = task.label(truth.truth[0])
         raise ValueError(f"y holds only one class, {label!r}. Check how it was made or filtered.")
-    if (
-        target.has_classes
-        and len(target.labels) == truth.n_rows
-        and looks_continuous(target.labels)
-    ):
+    if task.has_classes and len(task.labels) == len(truth) and looks_continuous(task.labels):
         raise ValueError("y looks continuous: no two rows have the same class. Use a regressor.")
 
 
-def with_positive(truth: Predictions, pos_label: Any, models: Sequence[Any]) -> Predictions:
+def with_positive(truth: Rows, pos_label: Any, models: Sequence[Any]) -> Rows:
     """Name the positive class. For outlier detectors it is the anomaly by default."""
-    target = truth.target
-    if pos_label is None and _marked_as_detectors_do(target) and _any_detector(models):
+    task = truth.task
+    if pos_label is None and _marked_as_detectors_do(task) and _any_detector(models):
         pos_label = -1
-    return replace(truth, target=target.with_positive(pos_label))
+    return truth.with_positive(pos_label)
 
 
-def anomaly_code(models: Sequence[Any], target: Target) -> int | None:
+def anomaly_code(models: Sequence[Any], task: Task) -> int | None:
     """Return the class that an outlier detector means by -1, if one of the models is a detector."""
-    if target.task == "other" or not _any_detector(models):
+    if not task.is_pooled or not _any_detector(models):
         return None
-    if _marked_as_detectors_do(target):
+    if _marked_as_detectors_do(task):
         return 0
-    if target.task != "binary":
+    if not task.is_binary:
         raise ValueError(
             "An outlier detector tells anomalies from normal rows, so y must have two classes, "
-            f"but it has {show(target.labels)}. Pass a y that is True for each anomaly."
+            f"but it has {show(task.labels)}. Pass a y that is True for each anomaly."
         )
-    if target.positive is None:
-        raise ValueError(
-            f"Which class is the anomaly? Pass pos_label, one of {show(target.labels)}."
-        )
-    return target.positive
+    if task.positive is None:
+        raise ValueError(f"Which class is the anomaly? Pass pos_label, one of {show(task.labels)}.")
+    return task.positive
 
 
 def _any_detector(models: Sequence[Any]) -> bool:
     return any(is_outlier_detector(model) for model in models)
 
 
-def _marked_as_detectors_do(target: Target) -> bool:
-    return target.task == "binary" and np.array_equal(target.labels, [-1, 1])
+def _marked_as_detectors_do(task: Task) -> bool:
+    return task.is_binary and np.array_equal(task.labels, [-1, 1])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
 
-from ..core.outputs import Outputs
+from ..core.task import Outputs
 from .chosen import chosen_params
 from .guards import fit_model
 from .probes import probe

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.counts import Counts, indicator_cells
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import tally
 from ..metrics.formulas import ratio
@@ -90,7 +89,7 @@ def of_means(table: Predictions, metric: MeanMetric, aligned: bool) -> Influence
         return np.dot(deviations.reshape(len(deviations), -1), slopes)
 
     score = metric.sign * float(metric.of_means(means).values)
-    row = design_of(table).times_tested * typical_weight(table.sample_weight) / total
+    row = table.times_tested * typical_weight(table.sample_weight) / total
     return Influence.with_extremes(_gather(table, influence, aligned), metric, score, row)
 
 
@@ -162,7 +161,7 @@ def _skew(slopes: np.ndarray, cells: np.ndarray, row: np.ndarray) -> float:
 
 def _row_weights(table: Predictions, cells: np.ndarray) -> np.ndarray:
     """Return what one more row would add to each cell. Weights often follow the true class."""
-    times_tested = design_of(table).times_tested
+    times_tested = table.times_tested
     if (weight := table.sample_weight) is None:
         return np.full(cells.shape, times_tested)
     if "squared_weights" not in table.pool.memo:
@@ -180,13 +179,13 @@ def _count_values(table: Predictions, slopes: np.ndarray, aligned: bool) -> np.n
     n_classes = len(tp)
 
     def influence(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        if table.target.task == "multilabel":
+        if table.task.is_multilabel:
             marks = indicator_cells(true, predicted).cells
             return np.sum([mark @ slope for mark, slope in zip(marks, slopes, strict=True)], axis=0)
         wrong = (fn - tn)[true] + (fp - tn)[predicted]
         return tn.sum() + np.where(true == predicted, (tp - tn)[true], wrong)
 
-    if aligned or table.target.task == "multilabel" or n_classes**2 > len(table):
+    if aligned or table.task.is_multilabel or n_classes**2 > len(table):
         return _gather(table, lambda rows: influence(y_true[rows], y_pred[rows]), aligned)
     # The rows of one confusion cell act alike, so they need only be counted.
     if "matrix" not in (memo := table.pool.memo):

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..metrics.assessment import Assessment
 from ..metrics.kinds import Metric, Recorded
@@ -77,7 +76,7 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
         if reach > abs(loss) * math.log(MOST_STRETCH):
             reason = "The error rests on too few periods, groups or rows to be bounded usefully."
             return Interval(math.nan, math.nan, reason)
-        design = design_of(table)
+        design = table
         lean = 0 if design.unit == "row" else LEAN * min(1, LEANING_UNITS / design.n_units)
         ends = [perfect + loss * math.exp((lean + side) * reach / abs(loss)) for side in (-1, 1)]
     else:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import chunks
 from ..metrics import ranking
@@ -40,7 +39,7 @@ def of_ranks(table: Predictions, metric: RankMetric, headline: float, aligned: b
     members = list(segments.members()) if len(classes) > 1 else segments.members()
     influence = np.zeros(len(table) if aligned else 1)
     row, bias, total = 0.0, 0.0, 0.0
-    times_tested = design_of(table).times_tested
+    times_tested = table.times_tested
     for code in classes:
         folds = (_rank(table, metric, method, code, rows, aligned) for rows in members)
         if not (ranked := [fold for fold in folds if not np.isnan(fold.value)]):

@@ -6,11 +6,12 @@ little at a time, this also holds for medians and other scores that move in step
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
+from ..core.rows import Rows
 from ..core.segments import Segments
 from ..metrics.headline import basis
 from ..metrics.kinds import Metric
@@ -27,10 +28,14 @@ def of_any(table: Predictions, metric: Metric, headline: float) -> Influence | s
     """Resample the rows, and then the units if those differ. Otherwise say why not."""
     if table.copies is not None:
         rows = np.arange(len(table)).repeat(table.copies.astype(np.intp))
-        table = table.take(rows, weight=None, counted=False, n_rows=len(rows))
-    design, whole = design_of(table), metric.sign * headline
+        table = replace(
+            table.take(rows), rows=Rows(table.task, table.y_true[rows]), row=None, weight=None
+        )
+    design, whole = table, metric.sign * headline
     found: list[tuple[np.ndarray, np.ndarray, float]] = []
-    for codes in [table.rows] if design.clusters is None else [table.rows, design.unit_codes]:
+    for codes in (
+        [table.positions] if design.clusters is None else [table.positions, design.unit_codes]
+    ):
         try:
             scores, shares, dof = _score_parts(table, metric, codes)
         except Exception:  # a user's function may raise anything on rows that it did not expect
@@ -52,8 +57,8 @@ def of_any(table: Predictions, metric: Metric, headline: float) -> Influence | s
 
 
 def _count_parts(table: Predictions) -> int:
-    most = min(len(table) // ROWS_IN_PART, int(design_of(table).n_units) // 2, CONTRASTS + 1)
-    if most > 2 and table.target.has_classes:
+    most = min(len(table) // ROWS_IN_PART, int(table.n_units) // 2, CONTRASTS + 1)
+    if most > 2 and table.task.has_classes:
         most = min(most, (len(table) - np.bincount(table.y_true).max()) // RARE_ROWS_IN_PART)
     return max(int(most), 2)
 

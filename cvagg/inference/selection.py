@@ -9,9 +9,7 @@ from functools import cache
 import numpy as np
 
 from ..core.counts import Counts
-from ..core.design import design_of
 from ..core.predictions import Predictions
-from ..core.segments import Segments
 from ..metrics.assessment import Assessment
 from ..metrics.formulas import ratio
 from ..metrics.kinds import CountMetric, MeanMetric, Recorded
@@ -27,7 +25,6 @@ class Selection:
     """Reduces each candidate to its scores in and out of each resample, so none need be kept."""
 
     def __init__(self) -> None:
-        self._bundle_of_unit: dict[int, np.ndarray] = {}
         self._candidates: dict[int, np.ndarray] = {}
 
     def add(self, number: int, table: Predictions, assessment: Assessment) -> None:
@@ -45,12 +42,12 @@ class Selection:
 
     def _resample(self, table: Predictions, assessment: Assessment) -> np.ndarray:
         metric, headline = assessment.metric, assessment.headline
-        bundles = self._deal(table, BUNDLES)
+        bundles = table.deal(BUNDLES)
         draws, sizes = _draws(bundles.count), bundles.sizes(table.weight)
         drawn = draws @ sizes
         if isinstance(metric, CountMetric):
             tp, fp, fn, tn = (draws @ cell for cell in table.counts(bundles).cells)
-            present = tp + fp + fn > 0 if table.target.has_classes else True
+            present = tp + fp + fn > 0 if table.task.has_classes else True
             if metric.average == "binary":  # with no positives left out, there is nothing to find
                 drawn = (tp + fn)[:, metric.positive]
             scores = metric.of_counts(Counts(tp, fp, fn, tn, present)).values
@@ -70,21 +67,11 @@ class Selection:
 
     def _scores_of_parts(self, table: Predictions, assessment: Assessment) -> np.ndarray:
         """Use the fold scores if they are all there is, or as good as bundles and come free."""
-        design, metric = design_of(table), assessment.metric
+        design, metric = table, assessment.metric
         apart = design.times_tested == 1 and not design.overlaps
         if isinstance(metric, Recorded) or (apart and 1 < len(table.folds) <= SCORED_BUNDLES):
             return assessment.folds
-        return metric.score(table, self._deal(table, SCORED_BUNDLES)).values
-
-    def _deal(self, table: Predictions, most: int) -> Segments:
-        """Bundle the design's units, in the same way for every candidate."""
-        design = design_of(table)
-        count = table.n_rows if design.unit == "row" else design.n_groups
-        count = len(table.folds) if design.unit == "time fold" else count
-        if most not in self._bundle_of_unit:
-            order = np.random.default_rng(0).permutation(count)
-            self._bundle_of_unit[most] = (order % most).astype(np.uint8)
-        return Segments(self._bundle_of_unit[most][design.unit_codes], min(count, most))
+        return metric.score(table, table.deal(SCORED_BUNDLES)).values
 
 
 @cache

@@ -5,15 +5,15 @@ far two fold models disagree on the same rows. `docs/simulation.md` tests the co
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.alignment import same_division
-from ..core.design import Design, design_of
-from ..core.outputs import FIELD_OF_METHOD, SCORE_METHODS
-from ..core.predictions import Folds, Predictions
+from ..core.columns import same_division
+from ..core.design import Design, Folds
+from ..core.predictions import Predictions
 from ..core.segments import Segments
+from ..core.task import SCORE_METHODS
 from ..metrics import losses, ranking
 from ..metrics.kinds import Average, CountMetric, MeanMetric, Metric, RankMetric
 from .influence import of_means
@@ -34,7 +34,7 @@ class Twice(NamedTuple):
 def variance_factor(*models: tuple[Predictions, Metric]) -> float:
     """Return the factor on the variance of one model's score, or of the difference of two."""
     (table, metric), paired = models[0], len(models) > 1
-    design, least = design_of(table), _stable_factor(metric)
+    design, least = table, _stable_factor(metric)
     if design.unit != "row" and not paired:
         least += FEW_UNITS / design.n_units
     most = _cautious_factor(design, metric, paired)
@@ -81,7 +81,7 @@ def _instability(*models: tuple[Predictions, Metric]) -> float:
     squares = np.array([(sums**2).sum(axis=1) for sums in [pair, *by_unit]])
     if not (squares[:, 1] > 0).all():
         return np.inf
-    others_in_repeat = (len(table.folds) - 1) / design_of(table).times_tested
+    others_in_repeat = (len(table.folds) - 1) / table.times_tested
     return (squares[:, 0] / squares[:, 1]).max() * others_in_repeat / 2
 
 
@@ -96,8 +96,10 @@ def _influence_twice(table: Predictions, metric: Metric) -> Twice | None:
     *pair, units = memo["two opinions"]
     if (judge := _judge(pair[1], metric)) is None:
         return None
-    if (key := f"twice {judge.measure(table.target)}") not in memo:
-        memo[key] = Twice(pair[0].rows, units, np.array([_influence(said, judge) for said in pair]))
+    if (key := f"twice {judge.measure(table.task)}") not in memo:
+        memo[key] = Twice(
+            pair[0].positions, units, np.array([_influence(said, judge) for said in pair])
+        )
     return memo[key]
 
 
@@ -115,10 +117,10 @@ def _judge(second: Predictions, metric: Metric) -> MeanMetric | RankMetric | Non
     """Choose a smooth metric to judge by. Labels flip too seldom to show stability in few rows."""
     if isinstance(metric, MeanMetric) and second.available(metric.methods):
         return metric
-    if second.target.task == "regression":
+    if second.task.is_regression:
         return MeanMetric(name="mae", terms=losses.absolute_error, bounds=(0, np.inf))
     if method := second.available(SCORE_METHODS):
-        average: Average = "binary" if second.target.task == "binary" else "macro"
+        average: Average = "binary" if second.task.is_binary else "macro"
         return RankMetric(
             name="auc",
             formula=ranking.roc_auc,
@@ -132,11 +134,11 @@ def _judge(second: Predictions, metric: Metric) -> MeanMetric | RankMetric | Non
 def _two_opinions(table: Predictions) -> tuple[Predictions, Predictions, Segments | None] | None:
     """Return some rows as tested and as another fold model predicted them, and their units."""
     other = table.in_sample if table.in_sample is not None else _first_repeat(table)
-    if other is None or not np.array_equal(other.target.labels, table.target.labels):
+    if other is None or not np.array_equal(other.task.labels, table.task.labels):
         return None
     entry_of_row = np.full(table.n_rows, -1)
-    entry_of_row[table.rows] = np.arange(len(table))  # a row's last test
-    entries = entry_of_row[other.rows]
+    entry_of_row[table.positions] = np.arange(len(table))  # a row's last test
+    entries = entry_of_row[other.positions]
     found = np.flatnonzero((entries >= 0) & (table.fold[entries] != other.fold))
     entries = entries[found]
     if len(found) < FEWEST_ROWS or not np.array_equal(table.y_true[entries], other.y_true[found]):
@@ -144,28 +146,25 @@ def _two_opinions(table: Predictions) -> tuple[Predictions, Predictions, Segment
     # Repeats that divide the rows alike have models that trained on the same ones.
     if table.in_sample is None and same_division(table.fold[entries], other.fold[found]):
         return None
-    said: dict[str, Any] = {
-        field: getattr(other, field)[found]
-        if table.available([method]) and other.available([method])
-        else None
-        for method, field in FIELD_OF_METHOD.items()
+    second = {
+        name: values[found] for name, values in other.outputs.items() if name in table.outputs
     }
     first = table.take(
         entries,
         fold=np.zeros(len(entries), dtype=np.uint8),
         folds=replace(Folds.numbered(1), unseen=table.folds.unseen),
-        group=None,
+        rows=replace(table.rows, group=None, group_names=None),
         weight=_sampling_weights(table, entries),
     )
     units = None
-    if (clusters := design_of(table).clusters) is not None:
+    if (clusters := table.clusters) is not None:
         used, codes = np.unique(clusters.codes[entries], return_inverse=True)
         units = Segments(codes, len(used))
-    return first, replace(first, **said), units
+    return first, replace(first, outputs=second), units
 
 
 def _first_repeat(table: Predictions) -> Predictions | None:
-    design = design_of(table)
+    design = table
     if design.times_tested == 1 or not design.knows_rows or table.folds.temporal:
         return None
     entries = np.flatnonzero(table.by_repeat.codes == table.by_repeat.codes.min())
@@ -174,7 +173,7 @@ def _first_repeat(table: Predictions) -> Predictions | None:
 
 def _sampling_weights(table: Predictions, entries: np.ndarray) -> np.ndarray:
     """Undo the sample's preference for rare classes."""
-    if not table.target.has_classes:
+    if not table.task.has_classes:
         return np.ones(len(entries))
     sampled = table.y_true[entries]
-    return design_of(table).sides[0].sum(axis=0)[sampled].clip(1) / np.bincount(sampled)[sampled]
+    return table.sides[0].sum(axis=0)[sampled].clip(1) / np.bincount(sampled)[sampled]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..metrics import assessment
 from ..metrics.calibration import Recalibration
@@ -68,7 +67,7 @@ def _obstacle(table: Predictions, metric: Metric, headline: float) -> str:
     single = isinstance(metric, CountMetric) and metric.average not in ("macro", "weighted")
     if not np.isfinite(headline) or (single and metric.score(table, table.pool).undefined[0]):
         return "The score is undefined on these predictions."
-    if (design := design_of(table)).n_units >= FEWEST_UNITS:
+    if (design := table).n_units >= FEWEST_UNITS:
         return ""
     units = "time folds that do not overlap" if design.overlaps else f"{design.unit}s"
     return f"It takes at least {FEWEST_UNITS} {units}, and this result has {int(design.n_units)}."

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import Segments
 from ..metrics.formulas import ratio
@@ -27,13 +26,13 @@ class Spread(NamedTuple):
 
 def needs_entries(table: Predictions) -> bool:
     """Whether the variance depends on which entry has which influence."""
-    design = design_of(table)
+    design = table
     return design.unit != "row" or design.times_tested > 1 or table.sample_weight is not None
 
 
 def spreads(table: Predictions, influence: Influence) -> list[Spread]:
     """Add up squared influence over rows, and then over units if those are not the rows."""
-    values, design = influence.values, design_of(table)
+    values, design = influence.values, table
     if influence.dofs:
         variances = np.nanmean(values**2, axis=1) * values.shape[1]
         return list(map(Spread, variances.tolist(), influence.dofs))
@@ -50,9 +49,9 @@ def spreads(table: Predictions, influence: Influence) -> list[Spread]:
 
 
 def _over_rows(table: Predictions, values: np.ndarray) -> float:
-    times_tested, squares = design_of(table).times_tested, float(values @ values)
-    if times_tested > 1 and design_of(table).knows_rows:
-        sums = np.bincount(table.rows, values)
+    times_tested, squares = table.times_tested, float(values @ values)
+    if times_tested > 1 and table.knows_rows:
+        sums = np.bincount(table.positions, values)
         variance = float(sums @ sums)
     else:  # exact if every test of a row came out the same, and otherwise on the safe side
         variance = squares * times_tested
@@ -70,12 +69,12 @@ def _hidden_by_weights(
     """
     weight = weight / weight.max()
     classes = table.pool
-    if table.target.has_classes:  # weights often follow the class
-        classes = Segments(table.y_true, len(table.target.labels))
+    if table.task.has_classes:  # weights often follow the class
+        classes = Segments(table.y_true, len(table.task.labels))
     squared = weight**2
     typical = ratio(classes.sizes(squared), classes.sizes(weight))
     by_kish = np.nansum(typical * classes.sizes(values**2 / np.where(weight > 0, weight, 1)))
-    n_heavy = squared.sum() ** 2 / (squared @ squared) / design_of(table).times_tested
+    n_heavy = squared.sum() ** 2 / (squared @ squared) / table.times_tested
     return float(max(by_kish - squares, 0) * min(1, ENOUGH_HEAVY_ROWS / n_heavy))
 
 
@@ -84,7 +83,7 @@ def _even_units(table: Predictions, clusters: Segments, influence: Influence) ->
     if not influence.sparse:
         sizes = clusters.sizes(table.weight)
         return float(sizes.sum() ** 2 / (sizes @ sizes))
-    squared, count = influence.values**2, design_of(table).n_units
+    squared, count = influence.values**2, table.n_units
     shares = clusters.sizes(squared)
     # Taking out the fourth powers leaves the unevenness that is not just the luck of single rows.
     unevenness = float(shares @ shares - squared @ squared)

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.columns import show
 from ..core.counts import CELLS, Counts
-from ..core.predictions import Predictions
-from ..core.target import Target, show
-from ..core.vocabulary import advice, argument
+from ..core.task import Task
 from . import formulas, losses, ranking
 from .calibration import Recalibration
 from .headline import FEWEST_FOR_PRECISION
@@ -105,21 +104,21 @@ class NoPositiveClass(ValueError):
     """A metric needs a positive class. Each entry point has its own way to name one."""
 
 
-def native_metric(name: str, target: Target) -> Metric | None:
+def native_metric(name: str, task: Task) -> Metric | None:
     """Return the metric of this name, or `None` if it is not native.
 
-    A native name that does not suit the target is a `ValueError`.
+    A native name that does not suit the task is a `ValueError`.
     """
     match = re.fullmatch(r"(neg_)?(.*?)(?:_(macro|micro|weighted|samples))?", name, re.DOTALL)
     assert match
     stem, average = ALIASES.get(match[2], match[2]), match[3]
     metric: Metric | None = None
     if stem in PER_CLASS or re.fullmatch(r"f\d+(\.\d+)?", stem):
-        metric = _per_class(name, stem, average, target)
+        metric = _per_class(name, stem, average, task)
     elif stem in RANKING and average in (None, "macro", "weighted"):
-        metric = _ranking(name, stem, average, target)
+        metric = _ranking(name, stem, average, task)
     elif average is None:
-        metric = _without_average(name, stem, target)
+        metric = _without_average(name, stem, task)
     if metric is None or (match[1] and metric.greater_is_better):
         return None
     if match[1] and metric.ideal is not None:
@@ -139,78 +138,78 @@ def negated(metric: Metric) -> Metric:
     return replace(metric, sign=-metric.sign, bounds=(-high, 0.0 - low), greater_is_better=better)
 
 
-def _per_class(name: str, stem: str, average: Any, target: Target) -> Metric:
-    check_task(name, target, "binary", "multiclass", "multilabel")
+def _per_class(name: str, stem: str, average: Any, task: Task) -> Metric:
+    check_task(name, task, "binary", "multiclass", "multilabel")
     formula, traits = PER_CLASS.get(stem) or (partial(formulas.fbeta, beta=float(stem[1:])), {})
     if average == "samples":
-        check_task(name, target, "multilabel")
+        check_task(name, task, "multilabel")
         return MeanMetric(name=name, terms=partial(losses.per_sample, formula), **traits)
-    positive = None if average else positive_class(name, target, f"{name}_macro")
+    positive = None if average else positive_class(name, task, f"{name}_macro")
     return CountMetric(
         name=name, formula=formula, average=average or "binary", positive=positive, **traits
     )
 
 
-def _ranking(name: str, stem: str, average: Any, target: Target) -> Metric:
-    check_task(name, target, "binary", "multiclass", "multilabel")
+def _ranking(name: str, stem: str, average: Any, task: Task) -> Metric:
+    check_task(name, task, "binary", "multiclass", "multilabel")
     positive = None
-    if target.task == "binary" and stem != "average_precision":
+    if task.is_binary and stem != "average_precision":
         average = "binary"
     elif not average:
-        needs_class = target.task == "binary" or (
-            target.task == "multiclass" and stem not in ("roc_auc_ovr", "average_precision")
+        needs_class = task.is_binary or (
+            task.is_multiclass and stem not in ("roc_auc_ovr", "average_precision")
         )
         average = "macro"
-        if needs_class or (target.positive is not None and stem != "roc_auc_ovr"):
+        if needs_class or (task.positive is not None and stem != "roc_auc_ovr"):
             instead = "roc_auc_ovr" if stem == "roc_auc" else f"{stem}_macro"
-            average, positive = "binary", positive_class(name, target, instead)
+            average, positive = "binary", positive_class(name, task, instead)
     return RankMetric(name=name, average=average, positive=positive, **RANKING[stem])
 
 
-def _without_average(name: str, stem: str, target: Target) -> Metric | None:
-    if stem == "accuracy" and target.task == "multilabel":
+def _without_average(name: str, stem: str, task: Task) -> Metric | None:
+    if stem == "accuracy" and task.is_multilabel:
         return MeanMetric(name=name, terms=losses.exact_match)
     if stem in ALL_CLASSES:
-        check_task(name, target, "binary", "multiclass")
+        check_task(name, task, "binary", "multiclass")
         return CountMetric(name=name, **ALL_CLASSES[stem])
     if stem in ORDERED_CLASSES:
-        check_task(name, target, "binary", "multiclass")
+        check_task(name, task, "binary", "multiclass")
         terms, formula = ORDERED_CLASSES[stem]
-        terms = partial(terms, _ranks(name, target))
+        terms = partial(terms, _ranks(name, task))
         return MeanMetric(name=name, terms=terms, formula=formula, **AGREEMENT)
     if stem in CALIBRATION:
-        check_task(name, target, "binary", "multiclass", "multilabel")
-        code = positive_class(name, target)
+        check_task(name, task, "binary", "multiclass", "multilabel")
+        code = positive_class(name, task)
         traits = {"positive": code, "methods": ("predict_proba",), **CALIBRATION[stem]}
         if "with_slope" in traits:
             return Recalibration(name=name, **traits)
         return MeanMetric(name=name, terms=partial(losses.outcome_and_chance, code), **traits)
-    if stem == "cost_per_row" and target.task == "binary":
+    if stem == "cost_per_row" and task.is_binary:
         return MeanMetric(name=name, terms=losses.cost, **SIGNED)
     if priced := _PRICES.fullmatch(stem):
-        check_task(name, target, "binary")
+        check_task(name, task, "binary")
         prices = tuple(map(float, priced.groups()))
         formula, bounds = partial(formulas.mean_cost, prices=prices), (min(prices), max(prices))
-        traits = {"average": "binary", "positive": positive_class(name, target), **ERROR_RATE}
+        traits = {"average": "binary", "positive": positive_class(name, task), **ERROR_RATE}
         return CountMetric(name=name, formula=formula, bounds=bounds, **traits)
-    if stem in PROBABILITY and target.task != "multilabel":
-        check_task(name, target, "binary", "multiclass")
+    if stem in PROBABILITY and not task.is_multilabel:
+        check_task(name, task, "binary", "multiclass")
         metric = MeanMetric(name=name, methods=("predict_proba",), **PROBABILITY[stem])
-        widest = 1.0 if target.task == "binary" else 2.0
+        widest = 1.0 if task.is_binary else 2.0
         return replace(metric, bounds=(0.0, widest)) if stem == "brier" else metric
     if stem in REGRESSION:
-        if not target.has_classes or target.labels.dtype.kind not in "biuf":
-            check_task(name, target, "regression", "multilabel")
+        if not task.has_classes or task.labels.dtype.kind not in "biuf":
+            check_task(name, task, "regression", "multilabel")
         return MeanMetric(name=name, **REGRESSION[stem])
     return None
 
 
-def _ranks(name: str, target: Target) -> tuple[int, ...]:
+def _ranks(name: str, task: Task) -> tuple[int, ...]:
     """Return each class's rank. Sorted, "low" would stand between "high" and "mid"."""
-    labels = target.labels.tolist()
-    if set(labels) <= set(target.order):
-        return tuple(np.argsort(np.argsort([*map(target.order.index, labels)])).tolist())
-    if target.task == "multiclass" and isinstance(labels[0], str) and not _are_grades(labels):
+    labels = task.labels.tolist()
+    if set(labels) <= set(task.order):
+        return tuple(np.argsort(np.argsort([*map(task.order.index, labels)])).tolist())
+    if task.is_multiclass and isinstance(labels[0], str) and not _are_grades(labels):
         raise ValueError(
             f"{name!r} needs classes in order, and the order of {show(labels)} is not known. Make "
             "y an ordered Categorical, or code them as 0, 1, 2 and so on."
@@ -228,50 +227,21 @@ def _are_grades(labels: list[str]) -> bool:
     return "".join(marks).upper() in ascii_uppercase  # "H", "L", "M" are initials
 
 
-def check_task(name: str, target: Target, *tasks: str) -> None:
+def check_task(name: str, task: Task, *tasks: str) -> None:
     """Refuse a metric that is for other tasks."""
-    if target.task not in tasks:
-        suited = ", ".join(map(repr, label_metrics(target)[:4])) or "a scorer of your own"
-        said = f"{name!r} does not apply to a {target.task} task. Try {suited}."
-        if target.task == "regression":
-            option = advice("task='classification'", "--task classification")
-            said += f" If the values are classes, pass {option}."
+    if task.name not in tasks:
+        suited = ", ".join(map(repr, task.label_metrics[:4])) or "a scorer of your own"
+        said = f"{name!r} does not apply to a {task.name} task. Try {suited}."
+        if task.is_regression:
+            said += " If the values are classes, pass task='classification'."
         raise ValueError(said)
 
 
-def positive_class(name: str, target: Target, instead: str | None = None) -> int:
+def positive_class(name: str, task: Task, instead: str | None = None) -> int:
     """Return the positive class, or ask for one."""
-    if target.positive is None:
+    if task.positive is None:
         other = f", or ask for {instead!r} to average over classes" if instead else ""
         raise NoPositiveClass(
-            f"{name!r} needs a positive class. Pass {argument('pos_label')}, one of "
-            f"{show(target.labels)}{other}."
+            f"{name!r} needs a positive class. Pass pos_label, one of {show(task.labels)}{other}."
         )
-    return target.positive
-
-
-def label_metrics(target: Target) -> list[str]:
-    """Return the default metrics of predicted values. Comparisons rank by the first."""
-    if target.task == "regression":
-        return ["rmse", "mae", "r2"]
-    if target.task == "other":
-        return []
-    suffix = "_macro" if target.positive is None else ""
-    names = [stem + suffix for stem in ("f1", "precision", "recall")]
-    if target.task == "multilabel":
-        return [*names, "f1_micro", "f1_samples", "accuracy"]
-    return [*names, "accuracy", "balanced_accuracy", "mcc"]
-
-
-def default_metrics(table: Predictions) -> list[str]:
-    """Return the default metrics that the table has the outputs for."""
-    target = table.target
-    names = label_metrics(target) if table.available(["predict"]) else []
-    if table.available(["predict_proba", "decision_function"]):
-        one_class = target.task == "binary" or target.positive is not None
-        names.append("roc_auc" if one_class or target.task == "multilabel" else "roc_auc_ovr")
-        if target.positive is not None or target.task == "multilabel":
-            names.append("average_precision")
-    if table.available(["predict_proba"]) and target.has_classes:
-        names += ["log_loss", "brier"]
-    return names
+    return task.positive

@@ -3,12 +3,9 @@
 `docs/why-pool.md` has the simulation behind the constants.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import chdtrc
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.segments import Segments
 from .formulas import chi_squared, ratio
@@ -29,14 +26,14 @@ def basis(table: Predictions, metric: Metric) -> Basis:
 def why_pooled(table: Predictions, metric: Metric) -> str:
     """Say why a ranking metric cannot be averaged over these folds, or nothing if it can."""
     unpoolable = isinstance(metric, Recorded) and np.isnan(metric.pooled)
-    if metric.headline == "pooled" or unpoolable or not len(table.target.labels):
+    if metric.headline == "pooled" or unpoolable or not len(table.task.labels):
         return ""
-    design = design_of(table)
+    design = table
     sides = design.sides[:, design.sides[:, :, 0].any(axis=0)]
     if sides.shape[1] < 2:
         return ""
     if isinstance(metric, RankMetric) and metric.average == "binary":
-        sides = sides[:, :, [table.target.scored if metric.positive is None else metric.positive]]
+        sides = sides[:, :, [table.task.scored if metric.positive is None else metric.positive]]
     sides = sides[:, :, sides.any(axis=1).all(axis=0)]
     ranked = (sides * sides.all(axis=0)).sum(axis=1) / sides.sum(axis=1)
     if (ranked.max(axis=0) < 0.5).any():
@@ -67,7 +64,9 @@ def of_ranks(table: Predictions, metric: RankMetric) -> float:
     """Average each class over the folds in which it has a value, and then the classes."""
     if table.folds.unseen and table.proba is None and table.margin is not None:
         # A model ranks last a class that it never saw, and that class still counts.
-        table = replace(table, margin=np.where(np.isnan(table.margin), -np.inf, table.margin))
+        table = table.with_values(
+            "decision_function", np.where(np.isnan(table.margin), -np.inf, table.margin)
+        )
     values, support = metric.by_class(table, ranked_within(table, metric))
     means = ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
     return float(over_classes(metric, means, np.nansum(support, axis=0)))

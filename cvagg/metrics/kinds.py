@@ -10,7 +10,7 @@ import numpy as np
 from ..core.counts import Counts
 from ..core.predictions import Predictions
 from ..core.segments import Segments
-from ..core.target import Target
+from ..core.task import Task
 from . import losses
 from .formulas import ratio
 from .ranking import Sorted, sort_sides
@@ -47,10 +47,10 @@ class Metric(ABC):
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""
 
-    def measure(self, target: Target) -> str:
+    def measure(self, task: Task) -> str:
         """Describe what is computed, so that metrics can be told apart whatever their names."""
         traits = [getattr(self, name, None) for name in ("formula", "terms", "average")]
-        positive = None if self.positive is None else self.positive == target.scored
+        positive = None if self.positive is None else self.positive == task.scored
         direction = self.greater_is_better, self.ideal
         return self.identity or repr([*traits, positive, self.sign, self.fill, *direction])
 
@@ -168,10 +168,10 @@ class RankMetric(Metric):
         if gaps and "predict_proba" in self.methods:
             method = table.available(["predict_proba"]) or method
         if self.average != "binary":
-            return method, list(range(len(table.target.labels)))
+            return method, list(range(len(table.task.labels)))
         if self.positive is not None:
             return method, [self.positive]
-        return method, [table.target.scored]
+        return method, [table.task.scored]
 
     def by_class(self, table: Predictions, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
         """Return the value and the support `(segments, classes)`; NaN without a positive."""
@@ -195,7 +195,7 @@ class RankMetric(Metric):
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""
         values, support = self.by_class(table, segments)
-        included = ~np.isnan(support) if table.target.has_classes else True
+        included = ~np.isnan(support) if table.task.has_classes else True
         support = np.nan_to_num(support)
         scores = self.reduce(values, included, support if self.average == "weighted" else None)
         # A margin that no model gave is unknown, which is not the same as 0/0.

@@ -117,7 +117,7 @@ def _ranked(ranks: tuple[int, ...], table: Predictions, rows: slice) -> list[np.
 
 def _numbers(table: Predictions, values: np.ndarray | None, rows: slice) -> np.ndarray:
     assert values is not None
-    numbers = table.decoded(values[rows]).astype(np.float64, copy=False)
+    numbers = table.task.decoded(values[rows]).astype(np.float64, copy=False)
     return numbers.reshape(len(numbers), 1, -1)
 
 
@@ -125,7 +125,7 @@ def log_loss(table: Predictions, rows: slice) -> np.ndarray:
     """Give minus the log of the true class's probability, clipped as scikit-learn clips it."""
     assert table.proba is not None
     truth = table.y_true[rows]
-    if table.target.task == "binary":  # from one column: in float32 the two may not add up to 1
+    if table.task.is_binary:  # from one column: in float32 the two may not add up to 1
         given = _given_class(table, table.proba[rows])
         chance = np.abs((truth != given) - table.class_scores("predict_proba", given, rows))
     else:
@@ -136,14 +136,14 @@ def log_loss(table: Predictions, rows: slice) -> np.ndarray:
 
 def _given_class(table: Predictions, proba: np.ndarray) -> int:
     """Return the second class, as scikit-learn does, unless its column is a rounded 1 - p."""
-    first_is_positive = table.target.positive == 0 and proba.ndim == 2
+    first_is_positive = table.task.positive == 0 and proba.ndim == 2
     return 0 if first_is_positive and np.array_equal(proba[:, 1], 1 - proba[:, 0]) else 1
 
 
 def brier(table: Predictions, rows: slice) -> np.ndarray:
     """Give the squared distance of the probabilities from the truth; halved for two classes."""
     assert table.proba is not None
-    if table.target.task == "binary":
+    if table.task.is_binary:
         chance = table.class_scores("predict_proba", 1, rows)
         return np.square(chance - (table.y_true[rows] == 1), dtype=np.float64)[:, None, None]
     distance = table.proba[rows].astype(np.float64)

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from ..core.predictions import Predictions
-from ..core.vocabulary import advice
 from . import assessment
-from .catalogue import NoPositiveClass, default_metrics
+from .catalogue import NoPositiveClass
 from .kinds import Metric
 from .scoring import NOT_POOLED, find_metric, name_scoring
 
@@ -26,15 +25,16 @@ class Record:
         if scoring is None and self.asked:
             return dict(self.asked)
         table, metrics = self.table, {}
-        named = name_scoring(default_metrics(table) if scoring is None else scoring)
+        named = name_scoring(
+            table.task.default_metrics(table.outputs) if scoring is None else scoring
+        )
         for name, item in named.items():
             metric = self.asked.get(item) if isinstance(item, str) else None
             weighted = table.sample_weight is not None
             try:
-                metric = metric or find_metric(name, item, table.target, weighted=weighted)
+                metric = metric or find_metric(name, item, table.task, weighted=weighted)
             except NoPositiveClass as error:
-                later = advice(" With no refit: with_scoring(pos_label=...).")
-                raise ValueError(f"{error}{later}") from None
+                raise ValueError(f"{error} With no refit: with_scoring(pos_label=...).") from None
             if metric is None:
                 raise ValueError(
                     f"Pass this callable to evaluate as scoring, and then ask for it by its name, "

@@ -9,10 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import Tags, TargetTags
 
-from ..core.outputs import FIELD_OF_METHOD, Outputs
 from ..core.predictions import Predictions
+from ..core.rows import Rows
 from ..core.segments import Segments
-from ..core.target import Target
+from ..core.task import Outputs, Task
 from .kinds import Metric, Scores
 
 
@@ -41,17 +41,17 @@ def _answering(method: str, response: Any) -> Callable[[Any], Any]:
 
 def replay(scorer: Any, table: Predictions, method: str, rows: Any, **params: Any) -> float:
     """Call a scorer on some stored predictions."""
-    target = table.target
-    response = getattr(table, FIELD_OF_METHOD[method])[rows]
+    task = table.task
+    response = table.outputs[method][rows]
     if method == "predict":
-        response = table.decoded(response)
-    elif target.task == "binary" and method == "decision_function":
+        response = table.task.decoded(response)
+    elif task.is_binary and method == "decision_function":
         response = table.class_scores(method, 1, rows)
-    elif target.task == "binary":
+    elif task.is_binary:
         response = np.column_stack([table.class_scores(method, code, rows) for code in (0, 1)])
-    classes = [[0, 1]] * len(target.labels) if target.task == "multilabel" else target.labels
-    kind = "regressor" if target.task == "regression" else "classifier"
-    truth = table.decoded(table.y_true[rows])
+    classes = [[0, 1]] * len(task.labels) if task.is_multilabel else task.labels
+    kind = "regressor" if task.is_regression else "classifier"
+    truth = table.task.decoded(table.y_true[rows])
     model = StandIn({method: response}, classes, kind)
     return float(scorer(model, np.empty((len(truth), 0)), truth.copy(), **params))
 
@@ -70,9 +70,7 @@ class Replayed(Metric):
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment. One that the scorer refuses is NaN; a refused pool is an error."""
         method = table.require(self.methods, self.name)
-        shown = (
-            self._turn(table, method) if self.turned and table.target.task == "binary" else table
-        )
+        shown = self._turn(table, method) if self.turned and table.task.is_binary else table
         values, undefined = np.full(segments.count, np.nan), np.zeros(segments.count, dtype=bool)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -95,10 +93,10 @@ class Replayed(Metric):
         first: Any = table.y_pred
         first = 1 - first if method == "predict" else table.class_scores(method, 0)
         truth = 1 - table.y_true if self.turned == "labels" else table.y_true
-        return replace(table, y_true=truth, **{FIELD_OF_METHOD[method]: first})
+        return replace(table, y_true=truth).with_values(method, first)
 
 
-def reads_first_class(metric: Replayed, target: Target) -> bool:
+def reads_first_class(metric: Replayed, task: Task) -> bool:
     """Whether a scorer can be given the first class's scores, where that class is positive.
 
     A function built on `log_loss` or `roc_auc_score` always takes its scores for the second
@@ -106,8 +104,10 @@ def reads_first_class(metric: Replayed, target: Target) -> bool:
     """
     truth = np.arange(200, dtype=np.uint8) % 2
     proba = np.abs(truth - np.linspace(0.01, 0.4, 100).repeat(2))
-    outputs = Outputs(target, truth, proba, np.log(proba / (1 - proba)))
-    good = Predictions.of_truth(target, truth).with_outputs(outputs)
+    outputs = Outputs(
+        task, dict(zip(task.outputs, [truth, proba, np.log(proba / (1 - proba))], strict=False))
+    )
+    good = Predictions.of(Rows(task, truth), outputs=outputs)
     try:
         second = metric.score(good, good.pool).values[0]
         first = replace(metric, turned="scores").score(good, good.pool).values[0]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..core.target import Target
+from ..core.task import Task
 from ..core.types import MetricLike, ScoringLike
 from .catalogue import native_metric
 from .kinds import Metric
@@ -25,36 +25,36 @@ class Scoring:
 
     items: Mapping[str, Any]
     metrics: Mapping[str, Metric]
-    target: Target
+    task: Task
     weighted: bool
     bind: bool
 
     @classmethod
     def resolve(
-        cls, scoring: ScoringLike | None, target: Target, *, weighted: bool, bind: bool = True
+        cls, scoring: ScoringLike | None, task: Task, *, weighted: bool, bind: bool = True
     ) -> Self:
-        """Find the metrics, and refuse any that does not suit the target.
+        """Find the metrics, and refuse any that does not suit the task.
 
-        With `bind`, a scorer object that names no positive class follows the target's. Without,
+        With `bind`, a scorer object that names no positive class follows the task's. Without,
         it keeps the meaning that it has in scikit-learn.
         """
         items = {} if scoring is None else name_scoring(scoring)
-        if target.task == "other":
+        if not task.is_pooled:
             from .sklearn_scorers import check_sklearn_names
 
             check_sklearn_names(items.values())
-            return cls(items, {}, target, weighted, bind)
+            return cls(items, {}, task, weighted, bind)
         found = {
-            name: find_metric(name, item, target, weighted=weighted, bind=bind)
+            name: find_metric(name, item, task, weighted=weighted, bind=bind)
             for name, item in items.items()
         }
-        return cls(items, {name: m for name, m in found.items() if m}, target, weighted, bind)
+        return cls(items, {name: m for name, m in found.items() if m}, task, weighted, bind)
 
-    def under(self, target: Target) -> Self:
-        """Restate the metrics for a target to which a model's predictions may have added labels."""
-        if len(target.labels) == len(self.target.labels) or not self.items:
+    def under(self, task: Task) -> Self:
+        """Restate the metrics for a task to which a model's predictions may have added labels."""
+        if len(task.labels) == len(self.task.labels) or not self.items:
             return self
-        return self.resolve(self.items, target, weighted=self.weighted, bind=self.bind)
+        return self.resolve(self.items, task, weighted=self.weighted, bind=self.bind)
 
     @property
     def unpooled(self) -> dict[str, Any]:
@@ -88,13 +88,13 @@ def _name(item: MetricLike) -> str:
 
 
 def find_metric(
-    name: str, item: MetricLike, target: Target, *, weighted: bool = False, bind: bool = True
+    name: str, item: MetricLike, task: Task, *, weighted: bool = False, bind: bool = True
 ) -> Metric | None:
     """Return the metric for a name or a `make_scorer` object, or `None` for another callable."""
-    if isinstance(item, str) and (metric := native_metric(item, target)):
+    if isinstance(item, str) and (metric := native_metric(item, task)):
         return replace(metric, name=name)
     from .sklearn_scorers import bound_metric, scorer_metric
 
     if bind or isinstance(item, str):
-        return bound_metric(name, item, target, weighted)
-    return scorer_metric(name, item, target)
+        return bound_metric(name, item, task, weighted)
+    return scorer_metric(name, item, task)

@@ -10,8 +10,8 @@ from typing import Any
 from sklearn import metrics as sk
 
 from ..core.sklearn_private import ScorerParts, scorer_parts
-from ..core.target import Target
-from .catalogue import NAMES, check_task, label_metrics, native_metric, negated, positive_class
+from ..core.task import Task
+from .catalogue import NAMES, check_task, native_metric, negated, positive_class
 from .headline import FEWEST_FOR_PRECISION
 from .identity import identity
 from .kinds import Metric
@@ -46,36 +46,36 @@ def scorer_title(scorer: Any) -> str:
     return f"neg_{name}" if parts and parts.sign < 0 else name
 
 
-def bound_metric(name: str, item: Any, target: Target, weighted: bool) -> Metric | None:
-    """Return the metric for a scorer or its name, bound to the target's positive class."""
+def bound_metric(name: str, item: Any, task: Task, weighted: bool) -> Metric | None:
+    """Return the metric for a scorer or its name, bound to the task's positive class."""
     scorer_name = item if isinstance(item, str) else ""
     if isinstance(item, str):
-        item = _sklearn_scorer(item, target)
+        item = _sklearn_scorer(item, task)
     elif not callable(item):
         raise TypeError(f"scoring takes metric names and scorers, not {item!r}.")
     if (parts := scorer_parts(item)) is None:
         sk.check_scoring(scoring=item)  # refuses a bare metric function, and says what to do
         return None
     for_two = parts.function in AVERAGED and parts.kwargs.get("average", "binary") == "binary"
-    if for_two and target.task != "binary":
+    if for_two and not task.is_binary:
         raise ValueError(f"{name!r} is for two classes. Pass average='macro' to make_scorer.")
     if "pos_label" in parts.kwargs:
-        target.with_positive(parts.kwargs["pos_label"])
-    elif _uses_positive_class(parts, target):
-        item = parts.scorer(pos_label=target.label(positive_class(name, target)))
+        task.with_positive(parts.kwargs["pos_label"])
+    elif _uses_positive_class(parts, task):
+        item = parts.scorer(pos_label=task.label(positive_class(name, task)))
     if weighted:
         check_takes_weights(name, parts.function)
-    metric = scorer_metric(name, without_idle_positive(item), target)
+    metric = scorer_metric(name, without_idle_positive(item), task)
     if not isinstance(metric, Replayed):
         return metric
     metric = replace(metric, scorer_name=scorer_name)
     takes_label = "pos_label" in (*parts.kwargs, *_parameters(parts.function))
-    if takes_label or (target.task, target.positive) != ("binary", 0):
+    if takes_label or not task.is_binary or task.positive != 0:
         return metric
     # scikit-learn would hand this function the scores of the second class, which is not positive.
     if parts.function is sk.roc_auc_score:  # a partial area differs by class
         return replace(metric, turned="labels", identity=f"{metric.identity} of the first class")
-    if parts.methods == ("predict",) or not reads_first_class(metric, target):
+    if parts.methods == ("predict",) or not reads_first_class(metric, task):
         return metric
     return replace(metric, turned="scores", identity=f"{metric.identity} of the first class")
 
@@ -107,21 +107,21 @@ def check_sklearn_names(items: Iterable[Any]) -> None:
             )
 
 
-def _sklearn_scorer(name: str, target: Target) -> Any:
+def _sklearn_scorer(name: str, task: Task) -> Any:
     if name not in sk.get_scorer_names():
         known = [*NAMES, *sk.get_scorer_names()]
         initials = [n for n in known if "".join(w[0] for w in n.split("_")) == f"n{name.lower()}"]
         close = initials or difflib.get_close_matches(name.lower(), known, 3)
         hint = f"Did you mean {' or '.join(map(repr, dict.fromkeys(close)))}? " if close else ""
         raise ValueError(
-            f"There is no metric {name!r}. {hint}Use {', '.join(label_metrics(target))}, any other "
+            f"There is no metric {name!r}. {hint}Use {', '.join(task.label_metrics)}, any other "
             "name in the manual or in sklearn.metrics.get_scorer_names(), or a make_scorer object."
         )
     scorer = sk.get_scorer(name)
-    if "likelihood_ratio" in name and positive_class(name, target) != 1:
-        raise ValueError(f"{name!r} always treats {target.label(1)!r} as positive. Recode y.")
+    if "likelihood_ratio" in name and positive_class(name, task) != 1:
+        raise ValueError(f"{name!r} always treats {task.label(1)!r} as positive. Recode y.")
     if (parts := scorer_parts(scorer)) and "_regression" not in parts.function.__module__:
-        check_task(name, target, "binary", "multiclass", "multilabel")
+        check_task(name, task, "binary", "multiclass", "multilabel")
     return scorer
 
 
@@ -135,10 +135,10 @@ def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
     return _sklearn_parameters(function) if known else inspect.signature(function).parameters
 
 
-def _uses_positive_class(parts: ScorerParts, target: Target) -> bool:
-    if target.task != "binary" or "pos_label" not in _parameters(parts.function):
+def _uses_positive_class(parts: ScorerParts, task: Task) -> bool:
+    if not task.is_binary or "pos_label" not in _parameters(parts.function):
         return False
-    symmetric = parts.function is sk.brier_score_loss and target.positive is None
+    symmetric = parts.function is sk.brier_score_loss and task.positive is None
     return parts.kwargs.get("average", "binary") == "binary" and not symmetric
 
 
@@ -151,12 +151,12 @@ def scorer_positive(scorer: Any) -> Any:
     return parts.kwargs.get("pos_label", parameter.default if parameter else None)
 
 
-def scorer_metric(name: str, scorer: Any, target: Target) -> Metric | None:
+def scorer_metric(name: str, scorer: Any, task: Task) -> Metric | None:
     """Return the metric that gives exactly a `make_scorer` object's numbers; else `None`."""
     if (parts := scorer_parts(scorer)) is None:
         return None
     try:
-        metric = _native_twin(parts, target)
+        metric = _native_twin(parts, task)
     except (ValueError, TypeError):  # scikit-learn has its own way to refuse this
         metric = None
     if metric is None:
@@ -174,16 +174,16 @@ def _replayed(name: str, scorer: Any, parts: ScorerParts) -> Replayed:
     return replace(metric, headline="mean") if function in RANKING else metric
 
 
-def _native_twin(parts: ScorerParts, target: Target) -> Metric | None:
+def _native_twin(parts: ScorerParts, task: Task) -> Metric | None:
     """Find a native metric for a scorer, if all of the scorer's arguments are understood."""
-    function, options, binary = parts.function, dict(parts.kwargs), target.task == "binary"
-    target, traits = replace(target, positive=None), {}
+    function, options, binary = parts.function, dict(parts.kwargs), task.is_binary
+    task, traits = replace(task, positive=None), {}
     if function in AVERAGED:
         name = AVERAGED[function]
         name += f"{float(options.pop('beta', -1))!r}" if name == "f" else ""
         average, label = options.pop("average", "binary"), options.pop("pos_label", 1)
         if average == "binary" and binary:
-            target = target.with_positive(label)
+            task = task.with_positive(label)
         elif label in (None, 1):
             name += f"_{average}"
         if options.get("zero_division") in (0, 1):
@@ -191,24 +191,24 @@ def _native_twin(parts: ScorerParts, target: Target) -> Metric | None:
     elif function in RANKING:
         name = RANKING[function]
         if name == "roc_auc" and options.pop("multi_class", "raise") != "ovr":
-            if target.task == "multiclass" or "multi_class" in parts.kwargs:
+            if task.is_multiclass or "multi_class" in parts.kwargs:
                 return None
         elif name == "roc_auc" and parts.methods != ("predict_proba",):
             return None
         average = options.pop("average", "macro")
         if binary and name == "average_precision":
-            target = target.with_positive(options.pop("pos_label", 1))
+            task = task.with_positive(options.pop("pos_label", 1))
         else:
             name += f"_{average}"
     elif function in PLAIN:
         name = PLAIN[function]
         if name == "brier" and binary:
             label = options.pop("pos_label", None)
-            if target.with_positive(label).positive is None and target.labels.dtype == object:
+            if task.with_positive(label).positive is None and task.labels.dtype == object:
                 return None
     else:
         return None
-    metric = None if options else native_metric(name, target)
+    metric = None if options else native_metric(name, task)
     if metric is None or not set(parts.methods) <= set(metric.methods):
         return None
     return replace(metric, **traits) if traits else metric  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord
-from ..core.alignment import in_input_order, on_shared_folds, pair_with
+from ..core.pairing import on_shared_folds, pair_with
 from ..core.predictions import Predictions
 from ..metrics.kinds import Metric, Recorded
 from ..metrics.record import Record
@@ -16,8 +16,8 @@ SIDES = ["this model", "baseline"]
 
 def beside(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> ComparisonRecord:
     """Compare a result with a baseline, on those of these metrics that both can give."""
-    own = in_input_order(record.table)
-    if own.target.task == "regression" and baseline.table.target.has_classes:
+    own = record.table.in_input_order()
+    if own.task.is_regression and baseline.table.task.has_classes:
         raise ValueError("The baseline was read as classes. Make it with task='regression'.")
     try:
         other = pair_with(own, _same_entries(own, baseline.table))
@@ -32,7 +32,7 @@ def beside(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> C
             "both have the predictions for, with result.with_scoring(...)."
         )
     # A metric is bound to class codes, which shift if one side predicts a class of its own.
-    same_codes = list(own.target.labels) == list(other.target.labels)
+    same_codes = list(own.task.labels) == list(other.task.labels)
     records = Record(own, asked, {}), Record(other, asked if same_codes else {}, {})
     both = ComparisonRecord(dict(zip(SIDES, records, strict=True)), same_splits=True)
     both.metric_names = [*asked]
@@ -42,11 +42,11 @@ def beside(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> C
 def _same_entries(own: Predictions, other: Predictions) -> Predictions:
     """Keep the baseline's predictions of the rows that the result tested, if it has them all."""
     other = on_shared_folds(dict(zip(SIDES, (own, other), strict=True)))["baseline"]
-    if other.n_rows != own.n_rows or own.counted or other.counted:
+    if other.n_rows != own.n_rows or own.rows.counted or other.rows.counted:
         return other
     by_fold = other.coverage["tested_again"] > 0
     wanted, held = (
-        pd.Index(t.fold.astype(int) * t.n_rows * by_fold + t.rows) for t in (own, other)
+        pd.Index(t.fold.astype(int) * t.n_rows * by_fold + t.positions) for t in (own, other)
     )
     if not held.is_unique or ((positions := held.get_indexer(wanted)) < 0).any():
         return other

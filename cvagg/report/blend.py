@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.blends import outputs_of_mix
-from ..core.outputs import Outputs
 from ..core.predictions import Predictions
+from ..core.task import Outputs
 from ..inference.differences import paired_test
 from ..inference.uncertainty import uncertainty_of
 from ..metrics.assessment import headline
@@ -60,9 +60,9 @@ def describe_blend(
 
 def _on_same_rows(member: Predictions, blended: Predictions) -> Predictions:
     if len(member) > len(blended):
-        keys = (t.fold.astype(np.int64) * t.n_rows + t.rows for t in (member, blended))
+        keys = (t.fold.astype(np.int64) * t.n_rows + t.positions for t in (member, blended))
         member = member.take(np.flatnonzero(np.isin(*keys)))
-    said = Outputs(member.target, member.y_pred, member.proba).under(blended.target)
-    if said.y_pred is None and said.proba is not None:
-        said = outputs_of_mix(blended.target, said.proba)
+    said = Outputs(member.task, member.outputs).under(blended.task)
+    if "predict" not in said.values:
+        said = outputs_of_mix(blended.task, said.values["predict_proba"])
     return member.with_outputs(said)

@@ -10,9 +10,9 @@ import pandas as pd
 from ..analysis.comparisons import ComparisonRecord
 from ..analysis.subgroups import by
 from ..analysis.summary import summarise
-from ..analysis.tables import class_report, fold_index
+from ..analysis.tables import class_report
 from ..core.predictions import Predictions
-from ..core.types import Label, Rows
+from ..core.types import Label, PerRow
 from ..metrics.assessment import assess
 from ..metrics.kinds import CountMetric, Metric
 from ..metrics.record import Record
@@ -22,7 +22,7 @@ from .cells import estimate, listed, p_value
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
 from .plots import selection
 
-Columns: TypeAlias = Mapping[Label, Rows] | pd.DataFrame | pd.Series
+Columns: TypeAlias = Mapping[Label, PerRow] | pd.DataFrame | pd.Series
 Notes: TypeAlias = str | Sequence[str]
 
 MOST_HEADLINES = 4  # at the top of the page
@@ -52,8 +52,8 @@ def result_page(
 ) -> Document:
     """Gather a result's page around its summary."""
     table, leading, paragraphs = record.table, _leading_metrics(record), _paragraphs(notes)
-    is_cut = table.target.positive is not None and printout.has_counts(table) and len(table) > 0
-    has_risks = table.target.task == "binary" and selection.has_risks([table])
+    is_cut = table.task.positive is not None and printout.has_counts(table) and len(table) > 0
+    has_risks = table.task.is_binary and selection.has_risks([table])
     of_subgroups = leading
     if is_cut and len(leading) < len(record.shown):  # what questions of fairness turn on
         fairness = ["sensitivity", "specificity", *(["observed_expected"] if has_risks else [])]
@@ -210,7 +210,7 @@ def _verdict(rank: int, p: float) -> str:
 
 def _at_the_rule(record: Record) -> Section:
     table, section = record.table, _explained("At the decision rule", record, AT_THE_RULE)
-    counts = table.counts(table.pool).of_class(table.target.scored)
+    counts = table.counts(table.pool).of_class(table.task.scored)
     share = ((counts.tp + counts.fp) / sum(counts.cells)).item()
     flagged = f"The rule predicts {share:.1%} of the rows as positive."
     return replace(section, notes=[flagged, *section.notes])
@@ -271,7 +271,7 @@ def _by_class(table: Predictions) -> Section:
 def _fold_params(heading: str, table: Predictions) -> Section | None:
     if not any(table.folds.params):
         return None
-    frame = pd.DataFrame(list(table.folds.params), fold_index(table), dtype=object)
+    frame = pd.DataFrame(list(table.folds.params), table.folds.index, dtype=object)
     cut = f"These are the first {MOST_FOLDS_LISTED} folds. fold_params has them all."
     notes = [cut] if len(frame) > MOST_FOLDS_LISTED else []
     return Section(heading, [tables.plain(frame[:MOST_FOLDS_LISTED])], notes=notes)

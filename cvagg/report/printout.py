@@ -11,7 +11,6 @@ from ..analysis.comparisons import ComparisonRecord
 from ..analysis.summary import summarise
 from ..analysis.tables import confusion_matrix
 from ..core.predictions import Predictions
-from ..core.vocabulary import advice
 from ..metrics.assessment import Assessment, assess, headline
 from ..metrics.record import Record
 from . import prose, tables
@@ -49,12 +48,12 @@ def of_result(record: Record, summary: pd.DataFrame) -> Document:
     table = record.table
     sections = [_scores(table, summary, record.shown)]
     notes = prose.notes(table) + prose.gaps([a.metric for a in record.shown], summary)
-    if has_counts(table) and len(table.target.labels) <= MOST_CLASSES_SHOWN:
-        heading = f"Pooled confusion {'matrix' if table.target.has_classes else 'counts'}"
+    if has_counts(table) and len(table.task.labels) <= MOST_CLASSES_SHOWN:
+        heading = f"Pooled confusion {'matrix' if table.task.has_classes else 'counts'}"
         matrix = tables.confusion_matrix(confusion_matrix(table, None, None))
         sections.append(Section(heading, [matrix]))
     elif has_counts(table):
-        see = advice("See class_report() and confusion_matrix().", "Pass --html for a plot of it.")
+        see = "See class_report() and confusion_matrix()."
         notes.append(f"The confusion matrix is too large to print. {see}")
     sections.append(Section(notes=notes, findings=[((), found) for found in run_checks(record)]))
     rule = "" if table.rule is None else f"Decision rule: {table.rule}"
@@ -82,7 +81,7 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
 
 def has_counts(table: Predictions) -> bool:
     """Say whether the table has predicted labels to count."""
-    return table.y_pred is not None and table.target.task != "regression"
+    return table.y_pred is not None and not table.task.is_regression
 
 
 def _scores(table: Predictions, summary: pd.DataFrame, shown: Sequence[Assessment]) -> Section:
@@ -93,15 +92,15 @@ def _scores(table: Predictions, summary: pd.DataFrame, shown: Sequence[Assessmen
 
 
 def _values(record: Record, summary: pd.DataFrame) -> dict[str, Any]:
-    table, target = record.table, record.table.target
+    table, task = record.table, record.table.task
     metrics = summary.to_dict("index")
     for assessment in record.shown:
         metrics[assessment.metric.name].update(basis=assessment.basis, fold_scores=assessment.folds)
-    fits = has_counts(table) and target.has_classes and len(target.labels) <= MOST_CLASSES_IN_JSON
+    fits = has_counts(table) and task.has_classes and len(task.labels) <= MOST_CLASSES_IN_JSON
     return {
-        "task": target.task,
-        "labels": pd.Index(target.labels).tolist(),
-        "pos_label": target.pos_label,
+        "task": task.name,
+        "labels": pd.Index(task.labels).tolist(),
+        "pos_label": task.pos_label,
         "rule": table.rule and asdict(table.rule),
         **table.coverage,
         "folds": pd.Index(table.folds.names).tolist(),

@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.subgroups import by
-from ..core.design import design_of
+from ..core.columns import show
 from ..core.predictions import Predictions
-from ..core.target import show
-from ..core.vocabulary import argument
 from ..metrics.assessment import Assessment
 from ..metrics.headline import why_pooled
 from ..metrics.kinds import Metric, Recorded
@@ -31,18 +29,18 @@ TASKS = {
 
 def title(table: Predictions) -> str:
     """Say in one line what was evaluated."""
-    target, folds = table.target, table.folds
+    task, folds = table.task, table.folds
     n_rows, n_untested = (table.coverage[name] for name in ("n_rows", "never_tested"))
     rows = count_of(n_rows, "row")
     facts = [f"{n_rows - n_untested:,} of {rows} tested" if n_untested else rows]
     if table.group is not None:
         facts.append(count_of(len(pd.unique(table.group)), "group"))
-    if target.task in ("multiclass", "multilabel"):
-        facts.append(count_of(len(target.labels), "class" if target.has_classes else "label"))
+    if task.name in ("multiclass", "multilabel"):
+        facts.append(count_of(len(task.labels), "class" if task.has_classes else "label"))
     facts.append(_folds(table))
-    if target.positive is not None:
-        facts.append(f"positive class {target.label(target.positive)!r}")
-    return f"{'PARTIAL RESULT. ' if folds.failed else ''}{TASKS[target.task]}: {', '.join(facts)}"
+    if task.positive is not None:
+        facts.append(f"positive class {task.label(task.positive)!r}")
+    return f"{'PARTIAL RESULT. ' if folds.failed else ''}{TASKS[task.name]}: {', '.join(facts)}"
 
 
 def _folds(table: Predictions) -> str:
@@ -50,9 +48,7 @@ def _folds(table: Predictions) -> str:
     folds = table.folds
     count = int(np.count_nonzero(table.by_fold.sizes())) + len(folds.failed)
     if folds.temporal:
-        return count_of(
-            count, "overlapping time fold" if design_of(table).overlaps else "time fold"
-        )
+        return count_of(count, "overlapping time fold" if table.overlaps else "time fold")
     n_repeats = len(folds.repeats[0])
     return count_of(count, "fold") + (f" in {n_repeats:,} repeats" if n_repeats > 1 else "")
 
@@ -101,17 +97,17 @@ def notes(table: Predictions) -> list[str]:
     """Say what a reader must know of the rows to read the numbers."""
     lines, counts = [], table.coverage
     if table.sample_weight is not None:
-        lines.append(f"Scores and counts are weighted by {argument('sample_weight')}.")
+        lines.append("Scores and counts are weighted by sample_weight.")
     if counts["never_tested"]:
         lines.append(_untested(table, counts["never_tested"]))
     if counts["tested_again"]:
         again = count_of(counts["tested_again"], "row")
         lines.append(f"Tested more than once: {again}, for {len(table):,} predictions in all.")
-    if design_of(table).overlaps:
+    if table.overlaps:
         lines.append("The test periods overlap, and the intervals allow for that.")
-    if table.target.task == "binary" and table.target.positive is None:
-        labels = show(table.target.labels)
-        lines.append(f"There is no positive class. Pass {argument('pos_label')}, one of {labels}.")
+    if table.task.is_binary and table.task.positive is None:
+        labels = show(table.task.labels)
+        lines.append(f"There is no positive class. Pass pos_label, one of {labels}.")
     return [*lines, *table.folds.notes]
 
 
@@ -131,9 +127,11 @@ def _untested(table: Predictions, n_untested: int) -> str:
     text = f"Never tested: {n_untested:,} of {table.coverage['n_rows']:,} rows"
     if not table.folds.temporal or not len(table):
         return f"{text}."
-    clock = np.arange(table.n_rows) if table.time is None else instants(table.time)
-    before = clock < clock[table.rows].min()
-    early = np.count_nonzero(before if table.selected is None else before & table.selected)
+    clock = np.arange(table.n_rows) if table.rows.time is None else instants(table.rows.time)
+    before = clock < clock[table.positions].min()
+    early = np.count_nonzero(
+        before if table.rows.selected is None else before & table.rows.selected
+    )
     share = "all" if early == n_untested else f"{early:,}"
     text += f", {share} of them earlier than the first test period."
     if table.rule is not None and table.rule.held_out:
@@ -186,7 +184,7 @@ def model_facts(record: Record) -> dict[str, str]:
 def design_facts(record: Record) -> dict[str, str]:
     """Describe the tested rows, and how they were split."""
     table, splitter = record.table, record.provenance.get("splitter")
-    folds, unit = _folds(table), design_of(table).unit
+    folds, unit = _folds(table), table.unit
     source = f", from {splitter}" if splitter else ""
     units = f"treat each {unit} as one observation"
     return {"Tested on": _rows(table), "Validation": f"{folds}{source}. The intervals {units}."}
@@ -210,16 +208,16 @@ def _model(provenance: Mapping[str, Any]) -> str:
 def _rule(table: Predictions) -> str:
     if table.rule is not None:
         return table.rule.description
-    if not len(table.target.labels):
+    if not len(table.task.labels):
         return ""
     if table.y_pred is None:
         return "None. There are scores, but no predicted labels."
-    target, code = table.target, table.target.scored
-    if target.task == "binary" and table.proba is not None:
+    task, code = table.task, table.task.scored
+    if task.is_binary and table.proba is not None:
         proba = table.class_scores("predict_proba", code)
         if (((proba > 0.5) == (table.y_pred == code)) | (proba == 0.5)).all():
-            return f"Predict {target.label(code)!r} when its probability is above 0.5, the default."
-    elif target.task == "multiclass" and table.proba is not None:
+            return f"Predict {task.label(code)!r} when its probability is above 0.5, the default."
+    elif task.is_multiclass and table.proba is not None:
         chosen = table.proba[np.arange(len(table)), table.y_pred]
         if (chosen == table.proba.max(axis=1)).all():
             return "Predict the most probable class, the default."
@@ -227,26 +225,26 @@ def _rule(table: Predictions) -> str:
 
 
 def _rows(table: Predictions) -> str:
-    if table.counted or not len(table):
+    if table.rows.counted or not len(table):
         return f"{count_of(table.pool.sizes(table.copies)[0], 'row')}."
     (whole,) = by(table, np.zeros(table.n_rows, dtype=bool), {}).to_dict("records")
-    target, n_rows = table.target, whole.pop("n_rows")
+    task, n_rows = table.task, whole.pop("n_rows")
     text = count_of(n_rows, "row")
     if table.group is not None:
         text += f" in {count_of(whole.pop('n_groups'), 'group')}"
     if "start" in whole:
         text += f", from {_moment(whole['start'])} to {_moment(whole['end'])}"
-    if target.task == "regression" and table.y_true.ndim == 1:
+    if task.is_regression and table.y_true.ndim == 1:
         values = table.y_true.min(), np.median(table.y_true), table.y_true.max()
         low, median, high = (
             f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}" for value in values
         )
         return f"{text}. The true values run from {low} to {high}, with a median of {median}."
-    if not 0 < len(target.labels) <= MOST_CLASSES_SHOWN:
+    if not 0 < len(task.labels) <= MOST_CLASSES_SHOWN:
         return f"{text}."
     sizes = [size for name, size in whole.items() if name.startswith("n_")]
-    kind = "of class" if target.has_classes else "with label"
-    each = [f"{n:,} ({n / n_rows:.1%}) {kind} {target.label(k)!r}" for k, n in enumerate(sizes)]
+    kind = "of class" if task.has_classes else "with label"
+    each = [f"{n:,} ({n / n_rows:.1%}) {kind} {task.label(k)!r}" for k, n in enumerate(sizes)]
     return f"{text}: {listed(each)}."
 
 

@@ -21,17 +21,17 @@ class ResultBase:
     @property
     def task(self) -> str:
         """One of "binary", "multiclass", "multilabel", "regression" and "other"."""
-        return self._record.table.target.task
+        return self._record.table.task.name
 
     @property
     def labels(self) -> list[Any]:
         """The class labels, in the order of every matrix."""
-        return pd.Index(self._record.table.target.labels).tolist()
+        return pd.Index(self._record.table.task.labels).tolist()
 
     @property
     def pos_label(self) -> Any:
         """The positive class, or `None`."""
-        return self._record.table.target.pos_label
+        return self._record.table.task.pos_label
 
     @property
     def partial(self) -> bool:

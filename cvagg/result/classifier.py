@@ -10,10 +10,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.outputs import label_chances
+from ..core.columns import show
 from ..core.rule import USUAL_CUT, decide
-from ..core.target import show
-from ..core.types import Estimator, Label, Rows
+from ..core.tasks import label_chances
+from ..core.types import Estimator, Label, PerRow
 
 
 class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -42,7 +42,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.thresholds = thresholds
         self.response_method = response_method
 
-    def fit(self, X: Rows, y: Rows, **params: Any) -> Self:
+    def fit(self, X: PerRow, y: PerRow, **params: Any) -> Self:
         """Fit a copy of the estimator, with any fit parameters."""
         self.estimator_ = clone(self.estimator).fit(X, y, **params)
         self.classes_ = self.estimator_.classes_
@@ -64,7 +64,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self.cuts_ = np.array([self.thresholds.get(label, usual) for label in labels])
         return self
 
-    def predict(self, X: Rows) -> np.ndarray:
+    def predict(self, X: PerRow) -> np.ndarray:
         """Apply the cut-offs to the estimator's scores."""
         check_is_fitted(self)
         scores = getattr(self.estimator_, self.response_method)(X)
@@ -74,13 +74,13 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return codes.astype(int) if self.multilabel_ else self.classes_[codes]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
-    def predict_proba(self, X: Rows) -> np.ndarray:
+    def predict_proba(self, X: PerRow) -> np.ndarray:
         """Return the estimator's own probabilities."""
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
-    def decision_function(self, X: Rows) -> np.ndarray:
+    def decision_function(self, X: PerRow) -> np.ndarray:
         """Return the estimator's own margins."""
         check_is_fitted(self)
         return self.estimator_.decision_function(X)

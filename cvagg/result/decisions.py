@@ -138,9 +138,7 @@ class DecisionMethods(ScoreMethods):
         }
         found = tuning.tune(self._record, metric, cost, limits, pos_label)
         held_out = None if found.held_out is None else type(self)(found.held_out, self._models)
-        return TunedThreshold.of(
-            found, self._record.table.target.with_positive(pos_label), held_out
-        )
+        return TunedThreshold.of(found, self._record.table.task.with_positive(pos_label), held_out)
 
     def calibration(self, bins: int = 10, *, pos_label: Label | None = None) -> pd.DataFrame:
         """Compare predicted probabilities with what happened, in bins of equal numbers of rows.
@@ -172,7 +170,7 @@ class DecisionMethods(ScoreMethods):
         if pos_label is None and self.pos_label is None and self.labels:
             each = [calibration.calibration_table(table, k, bins) for k in range(len(self.labels))]
             return self._marked(pd.concat(each, keys=self.labels, names=["label"]))
-        code = chosen_class(table.target, pos_label)
+        code = chosen_class(table.task, pos_label)
         return self._marked(calibration.calibration_table(table, code, bins))
 
     def decision_curve(
@@ -204,7 +202,7 @@ class DecisionMethods(ScoreMethods):
         1        0.5       0.2500      0.000         0.0
         """
         table = self._record.table
-        code = chosen_class(table.target, pos_label)
+        code = chosen_class(table.task, pos_label)
         return self._marked(calibration.decision_curve(table, code, thresholds))
 
     def checks(self) -> list[Finding]:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..analysis.errors import worst_predictions
 from ..analysis.importance import permutation_importance
-from ..analysis.tables import fold_index
-from ..core.fold_models import FoldModels, each_label
-from ..core.types import MetricLike, Rows
+from ..core.fold_models import FoldModels
+from ..core.tasks import each_label
+from ..core.types import MetricLike, PerRow
 from .base import ResultBase
 
 Columns = Hashable | Sequence[Hashable]
@@ -35,9 +35,9 @@ class ModelMethods(ResultBase):
         There is a row for each fold, and no column if nothing was chosen.
         """
         table = self._record.table
-        return pd.DataFrame([dict(fold) for fold in table.folds.params] or None, fold_index(table))
+        return pd.DataFrame([dict(fold) for fold in table.folds.params] or None, table.folds.index)
 
-    def predict(self, X: Rows) -> np.ndarray:
+    def predict(self, X: PerRow) -> np.ndarray:
         """Predict new rows with all fold models together.
 
         Numbers are averaged. Labels follow from the averaged scores, by the result's rule if it
@@ -64,9 +64,9 @@ class ModelMethods(ResultBase):
         """
         models, table = self._kept(), self._record.table
         models.table.require(["predict"], "Averaging the fold models")
-        return table.decoded(models.predict(X, table.rule))
+        return table.task.decoded(models.predict(X, table.rule))
 
-    def predict_proba(self, X: Rows) -> np.ndarray:
+    def predict_proba(self, X: PerRow) -> np.ndarray:
         """Average the fold models' probabilities for new rows.
 
         Parameters
@@ -95,11 +95,11 @@ class ModelMethods(ResultBase):
                 "evaluate it inside CalibratedClassifierCV."
             )
         proba = models.as_cut(models.average(X, "predict_proba"), self._record.table.rule)
-        return each_label(proba, "proba")
+        return each_label(proba, "predict_proba")
 
     def importance(
         self,
-        X: Rows,
+        X: PerRow,
         metric: MetricLike | None = None,
         *,
         features: Sequence[Columns] | Mapping[Hashable, Columns] | None = None,

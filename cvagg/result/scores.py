@@ -12,7 +12,7 @@ from ..analysis import subgroups, tables
 from ..analysis.predictions_frame import portable_frame
 from ..analysis.rescoring import with_positive
 from ..analysis.summary import summarise
-from ..core.types import Label, MetricLike, Rows, ScoringLike
+from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
 from ..metrics.assessment import Assessment, fold_scores, headline, pooled_score
 from ..metrics.kinds import Recorded
@@ -187,7 +187,7 @@ class ScoreMethods(ResultBase):
         return self._marked(tables.class_report(self._record.table))
 
     def by(
-        self, key: str | Rows, scoring: ScoringLike | None = None, *, intervals: bool = False
+        self, key: str | PerRow, scoring: ScoringLike | None = None, *, intervals: bool = False
     ) -> pd.DataFrame:
         """Score each fold, repeat, group or subgroup.
 
@@ -220,7 +220,7 @@ class ScoreMethods(ResultBase):
         table, metrics = self._record.table, self._record.metrics(scoring)
         return self._marked(subgroups.by(table, key, metrics, intervals=intervals))
 
-    def subset(self, mask: Rows) -> Self:
+    def subset(self, mask: PerRow) -> Self:
         """Return the result for some of the rows. Groups, time folds and repeats are kept.
 
         Parameters

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..analysis.tuning import Tuning, reached
 from ..core.rule import Rule
-from ..core.target import Target
+from ..core.task import Task
 from ..core.types import Estimator, Label
 from ..metrics.assessment import pooled_score
 from ..report import layouts
@@ -75,8 +75,8 @@ class TunedThreshold(Generic[Result]):
     reached: Mapping[str, tuple[float, ...]]
 
     @classmethod
-    def of(cls, found: Tuning, target: Target, held_out: Result | None) -> "TunedThreshold[Result]":
-        """Score what was found. `target` is the result's own, with the class that was cut."""
+    def of(cls, found: Tuning, task: Task, held_out: Result | None) -> "TunedThreshold[Result]":
+        """Score what was found. `task` is the result's own, with the class that was cut."""
         rule, goal, single = found.rule, found.goal, found.rule.positive is not None
         tables = found.held_out.table if found.held_out else None, found.before, found.tuned
         scores = [np.nan if t is None else pooled_score(t, goal.metric) for t in tables]
@@ -84,12 +84,12 @@ class TunedThreshold(Generic[Result]):
         return cls(
             threshold=rule.thresholds[0]
             if single
-            else pd.Series(rule.thresholds, pd.Index(target.labels)),
+            else pd.Series(rule.thresholds, pd.Index(task.labels)),
             rule=rule,
             held_out=held_out,
             fold_thresholds=found.fold_cuts[:, 0] if single else found.fold_cuts,
             metric=goal.metric.name,
-            pos_label=target.pos_label if single else None,
+            pos_label=task.pos_label if single else None,
             held_out_score=scores[0],
             default_score=scores[1],
             tuned_score=scores[2],

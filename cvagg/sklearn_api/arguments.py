@@ -10,11 +10,10 @@ from typing import Any
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import process_routing
 
-from ..core.columns import read_weights
+from ..core.columns import read_weights, show
 from ..core.findings import Finding
-from ..core.predictions import Predictions
+from ..core.rows import Rows
 from ..core.sklearn_private import calls_score_method, members_of, private, scorer_parts
-from ..core.target import show
 from ..engine.plan import Plan
 from ..engine.routing import Routed, routing_enabled
 from ..engine.spec import FitSpec, Scorer
@@ -56,7 +55,7 @@ class Objections:
 
 def read_truth_leniently(
     models: Sequence[Any], X: Any, y: Any, scoring: Any, groups: Any, objections: Objections
-) -> Predictions:
+) -> Rows:
     """Read the truth. One that cannot be read still has fold scores, but nothing to pool."""
     with objections.noted("unreadable-truth"):
         with suppress(ValueError):  # groups are the splitter's to refuse
@@ -69,7 +68,7 @@ def make_spec(
     models: Sequence[Any],
     X: Any,
     y: Any,
-    truth: Predictions,
+    truth: Rows,
     scorer: Any,
     routed: Routed,
     objections: Objections,
@@ -85,12 +84,12 @@ def make_spec(
     calls = {name: _plainest(*member, models) for name, member in members.items()}
     weights = next((p["sample_weight"] for _, p in members.values() if "sample_weight" in p), None)
     with suppress(ValueError):  # the scorers refuse such weights in their own words
-        if (weight := read_weights(weights)) is not None and len(weight) == truth.n_rows:
+        if (weight := read_weights(weights)) is not None and len(weight) == len(truth):
             truth = replace(truth, weight=weight)
     bind = any(
         isinstance(c, MetricScorer) and not isinstance(c.metric, str) for c in calls.values()
     )
-    scoring = Scoring.resolve({**calls, **own}, truth.target, weighted=False, bind=bind)
+    scoring = Scoring.resolve({**calls, **own}, truth.task, weighted=False, bind=bind)
     scorers: dict[str, Scorer] = {}
     for name, (_, params) in members.items():
         # Other metadata is for the scorer itself to read.
@@ -111,7 +110,7 @@ def make_spec(
         *(metric.methods for name, metric in scoring.metrics.items() if name in own),
     )
     # With its predictions, a `score` method may yet prove to be a metric that can be pooled.
-    unproven = truth.target.task != "other" and any(map(calls_score_method, calls.values()))
+    unproven = truth.task.is_pooled and any(map(calls_score_method, calls.values()))
     spec = FitSpec(
         X,
         y,
@@ -147,23 +146,23 @@ def _plainest(scorer: Any, params: dict[str, Any], models: Sequence[Any]) -> Any
     return get_scorer(names.pop()) if len(names) == 1 and None not in names else scorer
 
 
-def _with_positive(truth: Predictions, calls: list[Any], objections: Objections) -> Predictions:
+def _with_positive(truth: Rows, calls: list[Any], objections: Objections) -> Rows:
     """Take the positive class from the first scorer that has one."""
-    target = truth.target
+    task = truth.task
     call = next((call for call in calls if scorer_positive(call) is not None), None)
-    if target.task != "binary" or call is None:
+    if not task.is_binary or call is None:
         return truth
     label, parts = scorer_positive(call), scorer_parts(call)
-    if parts and "pos_label" not in parts.kwargs and target.positive is None:
+    if parts and "pos_label" not in parts.kwargs and task.positive is None:
         objections.findings.append(
             Finding(
                 "assumed-positive-class",
-                f"The labels are {show(target.labels)}, and the scoring takes {label!r} for the "
+                f"The labels are {show(task.labels)}, and the scoring takes {label!r} for the "
                 "positive class.",
                 {},
                 "Name it: make_scorer(..., pos_label=...), or evaluate(pos_label=...).",
             )
         )
     with suppress(ValueError):
-        target = target.with_positive(label)
-    return replace(truth, target=target)
+        task = task.with_positive(label)
+    return replace(truth, task=task)

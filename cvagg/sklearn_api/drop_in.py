@@ -11,10 +11,11 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
+from ..core.columns import show
 from ..core.provenance import provenance
 from ..core.sklearn_private import private, validate_like
-from ..core.target import Target, show
-from ..core.types import CV, Estimator, MetricLike, Rows, ScoringLike
+from ..core.task import Task
+from ..core.types import CV, Estimator, MetricLike, PerRow, ScoringLike
 from ..engine.guards import design_params, reads_design, tolerated_leaks
 from ..engine.parallel import ParallelOptions
 from ..engine.plan import check_rows, draw, make_plan
@@ -119,10 +120,10 @@ def _pooled(result: CVResult, name: str) -> float:
 
 def cross_val_score(
     estimator: Estimator,
-    X: Rows,
-    y: Rows | None = None,
+    X: PerRow,
+    y: PerRow | None = None,
     *,
-    groups: Rows | None = None,
+    groups: PerRow | None = None,
     scoring: MetricLike | None = None,
     cv: CV | CVResult | None = None,
     n_jobs: int | None = None,
@@ -172,10 +173,10 @@ def cross_val_score(
 
 def cross_validate(
     estimator: Estimator,
-    X: Rows,
-    y: Rows | None = None,
+    X: PerRow,
+    y: PerRow | None = None,
     *,
-    groups: Rows | None = None,
+    groups: PerRow | None = None,
     scoring: ScoringLike | None = None,
     cv: CV | CVResult | None = None,
     n_jobs: int | None = None,
@@ -264,14 +265,14 @@ def _run(
         train_scores=return_train_score,
         keep_models=return_estimator,
     )
-    pairs = draw(splitter, X, y, spec.truth, routed.split)
+    pairs = draw(splitter, X, y, spec.rows, routed.split)
     pairs = list(pairs) if return_indices else pairs
-    plan = make_plan(unwrap(splitter), pairs, X, spec.truth)
+    plan = make_plan(unwrap(splitter), pairs, X, spec.rows)
     objections.findings += tolerated_leaks(estimator, params, plan)
     with objections.noted("paired-by-position"):
         check_rows(X, y, params, groups=groups)
     with objections.noted("detector-labels"):
-        _check_detector(estimator, truth.target)
+        _check_detector(estimator, truth.task)
     plan = objections.onto(plan)
     if reads_design(estimator):  # any other model is fitted just as scikit-learn fits it
         spec = replace(spec, fit_params=design_params(estimator, plan, spec.fit_params))
@@ -318,10 +319,10 @@ def _validate(function: Any, arguments: dict[str, Any]) -> None:
         raise
 
 
-def _check_detector(estimator: Estimator, target: Target) -> None:
-    if target.task == "binary" and is_outlier_detector(estimator) and target.label(0) != -1:
+def _check_detector(estimator: Estimator, task: Task) -> None:
+    if task.is_binary and is_outlier_detector(estimator) and task.label(0) != -1:
         raise ValueError(
             f"An outlier detector marks anomalies with -1 and gives them low scores, but y holds "
-            f"{show(target.labels)}, so scikit-learn's scorers misread it. Use cvagg.evaluate, "
+            f"{show(task.labels)}, so scikit-learn's scorers misread it. Use cvagg.evaluate, "
             "which turns its answers round, or mark anomalies with -1 and other rows with 1."
         )

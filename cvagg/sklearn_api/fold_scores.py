@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
-from ..core.outputs import Outputs
 from ..core.predictions import Predictions
 from ..core.sklearn_private import scorer_parts
+from ..core.task import Outputs
 from ..engine.plan import Plan
 from ..engine.spec import FitSpec, FoldResult, Scorer, Tested
 from ..metrics.assessment import pooled_score
@@ -103,12 +103,7 @@ def with_pending_scores(
 
 
 def _layout(outputs: Outputs) -> tuple[Any, ...]:
-    return (
-        len(outputs.target.labels),
-        outputs.y_pred is None,
-        outputs.proba is None,
-        outputs.margin is None,
-    )
+    return len(outputs.task.labels), *sorted(outputs.values)
 
 
 def _native_method(metric: Metric, table: Predictions, model: Any) -> str | None:
@@ -125,24 +120,24 @@ def _can_wait(metric: Metric, table: Predictions, model: Any) -> bool:
     """Whether the metric is sure to be defined on this fold, and the fold is small."""
     if len(table) > MOST_ROWS_TO_WAIT or not (method := _native_method(metric, table, model)):
         return False
-    if not table.target.has_classes:
-        return table.target.task == "regression" and bool(np.ptp(table.y_true, axis=0).all())
+    if not table.task.has_classes:
+        return table.task.is_regression and bool(np.ptp(table.y_true, axis=0).all())
     return method != "predict" or _once(_has_every_class, table)
 
 
 def _has_every_class(table: Predictions) -> bool:
     assert table.y_pred is not None
-    n_classes = len(table.target.labels)
+    n_classes = len(table.task.labels)
     return all(np.bincount(c, minlength=n_classes).all() for c in (table.y_true, table.y_pred))
 
 
 def _is_plain(tested: Tested) -> bool:
     """Whether the fold has outputs, and classes that do not change what scikit-learn accepts."""
-    target = tested.data.spec.truth.target
-    if tested.outputs is None or tested.outputs.target is not target or not len(tested.rows):
+    task = tested.data.spec.rows.task
+    if tested.outputs is None or tested.outputs.task is not task or not len(tested.rows):
         return False
-    classes = getattr(tested.model, "classes_", target.labels) if target.has_classes else None
-    return classes is None or len(classes) == len(target.labels)
+    classes = getattr(tested.model, "classes_", task.labels) if task.has_classes else None
+    return classes is None or len(classes) == len(task.labels)
 
 
 def _once(function: Callable[..., Any], table: Predictions, *args: str) -> Any:
@@ -155,10 +150,10 @@ def _once(function: Callable[..., Any], table: Predictions, *args: str) -> Any:
 
 def _confusion(table: Predictions) -> bytes | None:
     """Return the confusion counts as a key, unless they are too many to keep."""
-    n_labels = len(table.target.labels)
+    n_labels = len(table.task.labels)
     if n_labels > MOST_CLASSES_TO_REMEMBER or table.y_pred is None:
         return None
-    if table.target.has_classes and table.weight is None and len(table) < FEW_ROWS:
+    if table.task.has_classes and table.weight is None and len(table) < FEW_ROWS:
         cells = table.y_true.astype(np.intp) * n_labels + table.y_pred
         return np.bincount(cells, minlength=n_labels**2).tobytes()  # the quickest for few rows
     counts = table.counts(table.by_fold)
@@ -171,7 +166,7 @@ def _native_score(metric: Metric, table: Predictions, model: Any) -> float | Non
     all_classes = isinstance(metric, CountMetric) and metric.average not in ("binary", "micro")
     if (
         all_classes
-        and table.target.has_classes
+        and table.task.has_classes
         and np.count_nonzero(table.counts(table.by_fold).present) < 2
     ):
         return None
@@ -181,8 +176,8 @@ def _native_score(metric: Metric, table: Predictions, model: Any) -> float | Non
 
 def _usual_scores(table: Predictions, method: str) -> bool:
     """Whether the fold holds every class, and scores that scikit-learn takes without a word."""
-    n_classes = len(table.target.labels)
-    if not table.target.has_classes or not np.bincount(table.y_true, minlength=n_classes).all():
+    n_classes = len(table.task.labels)
+    if not table.task.has_classes or not np.bincount(table.y_true, minlength=n_classes).all():
         return False
     scores = table.proba if method == "predict_proba" else table.margin
     assert scores is not None

@@ -6,9 +6,9 @@ from typing import Any
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..core.outputs import Outputs
+from ..core.predictions import Predictions
 from ..core.sklearn_private import private
-from ..core.types import Estimator, Label, MetricLike, Rows
+from ..core.types import Estimator, Label, MetricLike, PerRow
 from ..engine.respond import outputs_of
 from ..engine.spec import Scorer, Tested
 from ..engine.task import read_task
@@ -24,18 +24,18 @@ class MetricScorer:
     pos_label: Label | None = None
 
     def __call__(
-        self, estimator: Estimator, X: Rows, y: Rows, sample_weight: Rows | None = None
+        self, estimator: Estimator, X: PerRow, y: PerRow, sample_weight: PerRow | None = None
     ) -> float:
         """Score a fitted model on some rows."""
         truth = read_task([estimator], X, y, scoring=self.metric, sample_weight=sample_weight)
-        if truth.target.has_classes and hasattr(estimator, "classes_"):
-            truth = truth.with_outputs(Outputs(truth.target.including(estimator.classes_)))
+        if truth.task.has_classes and hasattr(estimator, "classes_"):
+            truth = truth.under(truth.task.including(estimator.classes_))
         truth = truth.with_positive(self.pos_label)
-        metric = find_metric("score", self.metric, truth.target)
+        metric = find_metric("score", self.metric, truth.task)
         assert metric
         method = next((m for m in metric.methods if hasattr(estimator, m)), metric.methods[0])
-        table = truth.with_outputs(outputs_of(estimator, X, [method], truth))
-        metric = find_metric("score", self.metric, table.target)  # the model may add a label
+        table = Predictions.of(truth, outputs=outputs_of(estimator, X, [method], truth))
+        metric = find_metric("score", self.metric, table.task)  # the model may add a label
         assert metric
         return pooled_score(table, metric)
 
@@ -72,5 +72,5 @@ class TableScorer(Scorer):
         if tested.outputs is None or not tested.table.available(methods):
             return super().score(tested)  # for the error to name its cause
         table = tested.table if self.params else tested.unweighted
-        metric = self.scoring.under(table.target).metrics[self.name]
+        metric = self.scoring.under(table.task).metrics[self.name]
         return metric.score(table, table.by_fold).values[0]

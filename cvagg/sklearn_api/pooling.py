@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.design import design_of
 from ..core.predictions import Predictions
 from ..core.sklearn_private import calls_score_method, scorer_parts
 from ..engine.plan import Plan
@@ -31,7 +30,7 @@ def pooled_metrics(
     table: Predictions, spec: FitSpec, scoring: Scoring, results: list[FoldResult]
 ) -> dict[str, Metric]:
     """Return a metric for each score: one of the table where that is the same, else a record."""
-    found, metrics = scoring.under(table.target).metrics, {}
+    found, metrics = scoring.under(table.task).metrics, {}
     for name, (given_by, values) in gather_scores(results, spec, "test").items():
         scorer, metric = spec.scorers[given_by], found.get(given_by)
         if calls_score_method(scorer.call):
@@ -56,8 +55,8 @@ def skips_hard_folds(
         return False
     scorer, values = gather_scores(results, spec, "test")[metric.name]
     failed = np.isnan(values.astype(np.float64)) | [scorer not in r.test_scores for r in results]
-    if failed.any() and len(table.target.labels):
-        failed &= design_of(table).sides.all(axis=(0, 2))
+    if failed.any() and len(table.task.labels):
+        failed &= table.sides.all(axis=(0, 2))
     return bool(failed.any())
 
 
@@ -75,7 +74,7 @@ def _recorded(
         else:
             assert parts
             method = table.require(parts.methods, "Pooling")
-            params = take_params(scorer.params, table.rows, table.n_rows)
+            params = take_params(scorer.params, table.positions, table.n_rows)
             pooled = replay(scorer.call, table, method, slice(None), **params)
     except Exception as error:
         return replace(kept, reason=str(error))

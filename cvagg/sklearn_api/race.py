@@ -6,9 +6,9 @@ import numpy as np
 from scipy.constants import golden
 from scipy.special import ndtr, stdtrit
 
-from ..core.design import design_of
-from ..core.outputs import Outputs
-from ..core.predictions import Folds, Predictions
+from ..core.design import Folds
+from ..core.predictions import Predictions
+from ..core.task import Outputs
 from ..engine.plan import Plan
 from ..engine.scheduler import Finished, Round
 from ..engine.spec import FitSpec, FoldResult
@@ -30,7 +30,7 @@ class Race:
 
     def __init__(self, plan: Plan, spec: FitSpec, scoring: Scoring, name: str, size: int) -> None:
         self._plan, self._spec, self._scoring, self._name = plan, spec, scoring, name
-        self._whole = plan.table([Outputs(plan.truth.target)] * len(plan.splits))
+        self._whole = plan.table([Outputs(plan.rows.task)] * len(plan.splits))
         self._finished: Finished = {}
         self._entrants = list(range(size))  # that have not failed
         self._start()
@@ -73,12 +73,12 @@ class Race:
         if isinstance(metric, Recorded):
             return headline(table, metric)
         # A unit that an earlier round tested helped to choose, so only its first test counts.
-        units, turn = design_of(self._whole).unit_codes, np.argsort(self._done)
+        units, turn = self._whole.unit_codes, np.argsort(self._done)
         first = np.full(units.max() + 1, len(turn))
         np.minimum.at(first, units, turn[self._whole.fold])
         fresh = self._whole.take(np.flatnonzero(first[units] == turn[self._whole.fold]))
-        pairs = np.array(folds)[table.fold] * table.n_rows + table.rows
-        known = np.isin(pairs, fresh.fold.astype(np.int64) * table.n_rows + fresh.rows)
+        pairs = np.array(folds)[table.fold] * table.n_rows + table.positions
+        known = np.isin(pairs, fresh.fold.astype(np.int64) * table.n_rows + fresh.positions)
         return assess(table.take(np.flatnonzero(known)), metric).headline if known.any() else np.nan
 
     def _drop_failed(self, numbers: list[int]) -> dict[int, tuple[Predictions, Metric]]:
@@ -145,7 +145,7 @@ def _error(a: Uncertainty, b: Uncertainty) -> float:
     if not np.isnan(error := paired_test(a, b, shared_training=False).error):
         return error
     gaps = fold_scores(a.table, a.metric)[0] - fold_scores(b.table, b.metric)[0]
-    count = min(len(gaps), design_of(a.table).n_units)
+    count = min(len(gaps), a.table.n_units)
     if count < FEWEST_UNITS or np.isnan(gaps).any() or not gaps.any():
         return np.inf
     return float(gaps.std(ddof=1) / count**0.5 * stdtrit(count - 1, ndtr(MARGIN)) / MARGIN)

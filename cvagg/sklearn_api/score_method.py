@@ -27,7 +27,7 @@ def proven_metric(name: str, values: np.ndarray, table: Predictions) -> Metric |
     """Return accuracy or R², if it gives what an unknown `score` method gave in every fold."""
     if not table.available(["predict"]):
         return None
-    metric = native_metric("r2" if table.target.task == "regression" else "accuracy", table.target)
+    metric = native_metric("r2" if table.task.is_regression else "accuracy", table.task)
     assert metric
     # A library that predicts in single precision also scores in it.
     same = np.allclose(fold_scores(table, metric)[0], values, rtol=1e-6, atol=1e-6, equal_nan=True)

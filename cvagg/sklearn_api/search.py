@@ -20,8 +20,8 @@ from sklearn.utils import indexable
 from ..core.fingerprint import fingerprint
 from ..core.provenance import provenance
 from ..core.sklearn_private import members_of
-from ..core.target import Target
-from ..core.types import CV, Estimator, Label, PathLike, Rows, ScoringLike
+from ..core.task import Task
+from ..core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
 from ..engine.guards import check_model, design_params
 from ..engine.parallel import ParallelOptions
 from ..engine.plan import Plan, check_rows, safe_plan
@@ -55,7 +55,7 @@ class _PooledSearch(SearchSteps):
     def _candidates(self) -> list[dict[str, Any]]:
         raise NotImplementedError
 
-    def fit(self, X: Rows, y: Rows | None = None, **params: Any) -> Self:
+    def fit(self, X: PerRow, y: PerRow | None = None, **params: Any) -> Self:
         """Score every candidate on the same folds, pick the best headline, and refit.
 
         Parameters
@@ -82,7 +82,7 @@ class _PooledSearch(SearchSteps):
         split_params, own = {**routed.split, "groups": groups}, self._own_scoring()
         truth = read_truth_leniently(models, X, y, self.scoring, groups, objections)
         truth = truth.with_positive(self.pos_label)
-        self._check_sklearn_names(truth.target)
+        self._check_sklearn_names(truth.task)
         spec, scoring = make_spec(
             models,
             X,
@@ -92,12 +92,12 @@ class _PooledSearch(SearchSteps):
             routed,
             objections,
             own,
-            anomaly=anomaly_code(models, truth.target) if own else None,
+            anomaly=anomaly_code(models, truth.task) if own else None,
             error_score=self.error_score,
             train_scores=self.return_train_score,
         )
         self._check_direction(scoring)
-        plan = safe_plan(cv, X, y, spec.truth, split_params, is_classifier(self.estimator))
+        plan = safe_plan(cv, X, y, spec.rows, split_params, is_classifier(self.estimator))
         plan = objections.onto(plan)
         fit_params = [design_params(model, plan, routed.fit) for model in models]
 
@@ -142,17 +142,17 @@ class _PooledSearch(SearchSteps):
             )
         return Race(plan, spec, scoring, self.refit, size)
 
-    def _check_sklearn_names(self, target: Target) -> None:
+    def _check_sklearn_names(self, task: Task) -> None:
         """Refuse, before any fit, a name that would fail on every fold."""
-        if target.task == "binary" and self.pos_label is None:
+        if task.is_binary and self.pos_label is None:
             with suppress(ValueError):  # its scorers take 1 for the positive class
-                target = target.with_positive(1)
+                task = task.with_positive(1)
         for item in self._named_scoring().values():
             try:
-                if isinstance(item, str) and target.task != "other":
-                    find_metric(item, item, target)
+                if isinstance(item, str) and task.is_pooled:
+                    find_metric(item, item, task)
             except NoPositiveClass as error:
-                example = f"{type(self).__name__}(..., pos_label={target.label(1)!r})"
+                example = f"{type(self).__name__}(..., pos_label={task.label(1)!r})"
                 raise ValueError(f"{error} For example: {example}.") from None
 
     def _check_direction(self, scoring: Scoring) -> None:

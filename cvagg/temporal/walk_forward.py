@@ -10,10 +10,10 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from sklearn.model_selection import BaseCrossValidator
 
-from ..core.columns import check_aligned, count_rows
+from ..core.columns import count_rows, show
+from ..core.rows import check_aligned
 from ..core.splits import stable_order
-from ..core.target import show
-from ..core.types import Rows
+from ..core.types import PerRow
 from .periods import (
     NAMED_EMPTY,
     Grid,
@@ -41,7 +41,7 @@ class Timeline(NamedTuple):
 class WalkForward(BaseCrossValidator):
     """Test each period in turn, training only on what was known before it began.
 
-    Rows may come in any order, and rows of one instant always stay together. A period with no
+    PerRow may come in any order, and rows of one instant always stay together. A period with no
     rows, or with nothing to train on, gives no fold.
 
     Parameters
@@ -82,13 +82,13 @@ class WalkForward(BaseCrossValidator):
 
     def __init__(
         self,
-        time: str | Rows,
+        time: str | PerRow,
         *,
         period: Length | None = None,
         n_splits: int | None = None,
         window: Length | None = None,
         gap: Length | None = None,
-        label_time: str | Rows | None = None,
+        label_time: str | PerRow | None = None,
     ) -> None:
         self.time = time
         self.period = period
@@ -110,7 +110,7 @@ class WalkForward(BaseCrossValidator):
                 read_duration(length, name)
 
     def split(
-        self, X: Rows | None = None, y: Rows | None = None, groups: Rows | None = None
+        self, X: PerRow | None = None, y: PerRow | None = None, groups: PerRow | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each fold's training and test rows, earliest fold first.
 
@@ -138,7 +138,7 @@ class WalkForward(BaseCrossValidator):
         return _Schedule(self, X).splits()
 
     def get_n_splits(
-        self, X: Rows | None = None, y: Rows | None = None, groups: Rows | None = None
+        self, X: PerRow | None = None, y: PerRow | None = None, groups: PerRow | None = None
     ) -> int:
         """Return the number of folds.
 
@@ -156,7 +156,7 @@ class WalkForward(BaseCrossValidator):
         """
         return int(self.n_splits or len(_Schedule(self, X).names))
 
-    def describe(self, X: Rows | None = None) -> pd.DataFrame:
+    def describe(self, X: PerRow | None = None) -> pd.DataFrame:
         """Tabulate the folds, to check them before any model is fitted.
 
         Parameters
@@ -178,7 +178,7 @@ class WalkForward(BaseCrossValidator):
         """
         return _Schedule(self, X).describe()
 
-    def timeline(self, X: Rows | None = None) -> Timeline:
+    def timeline(self, X: PerRow | None = None) -> Timeline:
         """Read the times once, for a caller that needs the folds' names as well as their rows.
 
         Parameters

@@ -4,6 +4,9 @@ import argparse
 import os
 import warnings
 
+from cvagg.core.rows import Rows
+from cvagg.core.tasks import Classes, Regression
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -14,9 +17,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from cvagg.core.outputs import Outputs
-from cvagg.core.predictions import Predictions
-from cvagg.core.target import NUMBERS, class_target
+from cvagg.core.task import Outputs
 from cvagg.engine.plan import make_plan
 from cvagg.engine.probes import with_in_sample, with_probes
 from cvagg.engine.spec import FoldResult
@@ -44,16 +45,23 @@ WITH_PROBABILITIES = ("LDA", "LDA less one", "LightGBM")  # the others have no u
 def tables_of(scenario, run, seed):
     """Return each learner's table, put together from its predictions as `evaluate` does it."""
     k = len(scenario.shares)
-    target, y = class_target(np.arange(k)) if k else NUMBERS, run.y
-    truth = Predictions.of_truth(target, y, sample_weight=run.weight, groups=run.group)
+    target, y = Classes.of(np.arange(k)) if k else Regression(), run.y
+    truth = Rows.of(target, y, sample_weight=run.weight, groups=run.group)
     plan = with_probes(make_plan(None, runs.splits_of(scenario, seed, y, run.group), y, truth))
     tables = {}
     for key, said in run.said.items():
         table = plan.table([Outputs(target)] * len(plan.splits))
-        table = table.with_outputs(Outputs(target, runs.labels_of(said, k), said if k else None))
+        table = table.with_outputs(
+            Outputs(
+                target,
+                {"predict": runs.labels_of(said, k)} | ({"predict_proba": said} if k else {}),
+            )
+        )
         if run.last_said:
-            probed = {"proba" if k else "y_pred": run.last_said[key][plan.splits[-1].probe]}
-            results = [FoldResult(probed=Outputs(target, **probed))] * len(plan.splits)
+            probed = {
+                "predict_proba" if k else "predict": run.last_said[key][plan.splits[-1].probe]
+            }
+            results = [FoldResult(probed=Outputs(target, probed))] * len(plan.splits)
             table = with_in_sample(table, plan, results)
         tables[key] = table
     return tables
@@ -73,7 +81,7 @@ def judge(scenario, run, seed):
     bare = {key: replace(table, in_sample=None) for key, table in tables.items()}
     for name in scenario.metrics:
         found = {
-            key: uncertainty_of(table, metric_of(name, table.target))
+            key: uncertainty_of(table, metric_of(name, table.task))
             for key, table in tables.items()
             if name != "log_loss" or key[0] in WITH_PROBABILITIES
         }

@@ -54,5 +54,5 @@ def test_the_simulation_gives_the_intervals_of_evaluate(name):
     cv = runs.splits_of(scenario, 0, y, groups)
     result = cvagg.evaluate(Discriminant(), views[0], y, cv=cv, groups=groups)
     for metric in "f1", "roc_auc", "log_loss":
-        expected = interval(table, simulation.metric_of(metric, table.target))[:2]
+        expected = interval(table, simulation.metric_of(metric, table.task))[:2]
         assert result.interval(metric) == pytest.approx(expected)

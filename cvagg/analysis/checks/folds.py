@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from ...core.columns import show
+from ...core.design import Folds
 from ...core.findings import Finding
-from ...core.predictions import Folds
-from ...core.target import show
 from ...metrics import formulas
 from ...metrics.kinds import CountMetric, Metric, RankMetric
 from .model import Facts
@@ -66,7 +66,7 @@ def pooled_differs_from_mean(facts: Facts) -> Iterator[Finding]:
         return
     worst = max(gaps, key=lambda a: abs(a.pooled - a.mean))
     n_undefined, fewest = int(worst.undefined.sum()), None
-    if facts.table.target.has_classes:
+    if facts.table.task.has_classes:
         sizes = facts.design.sides[0].sum(axis=1)
         fewest = int(facts.design.sides[0][sizes > 0][:, facts.support > 0].min())
     sizes = sizes[sizes > 0]
@@ -127,7 +127,7 @@ def merged_auc_differs(facts: Facts) -> Iterator[Finding]:
 def class_share_drifts(facts: Facts) -> Iterator[Finding]:
     """Find a class whose share differs between folds by more than chance, and twofold."""
     table = facts.table
-    if not table.target.has_classes:
+    if not table.task.has_classes:
         return
     by_fold = facts.design.sides[0]  # the rows of each class
     rows = by_fold[by_fold.any(axis=1)]
@@ -140,8 +140,8 @@ def class_share_drifts(facts: Facts) -> Iterator[Finding]:
     clear = special.chdtrc(len(rows) - 1, chi2) < 1e-4 / len(overall)
     drifts = np.flatnonzero(testable & clear & (shares.max(axis=0) > 2 * shares.min(axis=0)))
     if len(drifts):
-        code = table.target.scored if table.target.scored in drifts else drifts[0]
-        label, low, high = table.target.label(code), shares[:, code].min(), shares[:, code].max()
+        code = table.task.scored if table.task.scored in drifts else drifts[0]
+        label, low, high = table.task.label(code), shares[:, code].min(), shares[:, code].max()
         yield Finding(
             "class-share-drift",
             f"The share of {label!r} runs from {low:.1%} to {high:.1%} across folds.",

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core.columns import show
 from ...core.counts import Counts
-from ...core.design import design_of
 from ...core.findings import Finding
-from ...core.outputs import SCORE_METHODS
 from ...core.predictions import Predictions
-from ...core.target import show
+from ...core.task import SCORE_METHODS
 from ...metrics import formulas
 from ...metrics.assessment import Assessment, assess
 from ...metrics.catalogue import native_metric
@@ -36,20 +35,20 @@ class Facts:
 
     def __init__(self, record: Record) -> None:
         table = record.table
-        self.record, self.table, self.design = record, table, design_of(table)
+        self.record, self.table, self.design = record, table, table
         self.n_rows = table.pool.sizes(table.copies)[0] / self.design.times_tested
         grouped = self.design.unit == "group"
         self.rows_per_group = self.n_rows / self.design.n_units if grouped else 1.0
         self.counts = None  # pooled, for each class
-        if table.y_pred is not None and table.target.task != "regression":
+        if table.y_pred is not None and not table.task.is_regression:
             self.counts = Counts(*(cell[0] for cell in table.counts(table.pool).cells))
         self.auc = None
-        if table.target.task == "binary" and table.available(SCORE_METHODS):
+        if table.task.is_binary and table.available(SCORE_METHODS):
             self.auc = self.assessed("roc_auc")
 
     def assessed(self, name: str) -> Assessment:
         """Return a native metric's values, from those shown if it is among them."""
-        metric = native_metric(name, self.table.target)
+        metric = native_metric(name, self.table.task)
         assert metric
         known = next((a for a in self.record.shown if a.metric == metric), None)
         return known or assess(self.table, metric)
@@ -63,7 +62,7 @@ class Facts:
     def signal(self) -> dict[str, float]:
         """How far each kind of output is above chance, in standard errors."""
         table, n_rows, found = self.table, self.n_rows, {}
-        if n_rows < FEWEST_ROWS or table.target.task in ("multilabel", "other"):
+        if n_rows < FEWEST_ROWS or table.task.name in ("multilabel", "other"):
             return {}
         if self.auc and self.support.all():
             error = np.sqrt(n_rows / (12 * self.support.prod()))
@@ -113,14 +112,14 @@ def against_chance(facts: Facts) -> Iterator[Finding]:
 def too_good(facts: Facts) -> Iterator[Finding]:
     """Find scores so near to perfect that a leak is the likeliest cause."""
     table, counts = facts.table, facts.counts
-    if facts.n_rows < FEWEST_TO_DOUBT or table.target.task == "other":
+    if facts.n_rows < FEWEST_TO_DOUBT or not table.task.is_pooled:
         return
-    support = facts.support if len(table.target.labels) else np.array([facts.n_rows / 2])
+    support = facts.support if len(table.task.labels) else np.array([facts.n_rows / 2])
     if np.minimum(support, facts.n_rows - support).max() < FEWEST_OF_A_SIDE:
         return
     if facts.auc:
         name, value = "roc_auc", facts.auc.headline
-    elif counts and table.target.has_classes:
+    elif counts and table.task.has_classes:
         name, value = "mcc", float(formulas.mcc(counts)[0])
     elif counts:
         name, value = "f1_micro", float(formulas.fbeta(counts.summed(axis=-1), 1)[0])
@@ -140,16 +139,16 @@ def too_good(facts: Facts) -> Iterator[Finding]:
 
 def miscalibrated(facts: Facts) -> Iterator[Finding]:
     """Find probabilities that are far too high or too low, overall or in much of their range."""
-    table, target = facts.table, facts.table.target
+    table, task = facts.table, facts.table.task
     # Of a model with no skill, or in reverse, there is something graver to say.
     if table.proba is None or max(facts.signal.values(), default=np.inf) < LEAST_SIGNAL:
         return
-    codes = [int(facts.support.argmin())] if target.task == "binary" else range(len(target.labels))
+    codes = [int(facts.support.argmin())] if task.is_binary else range(len(task.labels))
     for code in sorted(codes, key=lambda code: facts.support[code])[:RAREST_CLASSES]:
         proba, is_class = table.class_scores("predict_proba", code), table.is_class(code)
         mean, share = (float(np.average(v, weights=table.weight)) for v in (proba, is_class))
         distance, noise = _calibration_error(proba, is_class, table.weight, facts.n_rows)
-        label, most = target.label(code), max(mean, share)
+        label, most = task.label(code), max(mean, share)
         is_clear = abs(mean - share) > CLEARLY * np.sqrt(most / facts.n_rows)
         if most > FAR_OFF * min(mean, share) and is_clear:
             what = f"average {mean:.3g}, but its share of the rows is {share:.3g}"
@@ -184,7 +183,9 @@ def _calibration_error(
 def percentage_of_zero(facts: Facts) -> Iterator[Finding]:
     """Find a percentage error on true values of 0."""
     table, names = facts.table, {a.metric.formula_name for a in facts.record.shown}
-    if names & {"mape", "neg_mape"} and (n_zeros := int((table.decoded(table.y_true) == 0).sum())):
+    if names & {"mape", "neg_mape"} and (
+        n_zeros := int((table.task.decoded(table.y_true) == 0).sum())
+    ):
         yield Finding(
             "mape-of-zero",
             f"MAPE divides by the true value, which is 0 in {n_zeros:,} predictions.",
@@ -196,16 +197,16 @@ def percentage_of_zero(facts: Facts) -> Iterator[Finding]:
 def predicted_labels(facts: Facts) -> Iterator[Finding]:
     """Check the predicted labels, if the result shows a metric of them."""
     if facts.counts and any("predict" in a.metric.methods for a in facts.record.shown):
-        if facts.table.target.has_classes:
+        if facts.table.task.has_classes:
             yield from _accuracy_misleads(facts, facts.counts)
         yield from _class_never_predicted(facts, facts.counts)
-        if facts.table.target.task == "binary" and not facts.table.rule:
+        if facts.table.task.is_binary and not facts.table.rule:
             yield from _threshold_is_off(facts, facts.counts)
 
 
 def _accuracy_misleads(facts: Facts, counts: Counts) -> Iterator[Finding]:
     """Find accuracy that says less than it seems to."""
-    target, support = facts.table.target, counts.tp + counts.fn
+    task, support = facts.table.task, counts.tp + counts.fn
     accuracy = float(counts.tp.sum() / support.sum())
     majority = float(support.max() / support.sum())
     # Class weights and tuned thresholds give up accuracy on purpose, to find the rare class.
@@ -216,7 +217,7 @@ def _accuracy_misleads(facts: Facts, counts: Counts) -> Iterator[Finding]:
         yield Finding(
             "majority-guess",
             f"Accuracy {accuracy:.4f} {verb} the majority guess: always predicting "
-            f"{target.label(int(support.argmax()))!r} gives {majority:.4f}.",
+            f"{task.label(int(support.argmax()))!r} gives {majority:.4f}.",
             {"accuracy": accuracy, "majority_share": majority},
             "Judge the model by F1, recall or average precision.",
         )
@@ -231,14 +232,14 @@ def _accuracy_misleads(facts: Facts, counts: Counts) -> Iterator[Finding]:
         )
     recall = formulas.recall(counts)
     balanced = np.abs(recall - accuracy).max() < 5e-5
-    if target.task == "binary" and 0 < accuracy < 1 and balanced and not facts.table.rule:
+    if task.is_binary and 0 < accuracy < 1 and balanced and not facts.table.rule:
         yield Finding(
             "accuracy-equals-recall",
             f"Accuracy equals recall ({accuracy:.4f}), which means that specificity equals recall.",
             {
                 "accuracy": accuracy,
-                "recall": float(recall[target.scored]),
-                "specificity": float(recall[1 - target.scored]),
+                "recall": float(recall[task.scored]),
+                "specificity": float(recall[1 - task.scored]),
             },
             "That can be chance. If it recurs, check for duplicated or mirrored rows, and read "
             "the confusion matrix.",
@@ -249,7 +250,7 @@ def _class_never_predicted(facts: Facts, counts: Counts) -> Iterator[Finding]:
     """Find classes that occur but are never the answer."""
     ignored = (counts.tp + counts.fp == 0) & (counts.fn > 0)
     if ignored.any():
-        labels, missed = facts.table.target.labels[ignored], float(facts.support[ignored].sum())
+        labels, missed = facts.table.task.labels[ignored], float(facts.support[ignored].sum())
         yield Finding(
             "class-never-predicted",
             f"The model never predicts {show(labels)}, and misses all {missed:,.0f} such rows.",
@@ -260,9 +261,9 @@ def _class_never_predicted(facts: Facts, counts: Counts) -> Iterator[Finding]:
 
 def _threshold_is_off(facts: Facts, counts: Counts) -> Iterator[Finding]:
     """Find a cut-off that wastes good scores, or that is lopsided."""
-    table, target = facts.table, facts.table.target
-    code = int(facts.support.argmin()) if target.positive is None else target.positive
-    of = "" if target.positive is not None else f" of {target.label(code)!r}"
+    table, task = facts.table, facts.table.task
+    code = int(facts.support.argmin()) if task.positive is None else task.positive
+    of = "" if task.positive is not None else f" of {task.label(code)!r}"
     positive = counts.of_class(code)
     precision, recall = float(formulas.precision(positive)[0]), float(formulas.recall(positive)[0])
     f1 = float(formulas.fbeta(positive, 1)[0])
@@ -295,16 +296,16 @@ def _best_f1(table: Predictions, code: int) -> float:
 
 def _how_to_tune(facts: Facts) -> str:
     """Name the call that chooses a better cut-off, if this result wants one and can make it."""
-    table, target = facts.table, facts.table.target
+    table, task = facts.table, facts.table.task
     try:
         cut_method(facts.record)
     except ValueError:
         return ""
     two_sided = (facts.support > 0) & (facts.support < facts.n_rows)
-    if table.rule or not two_sided.any() or len(target.labels) > MOST_CLASSES:
+    if table.rule or not two_sided.any() or len(task.labels) > MOST_CLASSES:
         return ""
-    if target.task != "binary":
+    if not task.is_binary:
         return " with tune_threshold('f1_macro')"
-    if target.positive is not None:
+    if task.positive is not None:
         return " with tune_threshold()"
-    return f" with tune_threshold(pos_label={target.label(int(facts.support.argmin()))!r})"
+    return f" with tune_threshold(pos_label={task.label(int(facts.support.argmin()))!r})"

@@ -71,8 +71,8 @@ def check_folds(plan: "Plan") -> None:
 def examined(plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool) -> "Plan":
     """Return the plan with what X shows about its folds. `dates` are the rows' known times."""
     findings = (
-        *date_findings(X, dates, plan.splits, plan.folds, plan.truth, shuffles),
-        *copy_findings(X, plan.truth, plan.splits),
+        *date_findings(X, dates, plan.splits, plan.folds, plan.rows, shuffles),
+        *copy_findings(X, plan.rows, plan.splits),
     )
     return replace(plan, folds=replace(plan.folds, findings=findings))
 
@@ -158,7 +158,7 @@ def _frozen_predictors(parts: list[Part], params: Mapping[str, Any]) -> Iterator
 
 def _split_leaks(plan: "Plan") -> Iterator[Finding]:
     """Yield what each fold leaks. Raise for a time fold that trains on the future."""
-    truth, folds, dates = plan.truth, plan.folds, plan.truth.time
+    truth, folds, dates = plan.rows, plan.folds, plan.rows.time
     clock = None if dates is None else instants(dates)
     for position, split in enumerate(plan.splits):
         name, train, test = folds.name(position), split.train, split.test

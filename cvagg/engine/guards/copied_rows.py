@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...core.findings import Finding
-from ...core.predictions import Predictions
+from ...core.rows import Rows
 from ...core.sklearn_private import take_rows
 from ...core.splits import Split
 
@@ -28,17 +28,17 @@ CELLS_AT_ONCE = 2**19
 COLUMNS = 64  # enough to tell rows apart in a sample
 
 
-def copy_findings(X: Any, truth: Predictions, splits: list[Split]) -> Iterator[Finding]:
+def copy_findings(X: Any, truth: Rows, splits: list[Split]) -> Iterator[Finding]:
     """Find a class whose test rows have copies in training. Most data costs only a sample."""
-    if not truth.target.has_classes:
+    if not truth.task.has_classes:
         return
-    y = truth.y_true
+    y = truth.truth
     shares = (SAMPLE_PER_ROOT / np.sqrt(np.bincount(y).clip(min=1))).clip(max=1)
     sample = np.flatnonzero(np.random.default_rng(0).random(len(y), np.float32) < shares[y])
     try:
         if _copied_class(row_hashes(_some_columns(X), sample), y[sample], shares) is None:
             return
-        keys = row_hashes(X, np.arange(truth.n_rows))
+        keys = row_hashes(X, np.arange(len(truth)))
     except (TypeError, ValueError):  # rows that only the model can read, such as graphs
         return
     if (code := _copied_class(keys, y, np.ones_like(shares))) is None:
@@ -49,7 +49,7 @@ def copy_findings(X: Any, truth: Predictions, splits: list[Split]) -> Iterator[F
         copied.append(pd.Series(keys[test], test).isin(keys[train]))
     has_copy = pd.concat(copied)
     rows = has_copy.index[has_copy].to_numpy()
-    label, share = truth.target.label(code), float(has_copy.mean())
+    label, share = truth.task.label(code), float(has_copy.mean())
     if share >= LEAST_SHARE and not _meet_by_chance(X, keys, rows, np.flatnonzero(y == code)):
         yield Finding(
             "oversampled",

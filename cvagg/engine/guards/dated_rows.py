@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.columns import index_of
-from ...core.features import column_names
+from ...core.columns import column_names, index_of
+from ...core.design import Folds
 from ...core.findings import Finding
-from ...core.predictions import Folds, Predictions
+from ...core.rows import Rows
 from ...core.splits import Split
 from ...temporal.times import read_times
 
@@ -45,7 +45,7 @@ def date_findings(
     dates: pd.Index | None,
     splits: list[Split],
     folds: Folds,
-    truth: Predictions,
+    truth: Rows,
     shuffles: bool,
 ) -> Iterator[Finding]:
     """Find folds that go by row order, or by chance, where X's dates say otherwise.

@@ -72,16 +72,16 @@ class DesignReader:
 
 def design_params(model: Any, plan: "Plan", params: Mapping[str, Any]) -> dict[str, Any]:
     """Add to a model's fit parameters what its inner splits need to know of each input row."""
-    grouped, added = plan.truth.group is not None, {}
+    grouped, added = plan.rows.group is not None, {}
     if not grouped and not plan.folds.temporal:
         return dict(params)
     *earlier, (prefix, last) = steps_of(model)
     # Behind a sampler, `groups` would land on other rows.
     if grouped and not (_resamples(step for _, step in earlier) and _needing(last, grouped)):
         if not routing_enabled():
-            added = {f"{prefix}groups": plan.groups} if is_search(last) else {}
+            added = {f"{prefix}groups": plan.rows.groups} if is_search(last) else {}
         elif get_routing_for_object(model).consumes("fit", ["groups"]):
-            added = {"groups": plan.groups}
+            added = {"groups": plan.rows.groups}
     if needy := _needing(model, grouped):
         # Addressed to the last step, it leaves the steps before that free to be shared.
         only_last = len(needy) == len(_needing(last, grouped))

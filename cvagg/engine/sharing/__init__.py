@@ -33,7 +33,7 @@ def _sharing_key(candidate: Candidate, spec: FitSpec) -> str | None:
         return None
     if is_pipeline(candidate.model):
         return first_step_key(candidate)
-    return key_without_size(candidate, spec.truth.n_rows)
+    return key_without_size(candidate, len(spec.rows))
 
 
 def _strategy(group: list[Candidate], spec: FitSpec) -> FitStrategy:

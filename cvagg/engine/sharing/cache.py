@@ -144,12 +144,12 @@ def _model_keys(spec: FitSpec, candidates: list[Candidate]) -> dict[int, str]:
 def _common(spec: FitSpec) -> tuple[Any, ...]:
     """Return what decides every candidate's results. A new field of the spec counts by default."""
     apart = {"truth", "fit_params", "needed", "optional", "scorers", "error_score", "on_failure"}
-    target = spec.truth.target
+    task = spec.rows.task
     return (
         VERSIONS,
         sklearn.get_config(),
-        (target.task, target.positive),
+        (task.name, task.positive),
         {*spec.optional}.union(*spec.needed),
-        [(name, s.call, s.params, spec.truth.weight) for name, s in spec.scorers.items()],
+        [(name, s.call, s.params, spec.rows.weight) for name, s in spec.scorers.items()],
         [getattr(spec, field.name) for field in fields(spec) if field.name not in apart],
     )

@@ -84,7 +84,7 @@ class SharedTokens:
     def _after_trial(self, vectorizer: Any, columns: Columns) -> "CountedVectorizer | None":
         """Return a stand-in, if it gives what the vectoriser gives on a few of the texts."""
         readings = accumulate(len(split.train) + len(split.test) for split in self._splits)
-        if not any(total >= LEAST_READINGS * self._spec.truth.n_rows for total in readings):
+        if not any(total >= LEAST_READINGS * len(self._spec.rows) for total in readings):
             return None
         texts = _texts(self._spec.X, columns)
         settings = {**vectorizer.get_params(deep=False), **dict.fromkeys(AFTER_COUNTING)}

@@ -21,10 +21,10 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ...core.columns import as_array, check_aligned, count_rows, encode
+from ...core.columns import as_array, count_rows, encode, has_fractions
+from ...core.rows import check_aligned
 from ...core.sklearn_private import take_rows
-from ...core.target import has_fractions
-from ...core.types import Estimator, Rows
+from ...core.types import Estimator, PerRow
 from ...temporal.times import instants, read_times
 from ...temporal.walk_forward import named_column
 from ..estimators import check_clones, fit_transform, is_passthrough, last_step, params_of, steps_of
@@ -81,12 +81,12 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Rows,
-        y: Rows,
-        sample_weight: Rows | None = None,
+        X: PerRow,
+        y: PerRow,
+        sample_weight: PerRow | None = None,
         *,
-        groups: Rows | None = None,
-        time: Rows | str | None = None,
+        groups: PerRow | None = None,
+        time: PerRow | str | None = None,
         **params: Any,
     ) -> Self:
         """Set validation rows aside, and fit on the others until the score stops improving.
@@ -174,21 +174,21 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         return self.model_
 
-    def predict(self, X: Rows) -> np.ndarray:
+    def predict(self, X: PerRow) -> np.ndarray:
         """Predict labels or values for the rows of X."""
         return self._fitted().predict(X)
 
     @available_if(_model_has("predict_proba"))
-    def predict_proba(self, X: Rows) -> np.ndarray:
+    def predict_proba(self, X: PerRow) -> np.ndarray:
         """Predict each class's probability for the rows of X."""
         return self._fitted().predict_proba(X)
 
     @available_if(_model_has("decision_function"))
-    def decision_function(self, X: Rows) -> np.ndarray:
+    def decision_function(self, X: PerRow) -> np.ndarray:
         """Predict margins for the rows of X."""
         return self._fitted().decision_function(X)
 
-    def score(self, X: Rows, y: Rows, sample_weight: Rows | None = None) -> float:
+    def score(self, X: PerRow, y: PerRow, sample_weight: PerRow | None = None) -> float:
         """Return the accuracy of a classifier, or the R² of a regressor, on X and y."""
         kind = ClassifierMixin if is_classifier(self) else RegressorMixin
         return float(kind.score(self, X, y, sample_weight))

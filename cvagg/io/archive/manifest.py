@@ -19,7 +19,7 @@ from .metric_records import read_metric, write_metric
 from .table_records import read_table, write_table
 from .values import read_value, write_value
 
-FORMAT, VERSION = "cvagg result", 2
+FORMAT, VERSION = "cvagg result", 3
 
 
 def save(path: str | os.PathLike[str], record: Record | ComparisonRecord) -> None:

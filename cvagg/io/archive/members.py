@@ -49,8 +49,14 @@ class Packer:
         self._members: dict[str, tuple[memoryview, int]] = {}
         self.folder = ""  # stands before the name of each member that is added
 
-    def array(self, array: np.ndarray, name: str) -> dict[str, Any]:
-        """Add an array, and return its description."""
+    def arrays(self, arrays: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+        """Add the arrays that are not `None`, and return their descriptions by name."""
+        return {name: self.array(a, prefix + name) for name, a in arrays.items() if a is not None}
+
+    def array(self, array: np.ndarray | None, name: str) -> Any:
+        """Add an array, if there is one, and return its description."""
+        if array is None:
+            return None
         name, dtype = self.folder + name, plain_dtype(array.dtype.newbyteorder("<").str)
         content = np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8).data
         # Scores are noise to a compressor: it would take seconds to save a few percent.
@@ -81,6 +87,10 @@ class Unpacker:
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
         self._unread = {info.filename: info for info in archive.infolist()}
+
+    def arrays(self, described: dict[str, Any]) -> dict[str, Any]:
+        """Return the arrays that `Packer.arrays` described."""
+        return {name: self.array(array) for name, array in described.items()}
 
     def array(self, described: dict[str, Any]) -> np.ndarray:
         """Return the read-only array that `Packer.array` described."""

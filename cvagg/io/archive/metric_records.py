@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.outputs import FIELD_OF_METHOD
 from ...core.predictions import Predictions
+from ...core.task import PREDICTED, SCORES
 from ...inference.intervals import interval
 from ...metrics import assessment
 from ...metrics.catalogue import native_metric
@@ -67,11 +67,14 @@ def read_metric(record: dict[str, Any], table: Predictions) -> Metric:
     }
     invalid = f"the metric {name!r} is invalid"
     expect(traits["sign"] in (1, -1) and traits["headline"] in ("pooled", "mean"), invalid)
-    expect(set(traits["methods"]) <= set(FIELD_OF_METHOD) and low < high, invalid)
+    expect(
+        set(traits["methods"]) <= set(PREDICTED | SCORES | dict(table.task.outputs)) and low < high,
+        invalid,
+    )
     if "formula" in record:
         positive = typed(record["positive"], int, type(None))
-        expect(positive in (None, *range(len(table.target.labels))), invalid)
-        metric = native_metric(record["formula"], replace(table.target, positive=positive))
+        expect(positive in (None, *range(len(table.task.labels))), invalid)
+        metric = native_metric(record["formula"], replace(table.task, positive=positive))
         if metric is None:
             raise ValueError(f"there is no formula {record['formula']!r}")
         expect(traits["methods"] and set(traits["methods"]) <= set(metric.methods), invalid)
@@ -91,5 +94,5 @@ def read_metric(record: dict[str, Any], table: Predictions) -> Metric:
     expect(all(0 <= fold < len(table.folds) for fold in kept.undefined_folds), invalid)
     if kept.scorer_name:
         with suppress(ValueError):  # the scores outlive a name that scikit-learn drops
-            return find_metric(name, kept.scorer_name, table.target) or kept
+            return find_metric(name, kept.scorer_name, table.task) or kept
     return kept

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.target import looks_continuous
+from ...core.tasks import looks_continuous
 from ...temporal.times import read_times
 from .labels import MISSING, NUMBER_OR_TRUTH, odd_labels
 from .table import Table

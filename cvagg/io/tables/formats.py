@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...core.columns import show
 from ...core.limits import MAX_PREDICTIONS, check_limit
-from ...core.target import show
 from . import WORKBOOKS
 from .delimited import open_delimited
 from .table import Table, TableFile

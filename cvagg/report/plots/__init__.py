@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...analysis.comparisons import ComparisonRecord
 from ...analysis.subgroups import by
-from ...analysis.tables import confusion_matrix, fold_index
+from ...analysis.tables import confusion_matrix
 from ...analysis.thresholds import threshold_table
 from ...core.counts import CELLS
 from ...core.predictions import Predictions
@@ -58,7 +58,7 @@ class ResultPlots(CurvePlots):
         'recall by fold'
         """
         scores, name, ends = self._assessed(metric)
-        folds = fold_index(self._table)
+        folds = self._table.folds.index
         ax = self._axes(ax, f"{name} by fold", ", ".join(folds.names), name)
         draw.fold_scores(ax, np.arange(len(folds)), scores, [*self._table.folds.failed], ends)
         draw.fold_axis(ax, folds)
@@ -88,7 +88,7 @@ class ResultPlots(CurvePlots):
                 "folds there is plot.fold_scores()."
             )
         starts, xlabel = pd.Series(np.arange(len(table.folds))), "time fold"
-        if table.time is not None:
+        if table.rows.time is not None:
             starts, xlabel = by(table, "fold", {})["start"], "start of the test period"
         scores, name, ends = self._assessed(metric)
         ax = self._axes(ax, f"{name} over time", xlabel, name)
@@ -111,10 +111,10 @@ class ResultPlots(CurvePlots):
         table.require_rows("A plot of the splits")
         shown = draw.spread(len(table.folds), MOST_SPLITS)
         some = "" if len(shown) == len(table.folds) else f", {len(shown)} of {len(table.folds):,}"
-        dated = table.time is not None or table.folds.shuffled_dates
+        dated = table.rows.time is not None or table.folds.shuffled_dates
         layout = _layout(table)[shown]
         ax = self._axes(ax, f"Splits{some}", "rows in time order" if dated else "rows", "fold")
-        draw.splits(ax, layout, fold_index(table)[shown], table.n_rows)
+        draw.splits(ax, layout, table.folds.index[shown], table.n_rows)
         return ax
 
     @plot
@@ -180,11 +180,11 @@ class ResultPlots(CurvePlots):
         'Metrics by threshold, class 1'
         """
         scores = threshold_table(self._record, scoring, pos_label).set_index("threshold")
-        target = self._table.target.with_positive(pos_label)
+        task = self._table.task.with_positive(pos_label)
         scale = "margin" if self._table.proba is None else "probability"
-        title = f"Metrics by threshold, class {short(target.pos_label)}"
+        title = f"Metrics by threshold, class {short(task.pos_label)}"
         ax = self._axes(ax, title, f"threshold ({scale})", "pooled score")
-        cut = threshold_of(self._table, target.positive)
+        cut = threshold_of(self._table, task.positive)
         draw.by_threshold(ax, scores.drop(columns=[*CELLS]), cut)
         return ax
 
@@ -279,7 +279,7 @@ class ResultPlots(CurvePlots):
         self, pos_label: Label | None, kind: str, methods: Sequence[str]
     ) -> tuple[list[Line], str]:
         table, codes = classes_to_draw(self._table, pos_label, kind, methods, MOST_LINES)
-        labels, n_labels = [*map(table.target.label, codes)], len(table.target.labels)
+        labels, n_labels = [*map(table.task.label, codes)], len(table.task.labels)
         if len(codes) == 1:
             return [Line("", table, codes)], f"{kind}, class {short(labels[0])}"
         named = zip(line_names(labels, 20), codes, strict=True)
@@ -336,7 +336,7 @@ class ComparisonPlots(CurvePlots):
             for model, name in zip(models, line_names(models, 20), strict=True)
         ]
         _, table, (code, *others) = lines[0]
-        subject = "mean over classes" if others else f"class {short(table.target.label(code))}"
+        subject = "mean over classes" if others else f"class {short(table.task.label(code))}"
         some = "" if len(models) == len(tables) else f", {len(models)} of {len(tables)} models"
         return lines, f"{kind}, {subject}{some}"
 
@@ -348,8 +348,10 @@ def _layout(table: Predictions) -> np.ndarray:
     """
     if table.folds.layout is not None:
         return table.folds.layout
-    bins = Bins(table.n_rows, None if table.time is None else RowOrder.by(instants(table.time)))
-    rows = table.rows
+    bins = Bins(
+        table.n_rows, None if table.rows.time is None else RowOrder.by(instants(table.rows.time))
+    )
+    rows = table.positions
     percent = np.array([bins.percent(rows[members]) for members in table.by_fold.members()])
     return np.stack([np.zeros_like(percent), percent], axis=1)
 
@@ -369,8 +371,8 @@ def _most_confused(matrix: pd.DataFrame, most: int) -> pd.DataFrame:
 
 def _one_output(table: Predictions, output: int | None) -> tuple[np.ndarray, np.ndarray, str]:
     """Return an output's predicted and true values, and words for a title that say which it is."""
-    if table.target.task != "regression":
-        raise ValueError(f"This plot is for regression, and the task is {table.target.task}.")
+    if not table.task.is_regression:
+        raise ValueError(f"This plot is for regression, and the task is {table.task.name}.")
     if table.y_pred is None or not len(table):
         raise ValueError("This plot needs predicted values, and this result has none.")
     predicted, true = (values.reshape(len(table), -1) for values in (table.y_pred, table.y_true))

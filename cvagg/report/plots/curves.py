@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from ...analysis.calibration import calibration_table, decision_curve
 from ...analysis.curves import Area, ClassCurves, class_curves, mean_curve, scored_classes
 from ...analysis.tables import class_shares
-from ...core.outputs import SCORE_METHODS
+from ...core.columns import show
 from ...core.predictions import Predictions
-from ...core.target import show
+from ...core.task import SCORE_METHODS
 from ...core.types import Label
 from ...metrics import formulas
 from ..cells import number
@@ -163,11 +163,11 @@ def classes_to_draw(
     table: Predictions, pos_label: Label | None, kind: str, methods: Sequence[str], most: int | None
 ) -> tuple[Predictions, list[int]]:
     """Choose the positive class, or else the commonest ones."""
-    if table.target.task == "regression":
+    if table.task.is_regression:
         raise ValueError(f"{kind} is for classification, and this is regression.")
     table.require(methods, kind)
     table = table if pos_label is None else table.with_positive(pos_label)
-    codes = scored_classes(table, table.target.positive, most or len(table.target.labels))
+    codes = scored_classes(table, table.task.positive, most or len(table.task.labels))
     if not codes:
         raise ValueError(
             f"{kind} needs a class with a score in every fold, and tested rows both in it and "
@@ -180,14 +180,14 @@ def threshold_of(table: Predictions, code: int | None) -> float:
     """Return the score from which the rule predicts this class, or NaN."""
     if (rule := table.rule) is None or code is None:
         return np.nan
-    if rule.positive is None and table.target.task == "multilabel":
+    if rule.positive is None and table.task.is_multilabel:
         return rule.thresholds[code]
     return rule.thresholds[0] if rule.positive == code else np.nan
 
 
 def _require_one_class(kind: str, lines: Sequence[Line]) -> None:
     if len(lines[0].codes) > 1 or lines[0].codes != lines[-1].codes:
-        labels = show(lines[0].table.target.labels)
+        labels = show(lines[0].table.task.labels)
         raise ValueError(f"{kind} is drawn for one class. Pass pos_label, one of {labels}.")
 
 

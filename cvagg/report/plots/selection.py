@@ -8,8 +8,8 @@ import numpy as np
 
 from ...analysis.comparisons import ComparisonRecord
 from ...analysis.curves import scored_classes
-from ...core.outputs import SCORE_METHODS
 from ...core.predictions import Predictions
+from ...core.task import SCORE_METHODS
 from ...metrics.assessment import Assessment
 from ...metrics.record import Record
 from ..document import Figure
@@ -29,7 +29,7 @@ def figures(record: Record | ComparisonRecord) -> list[Figure]:
 
 def has_risks(tables: Collection[Predictions]) -> bool:
     """Say whether there are probabilities of a positive class."""
-    risks = any(table.proba is not None and table.target.positive is not None for table in tables)
+    risks = any(table.proba is not None and table.task.positive is not None for table in tables)
     return risks and _has_curves(tables)
 
 
@@ -41,21 +41,21 @@ def _of_result(record: Record) -> dict[Callable[..., Any], object]:
         record = replace(record, asked={varying.metric.name: varying.metric})
     plot, table, folds = ResultPlots(record), record.table, record.table.folds
     curves = _has_curves([table])
-    numbers = table.target.task == "regression" and table.y_pred is not None and len(table) > 0
+    numbers = table.task.is_regression and table.y_pred is not None and len(table) > 0
     large_folds = table.pool.sizes(table.copies)[0] >= FEWEST_IN_FOLD * len(folds)
     dated = folds.temporal or folds.shuffled_dates  # shuffled folds all look alike
     return {
         plot.over_time: varying and folds.temporal,
         plot.predicted_vs_true: numbers,
         plot.residuals: numbers,
-        plot.confusion_matrix: has_counts(table) and len(table.target.labels) > MOST_CLASSES_SHOWN,
+        plot.confusion_matrix: has_counts(table) and len(table.task.labels) > MOST_CLASSES_SHOWN,
         plot.roc: curves,
         plot.precision_recall: curves,
         plot.calibration: curves and table.proba is not None,
         plot.decision_curve: has_risks([table]),
-        plot.thresholds: curves and table.target.positive is not None,
+        plot.thresholds: curves and table.task.positive is not None,
         plot.fold_scores: varying and large_folds and not folds.temporal,
-        plot.splits: dated and len(folds) > 1 and not table.counted,
+        plot.splits: dated and len(folds) > 1 and not table.rows.counted,
     }
 
 
@@ -74,7 +74,7 @@ def _of_comparison(record: ComparisonRecord) -> dict[Callable[..., Any], object]
 def _has_curves(tables: Collection[Predictions]) -> bool:
     """Say whether some tables have scores, and each of those a class to rank against the rest."""
     scored = [table for table in tables if table.available(SCORE_METHODS)]
-    return bool(scored) and all(scored_classes(own, own.target.positive, 1) for own in scored)
+    return bool(scored) and all(scored_classes(own, own.task.positive, 1) for own in scored)
 
 
 def _varies(scores: Assessment) -> bool:

@@ -9,15 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .target import show
+from ..core.columns import column_names, show
 
 # Columns, and for each row the row to take them from.
 Swap = tuple[list[int], np.ndarray]
-
-
-def column_names(X: Any) -> list[Any] | None:
-    """Return the names of a pandas or polars table's columns, or `None` for any other X."""
-    return list(X.columns) if isinstance(X, pd.DataFrame) or hasattr(X, "with_columns") else None
 
 
 class Features:

@@ -1,0 +1,186 @@
+"""The rows of the input, and how anything else is matched to them: by key, never by length."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import count_rows, encode, index_of, is_unnamed, plain, read_weights
+from .task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Each row of the input, tested or not."""
+
+    task: Task
+    truth: np.ndarray  # class codes, multilabel booleans or numbers
+    key: pd.Index | None = None  # without one, rows are known only by their position
+    weight: np.ndarray | None = None
+    group: np.ndarray | None = None  # positions in `group_names`
+    group_names: np.ndarray | None = None
+    time: pd.Index | None = None
+    selected: np.ndarray | None = None  # marks the rows that a subset is of
+    counted: bool = False  # these are confusion cells, and `weight` is their number of rows
+    fingerprints: np.ndarray | None = None  # of X's columns, to notice the same rows reordered
+    # Stored predictions that name their rows have a line for each test, with an index of its own.
+    n_lines: int = 0
+    line_labels: pd.Index | None = None
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        truth: np.ndarray,
+        key: pd.Index | None = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> "Rows":
+        """Read the user's weights and groups, which are in the order of the truth."""
+        group_names, group = (None, None) if groups is None else encode(groups, "groups")
+        return cls(task, truth, key, read_weights(sample_weight), group, group_names)
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @property
+    def labels(self) -> pd.Index:
+        """Each row's key, or else its position."""
+        return pd.RangeIndex(len(self)) if self.key is None else self.key
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Each row's group, by its own name."""
+        return None if self.group_names is None else self.group_names[self.group]
+
+    def under(self, task: Task) -> "Rows":
+        """Restate the truth for a task to which predictions may have added labels."""
+        if task is self.task:
+            return self
+        if not task.has_classes:
+            return replace(self, task=task)
+        return replace(
+            self, task=task, truth=task.restated("predict", self.truth, self.task.labels)
+        )
+
+    def with_positive(self, pos_label: Any) -> "Rows":
+        """Name the positive class; `None` keeps the present one."""
+        return replace(self, task=self.task.with_positive(pos_label))
+
+    def among(self, key: pd.Index | None, count: int) -> np.ndarray:
+        """Return where each row stands among `count` others with this key, or -1.
+
+        Where either side has no key, the rows are the same only if there are as many.
+        """
+        if self.key is None or key is None or self.key.equals(key):
+            return np.arange(count) if count == len(self) else np.full(len(self), -1)
+        if not (self.key.is_unique and key.is_unique):
+            return np.full(len(self), -1)
+        return _find(self.key, key)
+
+    def locate(self, values: Any, name: str, row: np.ndarray, line: np.ndarray) -> np.ndarray:
+        """Return where some rows stand among a user's values. `line` is their input position."""
+        index, size = index_of(values), self.n_lines or len(self)
+        if index is None:
+            if (given := count_rows(values, name)) != size:
+                raise ValueError(
+                    f"{name} has {given:,} values, and the input had {size:,} rows. An array is "
+                    "matched by position, so pass a value for each row of the input, tested or "
+                    "not. Or pass a pandas object, which is matched by its index."
+                )
+            return line
+        if self.n_lines and self._labels_lines(index, name, row):
+            return _by_label(values, name, self.line_labels, size, line)
+        return _by_label(values, name, self.key, len(self), row)
+
+    def _labels_lines(self, index: pd.Index, name: str, row: np.ndarray) -> bool:
+        """Whether an index is that of the stored table's lines, rather than the ids of its rows."""
+        lines = pd.RangeIndex(self.n_lines) if self.line_labels is None else self.line_labels
+        if index.names != lines.names:
+            return False
+        ids = self.labels[row].unique()
+        if (_find(ids, index.unique()) < 0).any():
+            return True
+        some_lines, all_lines = index.isin(lines).all(), lines.isin(index).all()
+        if not lines.is_unique or lines[: len(self)].equals(self.labels):  # the two agree
+            return lines.equals(index) or (lines.is_unique and all_lines)
+        if some_lines and all_lines and len(lines) > len(self):
+            return True
+        if all_lines or (some_lines and (self.line_labels is not None or is_unnamed(index))):
+            raise ValueError(
+                f"The index of {name} could label the lines of the stored predictions, or hold "
+                f"the ids in row=. For ids, name it: {name}.rename_axis('id'). For a value on "
+                f"each line, pass {name}.to_numpy()."
+            )
+        return False
+
+
+def _by_label(
+    values: Any, name: str, key: pd.Index | None, size: int, wanted: np.ndarray
+) -> np.ndarray:
+    """Find some of `size` rows in a pandas object, or say why its index does not show them."""
+    index, labels = values.index, pd.RangeIndex(size) if key is None else key
+    if index.equals(labels):
+        return wanted
+    by_position = f"If it is in the order of the input, pass {name}.to_numpy()."
+    if key is None:
+        # The labels of `predictions` are then positions. But so are those of a shuffled table.
+        is_shuffle = len(index) == size and index.is_unique
+        if is_shuffle or index.dtype.kind not in "iu" or not index.isin(labels).all():
+            raise ValueError(
+                f"The input had no index, so the index of {name} cannot be matched. {by_position}"
+            )
+    elif not key.is_unique:
+        raise ValueError(
+            f"Labels recur in the input's index, and {name} has another index, so its rows cannot "
+            f"be matched. {by_position}"
+        )
+    first = np.flatnonzero(~index.duplicated())
+    if len(first) < len(index) and not values.iloc[first].reindex(index).equals(values):
+        raise ValueError(
+            f"A label recurs in the index of {name} with different values, so its rows cannot be "
+            f"matched. Keep one value for each row. {by_position}"
+        )
+    found = _find(labels, index[first])[wanted]
+    if (found < 0).any():
+        missing = plain(labels[wanted[found.argmin()]])
+        raise ValueError(
+            f"The index of {name} lacks the row {missing!r}, and pandas input is matched by its "
+            f"index. Pass a value for each row that was tested. {by_position}"
+        )
+    return first[found]
+
+
+def _find(labels: pd.Index, index: pd.Index) -> np.ndarray:
+    """Return each label's position in a unique index, or -1."""
+    if labels.nlevels != index.nlevels:
+        return np.full(len(labels), -1)
+    if labels.names != index.names and set(labels.names) == set(index.names):
+        index = index.reorder_levels(labels.names)
+    return index.get_indexer(labels)
+
+
+def check_aligned(**inputs: Any) -> None:
+    """Refuse arguments of one call that differ in length, or that hold one index in two orders."""
+    given = {name: values for name, values in inputs.items() if values is not None}
+    lengths = {name: count_rows(values, name) for name, values in given.items()}
+    if len(set(lengths.values())) > 1:
+        sizes = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise ValueError(f"The inputs differ in their number of rows: {sizes}. Pass one per row.")
+    indexed = [(name, i) for name, values in given.items() if (i := index_of(values)) is not None]
+    for (first, reference), (name, index) in combinations(indexed, 2):
+        if (
+            not index.equals(reference)
+            and index.isin(reference).all()
+            and reference.isin(index).all()
+        ):
+            row = int(np.argmax(index != reference))
+            raise ValueError(
+                f"{name} holds the index labels of {first} in another order (from row {row} on), "
+                f"and rows are paired by position. To pair by label, reindex: "
+                f"{name}.reindex({first}.index). If the positions are right, pass arrays: "
+                f"{name}.to_numpy()."
+            )

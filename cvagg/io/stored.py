@@ -1,0 +1,204 @@
+"""Read the design of stored predictions: which lines are one row, the folds, repeats and time."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.columns import as_array, encode, first_repeated, joint_codes, plain, refuse_rows
+from ..core.design import Folds
+from ..core.predictions import Predictions
+from ..core.rows import Rows
+from ..core.segments import code_type
+from ..temporal.periods import cut_periods
+from ..temporal.times import instants, read_times
+
+
+def stored_table(lines: Rows, *, fold: Any, repeat: Any, row: Any, time: Any) -> Predictions:
+    """Make a table with an entry for each line, in order, and the design that the columns give."""
+    times = None if time is None else read_times(time, "time").copy(deep=True)
+    table = Predictions.of(replace(lines, time=times))
+    if times is not None and isinstance(fold, str):
+        table = _with_folds(table, *cut_periods(times, fold), repeat)
+    elif fold is not None:
+        table = _with_folds(table, *encode(fold, "fold"), repeat)
+    elif repeat is not None:
+        table = _with_folds(table, table.folds.names, table.fold, repeat)
+    if row is None:
+        table = _with_indexed_rows(table)
+    else:
+        table = _with_named_rows(table, _read_ids(row), has_folds=fold is not None)
+
+    rows = table.rows
+    if times is None and table.row is not None and isinstance(rows.key, pd.DatetimeIndex):
+        rows = replace(rows, time=rows.key)  # rows that recur under their dates
+    if over_time := _as_time_folds(replace(table, rows=rows)):
+        return over_time
+    table = _with_repeats(table)
+    if times is None:
+        return table
+    return _as_time_folds(table) or table.with_folds(shuffled_dates=True)
+
+
+def _with_folds(
+    table: Predictions, names: np.ndarray, fold: np.ndarray, repeat: Any
+) -> Predictions:
+    """Attach folds with these names, and a repeat for each entry if there are any."""
+    repeats = np.zeros(len(names), dtype=np.intp)
+    if repeat is not None:  # fold 0 of one repeat is not fold 0 of the next
+        repeat_names, repeat_codes = encode(repeat, "repeat")
+        pairs, fold = encode(repeat_codes.astype(np.int64) * len(names) + fold, "fold")
+        repeats, names = repeat_names[pairs // len(names)], names[pairs % len(names)]
+    fold = fold.astype(code_type(len(names)), copy=False)
+    return replace(table, folds=Folds(names, repeats), fold=fold)
+
+
+def _read_ids(row: Any) -> pd.Index:
+    if isinstance(row, pd.MultiIndex):
+        row = row.to_frame(index=False)
+    if isinstance(row, pd.DataFrame):
+        columns = [*row.items()]
+    elif (values := as_array(row, "row")).ndim == 2:
+        columns = [*pd.DataFrame(row).items()]
+    else:
+        columns = [(getattr(row, "name", None), values)]
+    levels = [pd.Index(column, copy=True).rename(name) for name, column in columns]
+    for level in levels:
+        refuse_rows(level.isna(), level, "row=", "a missing value", "Give each row an id.")
+    return pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
+
+
+def _with_named_rows(table: Predictions, ids: pd.Index, *, has_folds: bool) -> Predictions:
+    """Take these ids as the rows, and refuse lines that cannot be of one row."""
+    row, first = _number_rows(ids)
+    if len(first) == len(row):
+        return replace(
+            table, rows=replace(table.rows, key=ids, n_lines=len(ids), line_labels=table.rows.key)
+        )
+    if not has_folds and len(table.folds) == 1:  # each further test of a row is a further repeat
+        again = pd.Series(row).groupby(row).cumcount()
+        table = _with_folds(table, table.folds.names, table.fold, again)
+    if at := first_repeated(joint_codes(row, table.fold)):
+        raise ValueError(
+            f"row= holds {plain(ids[at])!r} twice within one fold and repeat, again at row {at}. "
+            "If the table holds several models, pass one at a time. If such rows only belong "
+            "together, pass the column as groups=."
+        )
+    if conflict := _conflict(table.rows, first[row]):
+        what, at = conflict
+        raise ValueError(
+            f"row= holds {plain(ids[at])!r} at row {first[row[at]]} and at row {at}, with another "
+            f"{what}, so these are not one row. Leave row= out if the ids start again in each fold."
+        )
+    return _with_rows(table, ids, row, first)
+
+
+def _with_indexed_rows(table: Predictions) -> Predictions:
+    """Take the index as the rows' ids, if its labels recur over the folds with the same truth."""
+    index = table.rows.key
+    if index is None or len(table.folds) == 1 or _is_unique(index):
+        return table
+    row, first = _number_rows(index)
+    if _conflict(table.rows, first[row]) or (table.fold == table.fold[first][row]).all():
+        return table
+    if first_repeated(joint_codes(row, table.fold)):
+        if table.rows.group is not None:
+            return table
+        raise ValueError(
+            "The labels of the index recur within a fold and over the folds, with the same truth. "
+            "If they are rows that were tested again, pass repeat= and row=. If such rows only "
+            "belong together, pass groups=. If the labels mean nothing, pass arrays."
+        )
+    if len(table.folds) > len(table.folds.repeats[0]) and _restarts(index, table.fold):
+        raise ValueError(
+            "The index counts up from the start in every fold, with the same truth each time. If "
+            "every fold tested the same rows, pass the index as row=. If it only numbers each "
+            "fold's own rows, pass arrays, or give each row an id of its own in row=."
+        )
+    return _with_rows(table, index, row, first)
+
+
+def _is_unique(index: pd.Index) -> bool:
+    if isinstance(index, pd.RangeIndex) or index.dtype != np.int64:
+        return index.is_unique
+    return first_repeated(index.to_numpy()) is None
+
+
+def _restarts(index: pd.Index, fold: np.ndarray) -> bool:
+    """Whether each fold's labels, which differ, are 0, 1, 2, ... or, as in R, 1, 2, 3, ..."""
+    if index.dtype.kind not in "iu" or (start := index.min()) not in (0, 1):
+        return False
+    folds = pd.Series(index).groupby(fold).agg(["max", "size"])
+    return bool((folds["max"] - start < folds["size"]).all())
+
+
+def _number_rows(ids: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """Return each line's position among the sorted ids, and the first line of each id."""
+    levels = (ids.get_level_values(n) for n in range(ids.nlevels))
+    codes = [encode(level, "row=", missing_ok=True)[1] for level in levels]
+    row = (codes[0] if len(codes) == 1 else encode(joint_codes(*codes), "row=")[1]).astype(np.intp)
+    first = np.full(row.max() + 1, len(row))
+    np.minimum.at(first, row, np.arange(len(row)))
+    return row, first
+
+
+def _conflict(lines: Rows, first: np.ndarray) -> tuple[str, int] | None:
+    """Find a line that differs from the first of its row in what a row cannot change."""
+    times = None if lines.time is None else instants(lines.time)
+    for what, values in {"true value": lines.truth, "group": lines.group, "time": times}.items():
+        if values is not None and (differs := values != values[first]).any():
+            return what, int(np.nonzero(differs)[0][0])
+    return None
+
+
+def _with_rows(
+    table: Predictions, ids: pd.Index, row: np.ndarray, first: np.ndarray
+) -> Predictions:
+    """Make one row of the lines that share an id."""
+    lines = table.rows
+    facts = {name: getattr(lines, name) for name in ("truth", "weight", "group", "time")}
+    facts = {name: values[first] for name, values in facts.items() if values is not None}
+    rows = replace(lines, key=ids[first], n_lines=len(lines), line_labels=lines.key, **facts)
+    return replace(table, rows=rows, row=row, line=np.arange(len(table)))
+
+
+def _with_repeats(table: Predictions) -> Predictions:
+    """Put each fold in the first repeat that has none of its rows, if the given repeats do not."""
+    if table.row is None or not first_repeated(joint_codes(table.row, table.by_repeat.codes)):
+        return table
+    tested, repeats = np.zeros((table.n_rows, 1), dtype=bool), []  # the last repeat is always empty
+    for entries in table.by_fold.members():
+        row = table.row[entries]
+        repeats.append(repeat := tested[row].any(axis=0).argmin())
+        tested[row, repeat] = True
+        if repeat + 1 == tested.shape[1]:
+            tested = np.pad(tested, [(0, 0), (0, repeat + 1)])
+    return table.with_folds(repeat=np.array(repeats))
+
+
+def _as_time_folds(table: Predictions) -> Predictions | None:
+    """Put the folds in order of time, if those of each repeat move forward."""
+    if table.times is None:
+        return None
+    clock, folds = instants(table.times), table.folds
+    spans = pd.Series(clock).groupby(table.fold).agg(["min", "max"]).to_numpy()
+    order = np.lexsort((spans[:, 1], spans[:, 0], folds.repeats[1]))
+    starts, ends = spans[order].T
+    anew = np.diff(folds.repeats[1][order]) > 0
+    if not ((starts[1:] >= ends[:-1]) | anew).all():
+        # Forecasts from rolling cut-offs overlap. Over a weekend, several may start on one day.
+        rises = np.count_nonzero((starts[1:] > starts[:-1]) | anew) + 1 > len(folds) / 2
+        if not (rises and ((ends[1:] >= ends[:-1]) | anew).all() and _are_windows(table, clock)):
+            return None
+    ordered = Folds(folds.names[order], folds.repeat[order], temporal=True)
+    fold = np.argsort(order).astype(table.fold.dtype)[table.fold]
+    return replace(table, folds=ordered, fold=fold)
+
+
+def _are_windows(table: Predictions, clock: np.ndarray) -> bool:
+    """Whether each fold tests a run of the times, or a short stretch. Interleaved folds do not."""
+    ranks, times = pd.factorize(clock, sort=True)
+    folds = pd.Series(ranks).groupby(table.fold).agg(["min", "max", "nunique"])
+    width = folds["max"] - folds["min"] + 1
+    return bool(((width == folds["nunique"]) | (width <= len(times) / 2)).all())
