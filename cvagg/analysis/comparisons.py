@@ -1,13 +1,15 @@
 """The plain record behind a comparison: its ranking and its paired tests."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.pairing import paired
+from ..core.pairing import on_folds_of, pair_with, paired
+from ..core.predictions import Predictions
 from ..inference.differences import holm, paired_test
 from ..inference.selection import Selection
 from ..inference.uncertainty import Uncertainty, uncertainty_of
@@ -98,3 +100,47 @@ def _shared_metrics(records: Mapping[Any, Record]) -> list[str]:
         return lowest, [*usual, name].index(name), name
 
     return sorted(shared, key=place) or [min((names[0] for names in shown), key=place)]
+
+
+def against_baseline(
+    record: Record, baseline: Record, metrics: Mapping[str, Metric]
+) -> ComparisonRecord:
+    """Score a baseline on a result's rows and at its prices, by those metrics that it can give."""
+    own = record.table.in_input_order()
+    if own.task.is_regression and baseline.table.task.has_classes:
+        raise ValueError("The baseline was read as classes. Make it with task='regression'.")
+    try:
+        other = replace(pair_with(own, _on_entries_of(own, baseline.table)), cost=own.cost)
+    except ValueError as error:
+        raise ValueError(f"The result and its baseline cannot be compared: {error}") from None
+    asked = {
+        name: metric
+        for name, metric in metrics.items()
+        if other.available(metric.methods) and not isinstance(metric, Recorded)
+    }
+    if not asked:
+        raise ValueError(
+            "The baseline cannot be scored on any of this result's metrics. Choose metrics that "
+            "both have the predictions for, with result.with_scoring(...)."
+        )
+    # A metric is bound to class codes, which shift if one side predicts a class of its own.
+    of_baseline = asked if list(own.task.labels) == list(other.task.labels) else {}
+    records = {"this model": Record(own, asked, {}), "baseline": Record(other, of_baseline, {})}
+    both = ComparisonRecord(records, same_splits=True)
+    both.metric_names = [*asked]
+    return both
+
+
+def _on_entries_of(own: Predictions, other: Predictions) -> Predictions:
+    """Keep the baseline's predictions of the rows that the result tested, if it has them all."""
+    if own.rows.counted or other.rows.counted:
+        return other
+    if other.is_fixed and not own.is_fixed:
+        return on_folds_of(own, other)
+    wanted = [own.rows.among(other.rows.key, len(other.rows))[own.positions], own.fold]
+    n_keys = 2 if other.coverage["tested_again"] else 1  # the fold tells a row's tests apart
+    held = pd.MultiIndex.from_arrays([other.positions, other.fold][:n_keys])
+    if not held.is_unique:
+        return other
+    entries = held.get_indexer(pd.MultiIndex.from_arrays(wanted[:n_keys]))
+    return other.take(entries) if (entries >= 0).all() else other

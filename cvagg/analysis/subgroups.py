@@ -57,7 +57,7 @@ def by(
 ) -> pd.DataFrame:
     """List each segment's size, time span, classes and headlines."""
     index, segments = _divide(table, key)
-    columns = _describe(table, segments)
+    columns = describe_segments(table, segments)
     ends = _intervals(table, segments, metrics) if intervals else {}
     for name, metric in metrics.items():
         columns[name] = _headlines(table, segments, metric)
@@ -111,7 +111,7 @@ def _by_columns(table: Predictions, columns: list[tuple[Any, Any]]) -> tuple[pd.
     return pd.MultiIndex.from_arrays(names) if names[1:] else names[0], Segments(codes, len(used))
 
 
-def _describe(table: Predictions, segments: Segments) -> dict[str, Any]:
+def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
     """Count each segment's rows, once however often they were tested, and those of each class."""
     once: Any = slice(None)
     if not table.knows_rows:  # count those of each segment's first repeat

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from ..analysis.comparisons import ComparisonRecord
+from ..analysis.comparisons import ComparisonRecord, against_baseline
 from ..analysis.subgroups import by
 from ..analysis.summary import summarise
 from ..analysis.tables import class_report
@@ -17,7 +17,6 @@ from ..metrics.assessment import assess
 from ..metrics.kinds import CountMetric, Metric
 from ..metrics.record import Record
 from . import printout, prose, tables
-from .baseline import beside
 from .cells import estimate, listed, p_value
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
 from .plots import selection
@@ -52,7 +51,8 @@ def result_page(
 ) -> Document:
     """Gather a result's page around its summary."""
     table, leading, paragraphs = record.table, _leading_metrics(record), _paragraphs(notes)
-    is_cut = table.task.positive is not None and printout.has_counts(table) and len(table) > 0
+    has_counts = printout.has_counts(table)
+    is_cut = table.task.positive is not None and has_counts and len(table) > 0
     has_risks = table.task.is_binary and selection.has_risks([table])
     of_subgroups = leading
     if is_cut and len(leading) < len(record.shown):  # what questions of fairness turn on
@@ -64,14 +64,14 @@ def result_page(
     scores, *matrix, remarks = printed.sections
     sections = [
         _checks(remarks),
-        _against_baseline(record, baseline, leading) if baseline else None,
+        _baseline(record, baseline, leading) if baseline else None,
         _plots(record),
         replace(scores, heading="Scores", notes=remarks.notes),
         _at_the_rule(record) if is_cut else None,
         _explained("Calibration", record, CALIBRATION) if has_risks else None,
         *subgroups,
         *matrix,
-        _by_class(table) if printout.has_counts(table) else None,
+        Section("By class", [tables.classes(class_report(table))]) if has_counts else None,
         _fold_params("What each fold's model chose", table),
     ]
     top, model = [*leading][:MOST_HEADLINES], prose.model_facts(record)
@@ -173,9 +173,9 @@ def _plots(record: Record | ComparisonRecord) -> Section | None:
     return Section("Plots", figures=figures) if figures else None
 
 
-def _against_baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
+def _baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
     """Tabulate the comparison of two results, a metric to a row."""
-    both = beside(record, baseline, metrics)
+    both = against_baseline(record, baseline, metrics)
     sides, asked = [*both.records], both.metric_names
     rankings = {name: both.ranking(name).loc[sides] for name in asked}
     tests = [both.pairs(name, ranking) for name, ranking in rankings.items()]
@@ -262,10 +262,6 @@ def _models_by(records: Mapping[Label, Record], name: Label, key: Any, metric: s
     first = next(iter(frames.values()))
     scores = [tables.estimates(n, own.reindex(first.index), metric) for n, own in frames.items()]
     return Section(f"{metric} by {name}", tables.subgroups(first, name, scores).narrow())
-
-
-def _by_class(table: Predictions) -> Section:
-    return Section("By class", [tables.classes(class_report(table))])
 
 
 def _fold_params(heading: str, table: Predictions) -> Section | None:

@@ -53,8 +53,9 @@ def of_result(record: Record, summary: pd.DataFrame) -> Document:
         matrix = tables.confusion_matrix(confusion_matrix(table, None, None))
         sections.append(Section(heading, [matrix]))
     elif has_counts(table):
-        see = "See class_report() and confusion_matrix()."
-        notes.append(f"The confusion matrix is too large to print. {see}")
+        notes.append(
+            "The confusion matrix is too large to print. See class_report() and confusion_matrix()."
+        )
     sections.append(Section(notes=notes, findings=[((), found) for found in run_checks(record)]))
     rule = "" if table.rule is None else f"Decision rule: {table.rule}"
     return Document(prose.title(table), sections, rule)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.subgroups import by
+from ..analysis.subgroups import describe_segments
 from ..core.columns import show
 from ..core.predictions import Predictions
 from ..metrics.assessment import Assessment
@@ -18,13 +18,6 @@ from .cells import count_of, listed
 from .document import Verbatim
 
 MOST_CLASSES_SHOWN = 12
-TASKS = {
-    "binary": "Binary classification",
-    "multiclass": "Multiclass classification",
-    "multilabel": "Multilabel classification",
-    "regression": "Regression",
-    "other": "Scores by fold",
-}
 
 
 def title(table: Predictions) -> str:
@@ -35,12 +28,15 @@ def title(table: Predictions) -> str:
     facts = [f"{n_rows - n_untested:,} of {rows} tested" if n_untested else rows]
     if table.group is not None:
         facts.append(count_of(len(pd.unique(table.group)), "group"))
-    if task.name in ("multiclass", "multilabel"):
+    if task.is_multiclass or task.is_multilabel:
         facts.append(count_of(len(task.labels), "class" if task.has_classes else "label"))
     facts.append(_folds(table))
     if task.positive is not None:
         facts.append(f"positive class {task.label(task.positive)!r}")
-    return f"{'PARTIAL RESULT. ' if folds.failed else ''}{TASKS[task.name]}: {', '.join(facts)}"
+    kind = task.name.capitalize() if task.is_pooled else "Scores by fold"
+    if task.has_classes or task.is_multilabel:
+        kind += " classification"
+    return f"{'PARTIAL RESULT. ' if folds.failed else ''}{kind}: {', '.join(facts)}"
 
 
 def _folds(table: Predictions) -> str:
@@ -127,11 +123,10 @@ def _untested(table: Predictions, n_untested: int) -> str:
     text = f"Never tested: {n_untested:,} of {table.coverage['n_rows']:,} rows"
     if not table.folds.temporal or not len(table):
         return f"{text}."
-    clock = np.arange(table.n_rows) if table.rows.time is None else instants(table.rows.time)
+    rows = table.rows
+    clock = np.arange(len(rows)) if rows.time is None else instants(rows.time)
     before = clock < clock[table.positions].min()
-    early = np.count_nonzero(
-        before if table.rows.selected is None else before & table.rows.selected
-    )
+    early = np.count_nonzero(before if rows.selected is None else before & rows.selected)
     share = "all" if early == n_untested else f"{early:,}"
     text += f", {share} of them earlier than the first test period."
     if table.rule is not None and table.rule.held_out:
@@ -145,7 +140,7 @@ def verdict(summary: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment) -> 
     failed = summary.index[summary["n_failed"] > 0] if "n_failed" in summary else []
     complete = summary.drop(index=failed)
     if complete["headline"].isna().all():
-        return [f"No model has a complete, defined {metric.name}, so none leads."]
+        return [Verbatim(f"No model has a complete, defined {metric.name}, so none leads.")]
     leader, kind = complete.index[0], "pooled" if leading.basis == "pooled" else "fold-mean"
     p_values = pairs[pairs["model_a"] == leader].set_index("model_b")["p_adjusted"]
     clauses = [
@@ -184,10 +179,9 @@ def model_facts(record: Record) -> dict[str, str]:
 def design_facts(record: Record) -> dict[str, str]:
     """Describe the tested rows, and how they were split."""
     table, splitter = record.table, record.provenance.get("splitter")
-    folds, unit = _folds(table), table.unit
     source = f", from {splitter}" if splitter else ""
-    units = f"treat each {unit} as one observation"
-    return {"Tested on": _rows(table), "Validation": f"{folds}{source}. The intervals {units}."}
+    units = f"The intervals treat each {table.unit} as one observation."
+    return {"Tested on": _rows(table), "Validation": f"{_folds(table)}{source}. {units}"}
 
 
 def _model(provenance: Mapping[str, Any]) -> str:
@@ -206,28 +200,24 @@ def _model(provenance: Mapping[str, Any]) -> str:
 
 
 def _rule(table: Predictions) -> str:
+    task = table.task
     if table.rule is not None:
         return table.rule.description
-    if not len(table.task.labels):
+    if not len(task.labels):
         return ""
     if table.y_pred is None:
         return "None. There are scores, but no predicted labels."
-    task, code = table.task, table.task.scored
-    if task.is_binary and table.proba is not None:
-        proba = table.class_scores("predict_proba", code)
-        if (((proba > 0.5) == (table.y_pred == code)) | (proba == 0.5)).all():
-            return f"Predict {task.label(code)!r} when its probability is above 0.5, the default."
-    elif task.is_multiclass and table.proba is not None:
-        chosen = table.proba[np.arange(len(table)), table.y_pred]
-        if (chosen == table.proba.max(axis=1)).all():
-            return "Predict the most probable class, the default."
-    return "The model's own predicted labels. No threshold was set in cvagg."
+    if not task.has_classes or table.decisive_method != "predict_proba":
+        return "The model's own predicted labels. No threshold was set in cvagg."
+    if task.is_multiclass:
+        return "Predict the most probable class, the default."
+    return f"Predict {task.label(task.scored)!r} when its probability is above 0.5, the default."
 
 
 def _rows(table: Predictions) -> str:
     if table.rows.counted or not len(table):
         return f"{count_of(table.pool.sizes(table.copies)[0], 'row')}."
-    (whole,) = by(table, np.zeros(table.n_rows, dtype=bool), {}).to_dict("records")
+    (whole,) = pd.DataFrame(describe_segments(table, table.pool)).to_dict("records")
     task, n_rows = table.task, whole.pop("n_rows")
     text = count_of(n_rows, "row")
     if table.group is not None:

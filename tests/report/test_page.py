@@ -143,6 +143,30 @@ def test_a_whole_result_is_a_baseline_for_its_subset(binary):
     assert f"f1 {written(part, 'f1')} {written(part, 'f1')} 0.00" in text(part, baseline=binary)
 
 
+@pytest.mark.parametrize("fold", [None, np.arange(200) % 4])
+def test_a_baseline_and_segments_are_matched_by_key(data, fold):
+    rows = pd.DataFrame({"y": data[1], "old": np.arange(200) % 3 % 2, "fold": fold})
+    rows = rows.set_axis([f"id {k}" for k in range(200)])
+    kept = rows.index.to_series().str.len() > 4
+    result = cvagg.from_predictions(rows.y, rows.y, fold=None if fold is None else rows.fold)
+
+    def page(order):
+        old = cvagg.from_predictions(order.y, order.old, fold=None if fold is None else order.fold)
+        return text(result.subset(kept), baseline=old, segments=order[["old"]])
+
+    expected = metrics.f1_score(rows.y[kept], rows.old[kept])
+    assert f") {expected:.2f} (" in page(rows)
+    assert page(rows.sample(frac=1, random_state=0)) == page(rows)
+
+
+def test_a_page_counts_a_row_once_however_often_it_was_tested(data):
+    y, line = np.tile(data[1], 2), np.arange(400)
+    result = cvagg.from_predictions(y, y, fold=line % 4, repeat=line // 200, row=line % 200)
+    assert f"Tested on 200 rows: {(data[1] == 0).sum()} (" in text(result)
+    part = result.subset(line % 200 < 150)
+    assert "no clear difference" in text(part, baseline=result)
+
+
 def test_bad_options_are_refused_and_leave_no_file(binary, data, tmp_path):
     y = data[1]
     for options, error, message in [

@@ -348,9 +348,8 @@ def _layout(table: Predictions) -> np.ndarray:
     """
     if table.folds.layout is not None:
         return table.folds.layout
-    bins = Bins(
-        table.n_rows, None if table.rows.time is None else RowOrder.by(instants(table.rows.time))
-    )
+    time = table.rows.time
+    bins = Bins(table.n_rows, None if time is None else RowOrder.by(instants(time)))
     rows = table.positions
     percent = np.array([bins.percent(rows[members]) for members in table.by_fold.members()])
     return np.stack([np.zeros_like(percent), percent], axis=1)
