@@ -143,7 +143,7 @@ def _model_keys(spec: FitSpec, candidates: list[Candidate]) -> dict[int, str]:
 
 def _common(spec: FitSpec) -> tuple[Any, ...]:
     """Return what decides every candidate's results. A new field of the spec counts by default."""
-    apart = {"truth", "fit_params", "needed", "optional", "scorers", "error_score", "on_failure"}
+    apart = {"rows", "fit_params", "needed", "optional", "scorers", "error_score", "on_failure"}
     task = spec.rows.task
     return (
         VERSIONS,
