@@ -202,12 +202,14 @@ def test_infinity_is_no_class():
         cvagg.from_predictions([0, 1, 1], [0, 1, np.inf])
 
 
-def test_whole_forecasts_of_amounts_are_regression_and_numbered_classes_are_not():
+def test_how_near_whole_predictions_come_does_not_decide_the_task():
     rng = np.random.default_rng(0)
     truth = rng.integers(80, size=900)
     near, chance = truth + rng.integers(-5, 6, 900), rng.random(900)
-    assert cvagg.from_predictions(truth, near).task == "regression"
+    assert cvagg.from_predictions(truth, near, task="regression").task == "regression"
+    assert cvagg.from_predictions(truth, near + 0.5).task == "regression"
     for true, said in [
+        (truth, near),
         (truth, np.where(chance < 0.7, truth, near)),
         (truth, np.where(chance < 0.2, truth, rng.permutation(truth))),
         (truth // 2, truth // 2 + rng.integers(-3, 4, 900)),

@@ -21,8 +21,7 @@ def paired(tables: Tables, purpose: str) -> dict[Hashable, Predictions]:
         try:
             lined_up[name] = reference if name == first else pair_with(reference, table)
         except ValueError as error:
-            a, b = (each for each in tables if each in (first, name))
-            raise ValueError(f"{a!r} and {b!r} cannot be {purpose}: {error}") from None
+            raise ValueError(f"{first!r} and {name!r} cannot be {purpose}: {error}") from None
     return lined_up
 
 
@@ -32,7 +31,7 @@ def best_known(tables: Tables) -> Hashable:
     def unknowns(name: Hashable) -> tuple[object, ...]:
         table = tables[name]
         lacks = (fact is None for fact in (table.folds.splits, table.rows.time, table.rows.key))
-        return table.is_fixed, not table.knows_rows, *lacks, repr(name)
+        return table.is_fixed, not table.outputs, not table.knows_rows, *lacks, repr(name)
 
     return min(tables, key=unknowns)
 
@@ -152,8 +151,11 @@ def _difference(a: Predictions, b: Predictions) -> str | None:
             "their folds differ. Evaluate one with the other as its cv, or pass both as "
             "estimators to compare."
         )
-    if (labels := (a.task.pos_label, b.task.pos_label))[0] != labels[1]:
-        return f"their positive classes are {labels[0]!r} and {labels[1]!r}. Use one pos_label."
+    if a.task.pos_label != b.task.pos_label:
+        return (
+            f"their positive classes are {a.task.pos_label!r} and {b.task.pos_label!r}. "
+            "Use one pos_label."
+        )
     if not np.array_equal(a.weight, b.weight):  # type: ignore[arg-type]
         return "their weights differ. Pass the same sample_weight to both."
     if a.cost is not None and b.cost is not None and not np.array_equal(a.cost, b.cost):

@@ -87,9 +87,9 @@ class Rows:
         if index is None:
             if (given := count_rows(values, name)) != size:
                 raise ValueError(
-                    f"{name} has {given:,} values, and the input had {size:,} rows. An array is "
-                    "matched by position, so pass a value for each row of the input, tested or "
-                    "not. Or pass a pandas object, which is matched by its index."
+                    f"{name} and the input differ in their number of rows: {given:,} and {size:,}. "
+                    "An array is matched by position, so pass a value for each row of the input, "
+                    "tested or not. Or pass a pandas object, which is matched by its index."
                 )
             return line
         if self.n_lines and self._labels_lines(index, name, row):

@@ -116,7 +116,10 @@ def _proven_class(task: Task, y_pred: np.ndarray | None, scores: np.ndarray) -> 
 def _refuse_confidences(task: Task, y_pred: np.ndarray, proba: np.ndarray, single: int) -> None:
     """Refuse the probability of whichever class was predicted, as PyCaret and Weka write it."""
     chosen, others = proba[y_pred == single], proba[y_pred != single]
-    if len(chosen) and len(others) and others.min() >= 0.5 and others.max() > chosen.min():
+    if not len(chosen) or not len(others):
+        return
+    overlap = others.max() > chosen.min() and chosen.max() > others.min()
+    if overlap and others.min() >= 0.5:
         taken, other = task.label(single), task.label(1 - single)
         raise ValueError(
             f"y_score contradicts y_pred: it is taken as the probability of {taken!r}, but it is "

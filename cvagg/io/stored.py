@@ -174,6 +174,12 @@ def _with_repeats(table: Predictions) -> Predictions:
         tested[row, repeat] = True
         if repeat + 1 == tested.shape[1]:
             tested = np.pad(tested, [(0, 0), (0, repeat + 1)])
+    n_tests = np.bincount(table.row)
+    if n_tests.min() == n_tests.max() <= max(repeats):
+        raise ValueError(
+            "Every row was tested equally often, but the rows do not show which folds make up "
+            "one repeat. Pass repeat=."
+        )
     return table.with_folds(repeat=np.array(repeats))
 
 

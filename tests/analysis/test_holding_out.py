@@ -75,9 +75,9 @@ def test_overlapping_forecasts_learn_only_from_days_before_their_first():
 def test_a_unit_that_recurs_over_the_folds_shows_no_skill_on_noise(known_by):
     rng, unit, scores = np.random.default_rng(0), np.tile(np.arange(60), 5), []
     for _ in range(40):
-        true = pd.Series(unit % 5 < 2, unit if known_by == "index" else None)
+        true = pd.Series(unit % 5 < 2, 3 * unit if known_by == "index" else None)
         fold = (unit // 5 + np.arange(300) // 60) % 5
-        groups = unit if known_by == "groups" else None
+        groups = 3 * unit if known_by == "groups" else None
         result = cvagg.from_predictions(
             true, y_score=rng.uniform(size=60)[unit], fold=fold, groups=groups
         )

@@ -68,7 +68,9 @@ def test_a_subset_is_the_result_of_those_rows(design, tmp_path):
     assert part.coverage == alone.coverage
     assert part.predictions.index.tolist() == np.flatnonzero(WOMEN).tolist()
     for sites in ABOUT.site, ABOUT.site[WOMEN]:
-        pd.testing.assert_frame_equal(part.by(sites, "f1"), alone.by(ABOUT.site[WOMEN], "f1"))
+        pd.testing.assert_frame_equal(
+            part.by(sites, "f1"), alone.by(ABOUT[WOMEN].reset_index().site, "f1")
+        )
     ends = whole.by(ABOUT.sex, "f1", intervals=True).loc["f", ["f1_low", "f1_high"]]
     assert ends.tolist() == pytest.approx(alone.interval("f1"))
 
@@ -91,7 +93,7 @@ def test_a_subset_does_not_inherit_scores_of_all_rows():
         (WOMEN[:10], "number of rows"),
         (np.zeros(400, dtype=bool), "marks no row"),
         (pd.array([None, *WOMEN[1:]], dtype="boolean"), "missing value"),
-        (pd.Series(WOMEN)[::-1], "another order"),
+        (pd.Series(WOMEN)[1:], "lacks the row 0"),
     ],
 )
 def test_a_bad_mask_is_refused(mask, message):

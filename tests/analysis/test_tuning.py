@@ -253,7 +253,7 @@ def test_costs_for_each_row_follow_the_input_through_repeats_and_a_file(pos_labe
     )
     assert again.at_threshold(best).pooled("cost_per_row") == pytest.approx(tuned.tuned_score)
     with pytest.raises(ValueError, match="index"):
-        result.tune_threshold(cost={"fn": amount.sort_index()})
+        result.tune_threshold(cost={"fn": amount.iloc[1:]})
 
 
 def test_fixed_prices_keep_their_formula_in_a_file(tmp_path):

@@ -16,6 +16,9 @@ def assert_same(found, expected):
     if hasattr(expected, "__dataclass_fields__"):
         for field in fields(expected):
             assert_same(getattr(found, field.name), getattr(expected, field.name))
+    elif isinstance(expected, list):  # the splits
+        for split, original in zip(found, expected, strict=True):
+            np.testing.assert_equal((split.train, split.test), (original.train, original.test))
     elif isinstance(expected, pd.Index):
         pd.testing.assert_index_equal(found, expected, exact=True)
     elif isinstance(expected, np.ndarray):
@@ -33,6 +36,8 @@ def test_every_field_of_a_table_comes_back(tmp_path):
 
 def test_a_table_that_would_not_load_is_not_saved(tmp_path):
     record = record_of(on_index(DAYS))
-    broken = cvagg.CVResult(replace(record, table=replace(record.table, n_rows=9)))
+    broken = cvagg.CVResult(
+        replace(record, table=replace(record.table, y_true=record.table.y_true[1:]))
+    )
     with pytest.raises(ValueError, match="number of rows"):
         broken.save(tmp_path / "a")

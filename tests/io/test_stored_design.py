@@ -22,10 +22,15 @@ def is_temporal(result):
     return temporal
 
 
+def test_repeats_that_the_rows_do_not_show_are_asked_for():
+    with pytest.raises(ValueError, match="repeat="):
+        cvagg.from_predictions(TRUE, SAID, fold=10 * FOLD + REPEAT, row=ROW)
+
+
 @pytest.mark.parametrize("name", ["Fold{0}.Rep{1}", "Rep{1}.Fold{0}", "a{0}b{1}c{0}"])
 def test_repeats_follow_from_the_rows(name):
     order = np.lexsort((FOLD, REPEAT) if name[0] == "a" else (REPEAT, ROW))
-    fold = np.array([name.format(*pair) for pair in zip(FOLD, REPEAT, strict=True)])
+    fold = np.array([name.format(*pair) for pair in zip(FOLD % 3, REPEAT, strict=True)])
     result = cvagg.from_predictions(TRUE[order], SAID[order], fold=fold[order], row=ROW[order])
     assert result.coverage == {"n_rows": 40, "never_tested": 0, "tested_again": 40}
     assert result.by("repeat")["n_rows"].tolist() == [40] * 5
@@ -48,8 +53,6 @@ def test_a_recurring_index_names_rows():
     ("truth", "index"),
     [
         (RNG.integers(2, size=200), ROW),  # the folds' tables, joined with their own indexes
-        (np.tile(np.arange(40) // 20, 5), ROW),  # the same, stratified and sorted by class
-        (np.tile(np.arange(40) % 4 == 0, 5), ROW),  # the same, a case and its three controls
         (RNG.integers(2, size=200), pd.to_datetime(ROW, unit="D")),  # a panel
         (np.arange(200) // 4 % 2, np.arange(200) // 4),  # a patient's visits, within one fold
     ],
@@ -64,13 +67,19 @@ def test_an_index_that_recurs_for_another_reason_does_not(truth, index):
 
 
 @pytest.mark.parametrize("given", ["y_pred", "y_score", "each class"])
-def test_rows_sorted_by_class_are_known_by_their_predictions(given):
+@pytest.mark.parametrize("truth", [ROW // 20, ROW % 4 == 0, TRUE])
+@pytest.mark.parametrize("start", [0, 1])
+def test_an_index_that_restarts_with_the_same_truth_is_ambiguous(given, truth, start):
     rng = np.random.default_rng(1)
     risk = 0.7 * rng.random(40)[ROW] + 0.3 * rng.random(200)
     said = {"y_pred": risk > 0.5} if given == "y_pred" else {"y_score": risk}
     said = {"y_score": np.c_[1 - risk, risk]} if given == "each class" else said
-    result = cvagg.from_predictions(pd.Series(ROW // 20, ROW), **said, fold=REPEAT)
-    assert result.coverage["n_rows"] == 40
+    indexed = pd.Series(truth, ROW + start)
+    with pytest.raises(ValueError, match="row="):
+        cvagg.from_predictions(indexed, **said, fold=REPEAT)
+    assert cvagg.from_predictions(indexed, **said, fold=REPEAT, row=ROW).coverage["n_rows"] == 40
+    assert cvagg.from_predictions(indexed, **said, repeat=REPEAT).coverage["n_rows"] == 40
+    assert cvagg.from_predictions(truth, **said, fold=REPEAT).coverage["n_rows"] == 200
 
 
 def test_random_splits_of_sorted_rows_may_all_test_the_first():
@@ -85,7 +94,9 @@ def test_repeats_that_reuse_their_folds_names_leak_nothing():
     for seed in range(8):
         rng = np.random.default_rng(seed)
         truth, noise = pd.Series(rng.permutation(40)[ROW] % 2, ROW), rng.random(40)[ROW]
-        result = cvagg.from_predictions(truth, y_score=noise, fold=FOLD)
+        with pytest.raises(ValueError, match=r"row=.*groups="):
+            cvagg.from_predictions(truth, y_score=noise, fold=FOLD)
+        result = cvagg.from_predictions(truth, y_score=noise, fold=FOLD, groups=ROW)
         held_out = result.tune_threshold("balanced_accuracy").held_out
         grouped = cvagg.from_predictions(truth.values, y_score=noise, fold=FOLD, groups=ROW)
         assert result.interval("roc_auc") == grouped.interval("roc_auc")
@@ -133,9 +144,10 @@ def test_forecasts_from_rolling_cut_offs_are_time_folds(cutoffs, steps):
     assert is_temporal(cvagg.from_predictions(dated, said, fold=cutoff))
 
 
-def test_a_window_that_slides_along_numbered_rows_is_time():
+def test_a_window_that_slides_along_numbered_rows_is_time_only_if_declared():
     truth, said, cutoff, day = forecasts(range(30), range(1, 8))
-    assert is_temporal(cvagg.from_predictions(truth, said, fold=cutoff, row=day))
+    assert not has_time_folds(cvagg.from_predictions(truth, said, fold=cutoff, row=day))
+    assert is_temporal(cvagg.from_predictions(truth, said, fold=cutoff, row=day, time=day))
     for design in [
         {"fold": ROW // 10 + 4 * REPEAT},  # unshuffled folds, run with five seeds
         {"fold": ROW // 10, "repeat": REPEAT},

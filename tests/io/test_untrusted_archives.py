@@ -77,7 +77,7 @@ def test_version_1_still_opens():
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("version",), 3, "newer.*version 3"),
+        (("version",), 4, "newer.*version 4"),
         (("format",), "other", "another format"),
         (("positive",), 2, "positive class"),
         (("rows",), 10**12, "number of rows"),

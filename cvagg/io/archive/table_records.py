@@ -293,12 +293,12 @@ def _check_table(table: Predictions) -> None:
         _check_codes(getattr(table, name), size, count, name)
     expect(
         rows.task.is_valid("predict", table.y_true, table.y_true),
-        "the truth does not suit the task",
+        "the truth has the wrong shape or type, or is out of range",
     )
     for name, values in table.outputs.items():
         expect(
             rows.task.is_valid(name, values, table.y_true),
-            f"the output of {name} does not suit the task",
+            f"{name} has the wrong shape or type, or is out of range",
         )
     _check_weights(table.weight, size)
     if (cost := table.cost) is not None:
@@ -324,7 +324,10 @@ def _check_rows(rows: Rows) -> None:
     if task.has_classes:
         expect((task.labels[:-1] < task.labels[1:]).all(), "the labels are not in order")
     expect(task.positive in (None, *range(n_labels)), "the positive class is not a label")
-    expect(task.is_valid("predict", rows.truth, rows.truth), "the truth does not suit the task")
+    expect(
+        task.is_valid("predict", rows.truth, rows.truth),
+        "the truth has the wrong shape or type, or is out of range",
+    )
     _check_weights(rows.weight, len(rows))
     _check_codes(
         rows.group, len(rows), 0 if rows.group_names is None else len(rows.group_names), "group"
