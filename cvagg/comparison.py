@@ -11,13 +11,10 @@ from .core.predictions import Predictions
 from .core.rows import Rows
 from .core.task import Task
 from .core.types import Estimator, PerRow, ScoringLike
-from .evaluation import evaluate, evaluate_all
 from .metrics.kinds import Recorded
 from .result import CVResult, record_of
 from .result.comparison import Comparison
 from .result.models import models_of
-
-DEFAULTS = evaluate.__kwdefaults__ or {}
 
 
 def compare(
@@ -67,10 +64,14 @@ def compare(
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise ValueError("Pass two or more models by name: compare({'a': model_a, 'b': model_b}).")
-    if unknown := sorted(options.keys() - DEFAULTS.keys()):
-        raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
     results = {name: model for name, model in models.items() if isinstance(model, CVResult)}
     estimators = {name: model for name, model in models.items() if not isinstance(model, CVResult)}
+    if estimators or options:
+        from .evaluation import evaluate, evaluate_all  # late: results need no scikit-learn
+
+        defaults = evaluate.__kwdefaults__ or {}
+        if unknown := sorted(options.keys() - defaults.keys()):
+            raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
     if scoring is not None:
         results = {name: result.with_scoring(scoring) for name, result in results.items()}
     if not estimators and (X is not None or y is not None or params or options):
@@ -89,7 +90,7 @@ def compare(
         own = _own_params(params or {}, estimators, results)
         shared = {name: value for name, value in (params or {}).items() if name not in own}
         earlier = {name: record_of(result).table for name, result in results.items()}
-        options = {**DEFAULTS, **options, "scoring": scoring, "params": shared}
+        options = {**defaults, **options, "scoring": scoring, "params": shared}
         results |= evaluate_all(estimators, own, earlier, X, y, **options)
     tables = {name: record_of(results[name]).table for name in models}
     tables = on_shared_folds(tables)

@@ -40,4 +40,13 @@ def portable_frame(table: Predictions) -> pd.DataFrame:
             frame["task"] = task.name
     if task.positive != (Classes.of(task.labels).positive if task.has_classes else None):
         frame["pos_label"] = task.pos_label
-    return frame
+    return frame[sorted(frame, key=_place)]
+
+
+def _place(column: str) -> int:
+    """Put the optional columns before others, so that a reader can tell them from joined ones."""
+    if column.startswith(("y_true", "y_pred")):
+        return 1
+    if column.startswith("margin"):
+        return 2
+    return 3 if column.startswith(("y_score", "score_")) else 0

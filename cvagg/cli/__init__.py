@@ -1,12 +1,24 @@
-"""The `cvagg` command."""
+"""The `cvagg` command and its arguments. Only the standard library is imported here."""
 
+import argparse
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
-from .arguments import read_arguments
+from ..core import __version__
+
+_EXAMPLES = """examples:
+  cvagg report predictions.csv
+  cvagg report churn.csv --true churned --pred guess --fold split --score p --pos-label yes
+  cvagg report sales.parquet --time day --period month --metric mae --html sales.html
+  cvagg report fold1.csv fold2.csv fold3.csv --score p --threshold 0.3 --by site
+  cvagg compare old.csv new.csv --id customer --metric f1 --format markdown
+  cvagg compare forecasts.csv --true y --pred ARIMA LightGBM --fold cutoff --time ds"""
+_INPUT_NAME = r"(?i)\.(cvagg|csv|tsv|txt|parquet|arff|gz|bz2|zst|xls[xmb]?|ods)$"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     try:
-        options = read_arguments(argv)
+        options = _read_arguments(argv)
         from .commands import run  # late, so that --help need not wait for pandas
 
         with warnings.catch_warnings(record=True) as caught:
@@ -50,3 +62,147 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _say(level: str, message: str) -> None:
     line = "".join(c if c.isprintable() else " " for c in message)
     print(f"cvagg: {level}: {line}", file=sys.stderr)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}. See {self.prog} --help.")
+
+
+def _read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """Parse and check the arguments. A mistake is a `ValueError`."""
+    options = _parser().parse_args(argv)
+    _recover_files(options)
+    if len({*map(_identity, options.files)}) < len(options.files):
+        raise ValueError("A file is named twice. Name each once.")
+    options.metric = [name for item in options.metric for name in item.split(",") if name] or None
+    if options.period and (options.fold or not options.time):
+        raise ValueError("--period cuts the --time column into folds. Pass --time and no --fold.")
+    fields = re.findall("%[^%]", options.time_format or "")
+    if len({*fields}) < len(fields):
+        raise ValueError("--time-format names a field twice. A month is %m, and a minute %M.")
+    _protect_inputs(options)
+    return options
+
+
+def _recover_files(options: argparse.Namespace) -> None:
+    """Take back the files from an option of several words, as in `--pred guess a.csv`."""
+    for words in (options.true, options.pred, options.score, options.metric):
+        if not options.files:
+            while len(words) > 1 and (words[-1] == "-" or os.path.exists(words[-1])):
+                options.files = [words.pop(), *options.files]
+    if not options.files:
+        raise ValueError(
+            "Name a FILE. Put it first, as some options take all the words after them. See "
+            f"cvagg {options.command} --help."
+        )
+
+
+def _protect_inputs(options: argparse.Namespace) -> None:
+    taken = [*options.files]
+    for option, path, suffix in [
+        ("--save", options.save, ".cvagg"),
+        ("--html", options.html, ".html"),
+    ]:
+        if path is None:
+            continue
+        if _identity(path) in map(_identity, taken):
+            raise ValueError(f"{option} {path} would overwrite another argument. Use a new name.")
+        # As in `--html *.csv`, where the shell hands the option a file of predictions.
+        if re.search(_INPUT_NAME, path) and not path.lower().endswith(suffix):
+            raise ValueError(f"{option} {path} is named like an input. End the name in {suffix}.")
+        taken.append(path)
+
+
+def _identity(path: str) -> object:
+    """Return what is the same for all the names of one file, even if it does not exist yet."""
+    if os.path.isfile(path):
+        return os.stat(path).st_dev, os.stat(path).st_ino
+    return os.path.realpath(path)
+
+
+def _parser() -> argparse.ArgumentParser:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        prog="cvagg",
+        description="Pooled cross-validation metrics, from predictions made by any tool.",
+        epilog=_EXAMPLES,
+        formatter_class=layout,
+    )
+    parser.add_argument("--version", action="version", version=f"cvagg {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, purpose in {
+        "report": "score one model, whose folds are in one file or in one file each",
+        "compare": "rank models that were tested on the same folds, and test the gaps",
+    }.items():
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose.capitalize()}.\nA table has one row for each prediction.",
+            usage="%(prog)s FILE... [options]",
+            prog=f"cvagg {name}",
+            epilog=_EXAMPLES,
+            formatter_class=layout,
+        )
+        _add_options(command, compares=name == "compare")
+    return parser
+
+
+def _add_options(command: argparse.ArgumentParser, compares: bool) -> None:
+    kinds = "CSV, TSV, Parquet, ARFF, a workbook or a saved result; - is standard input"
+    command.add_argument("files", nargs="*", metavar="FILE", help=kinds)
+    command.set_defaults(model=[])
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    each = ", or model" if compares else ""
+
+    add = command.add_argument_group("columns of a table").add_argument
+    for option, purpose in {
+        "--true": "the true labels or values (default: y_true); a column for each output",
+        "--pred": f"the predictions (default: y_pred); a column for each output{each}",
+        "--score": f"probabilities or margins; one column, or one for each class{each}",
+        **({"--model": "the model of each row, where several are stacked"} if compares else {}),
+    }.items():
+        add(option, metavar="COL", **several, help=purpose)
+    for option, purpose in {
+        "--fold": "the fold that tested each row (default: fold, if there is one)",
+        "--repeat": "the repeat of cross-validation (default: repeat, if there is one)",
+        "--id": "each row's name: a row counts once however often it was tested",
+        "--group": "rows that belong together, such as one patient's",
+        "--time": "each row's date, time or step",
+        "--weight": "each row's weight in the scores",
+    }.items():
+        add(option, metavar="COL", help=purpose)
+
+    add = command.add_argument_group("reading a table").add_argument
+    tasks = ["classification", "regression", "binary", "multiclass", "multilabel"]
+    add("--task", choices=tasks, metavar="TASK", help="one of %(choices)s")
+    add("--pos-label", metavar="LABEL", help="the positive class (default: 1 or true)")
+    add("--period", help="make a fold of each day, week, month, ... of --time")
+    add("--text-labels", action="store_true", help="take every label as a class, even 1.5 or NA")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where 1,234 could be either")
+    add("--time-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, where dates are ambiguous")
+
+    scoring = command.add_argument_group("scoring")
+    metrics = "such as f1, f1_macro, roc_auc or rmse; compare ranks by the first"
+    scoring.add_argument("--metric", metavar="NAME", **several, help=metrics)
+    scoring.add_argument(
+        "--by", metavar="COL", **several, help="also score these columns' subgroups, with intervals"
+    )
+    add = scoring.add_mutually_exclusive_group().add_argument
+    add("--threshold", type=float, metavar="T", help="predict positive from this score up")
+    add(
+        "--tune",
+        nargs="?",
+        const="",
+        metavar="METRIC",
+        help="find the best threshold (default: for f1), and score it on held-out folds",
+    )
+
+    add = command.add_argument_group("output").add_argument
+    add("--format", choices=["text", "json", "csv", "markdown"], default="text", help="of stdout")
+    add("--html", metavar="OUT", type=os.path.expanduser, help="also write one self-contained page")
+    add(
+        "--save", metavar="OUT", type=os.path.expanduser, help="also save the result, for later use"
+    )

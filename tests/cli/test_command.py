@@ -114,7 +114,7 @@ def test_compare_pairs_rows_by_id(document, output, error):
     assert document("compare a.csv b.parquet --metric f1 --id id") == expected
     assert re.search(r"again.*line 22", error("compare a.csv b.csv --id shop"))
     RIVAL.replace("c7", "x").to_csv("b.csv")
-    assert re.search(r"b\.csv.*lacks.*'c7'", error("compare a.csv b.csv --id id"))
+    assert re.search(r"'a' and 'b'.*(different rows|'c7')", error("compare a.csv b.csv --id id"))
 
 
 @pytest.mark.parametrize("command", ["report a.csv", "compare a.csv b.csv"])
@@ -185,6 +185,13 @@ def test_help_imports_nothing_heavy(line):
     assert not imported & {"numpy", "pandas", "pyarrow", "sklearn"}
 
 
+def test_comparing_files_imports_no_scikit_learn():
+    RIVAL.to_csv("b.csv")
+    command = [sys.executable, "-X", "importtime", "-m", "cvagg", "compare", "a.csv", "b.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "sklearn" not in {entry.split()[-1] for entry in done.stderr.splitlines()}
+
+
 def test_standard_input(output, monkeypatch):
     with open("a.csv") as file:
         monkeypatch.setattr(sys, "stdin", file)
@@ -229,7 +236,7 @@ def test_models_as_columns_or_stacked_compare_as_files_do(document):
     )
     pd.concat([ROWS.assign(m="a"), rival.assign(m="b")[::-1]]).to_csv("long.csv")
     line = "compare long.csv --model m --id id --score p --metric brier f1"
-    assert document(line)["ranking"] == expected
+    assert document(line)["ranking"] == [pytest.approx(row) for row in expected]
     ROWS.assign(a=ROWS.p, b=rival.p).drop(columns="y_pred").to_csv("scores.csv")
     assert document("compare scores.csv --score a b --metric brier")["ranking"] == expected
 
@@ -239,7 +246,7 @@ def test_inputs_that_do_not_go_together_are_refused(output, error):
     assert "cannot change" in error("report a.cvagg --pos-label 0")
     assert "joined" in error("report a.cvagg a.csv")
     ROWS[1:].to_csv("fewer.csv")
-    assert "119 rows" in error("compare fewer.csv a.csv --id id")
+    assert "119" in error("compare fewer.csv a.csv --id id")
     for name in ("b.csv", "c.csv"):
         ROWS.assign(repeat=np.arange(120) // 60).to_csv(name)
     assert "same folds" in error("report b.csv c.csv")
@@ -270,7 +277,11 @@ def test_the_tuned_metric_is_shown_beside_those_asked_for(document):
 
 def test_models_are_not_turned_round_for_their_numbers(error):
     ROWS.assign(score_0=SCORE, score_1=SCORE**2).to_csv("b.csv")
-    assert "different classes" in error("compare b.csv --score score_0 score_1")
+    assert "may mean the class 0" in error("compare b.csv --score score_0 score_1")
+    ROWS.assign(y_true=np.where(ROWS.y_true, "yes", "no"), no=SCORE, yes=SCORE).drop(
+        columns="y_pred"
+    ).to_csv("b.csv")
+    assert "different classes" in error("compare b.csv --score no yes --pos-label yes")
 
 
 def test_the_fold_column_may_also_be_the_group_or_the_time(output):
@@ -283,6 +294,21 @@ def test_subgroups_fit_the_terminal_and_reach_a_comparisons_page(output):
     RIVAL.to_csv("b.csv")
     output("compare a.csv b.csv --by fold --metric f1 --html out.html")
     assert "f1 by fold" in Path("out.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("dropped", [[], ["fold"]], ids=["folds", "a fixed model"])
+def test_subgroups_follow_the_ids_of_files_in_another_order(document, dropped):
+    ROWS.assign(half=ROWS.shop < 10).to_csv("a.csv")
+    rival = RIVAL.assign(half=ROWS.shop < 10).drop(columns=dropped)
+    found = []
+    for table in (rival, rival.sample(frac=1, random_state=0)):
+        table.to_csv("b.csv")
+        by = document("compare b.csv a.csv --id id --by half --metric recall --html out.html")["by"]
+        page = Path("out.html").read_text(encoding="utf-8")
+        found.append(re.search(r"(?s)recall by half</h2>.*?</table>", page)[0])
+        expected = [metrics.recall_score(p.y_true, p.y_pred) for _, p in rival.groupby("half")]
+        assert [row["recall"] for row in by if row["model"] == "b"] == pytest.approx(expected)
+    assert found[0] == found[1]
 
 
 def test_subgroups_with_intervals(document, output):

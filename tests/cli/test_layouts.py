@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.multioutput import MultiOutputClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -62,6 +63,58 @@ def test_carets_time_slices(document):
     assert found["n_rows"] == 33
     assert any(re.search(r"overlap.*intervals", note) for note in found["notes"])
     assert found == document("report a.csv --time rowIndex")
+
+
+@pytest.mark.parametrize(
+    ("names", "fold", "line"),
+    [
+        (["obs", "pred", "rowIndex", "Resample"], "Training{:03}", "report a.csv"),
+        (["y", ".pred", ".row", "id"], "Slice{}", "report a.csv --true y"),
+    ],
+    ids=["caret", "tidymodels"],
+)
+def test_the_names_of_slices_declare_time_folds(output, names, fold, line):
+    for fold_name, expected in [(fold, "6 time folds"), ("Fold{}", "6 folds")]:
+        columns = [
+            RISK,
+            RISK[::-1],
+            np.arange(120),
+            [fold_name.format(n // 20) for n in range(120)],
+        ]
+        pd.DataFrame(dict(zip(names, columns, strict=True))).to_csv("a.csv")
+        assert expected in output(line)
+
+
+def test_a_tools_own_ids_pair_the_rows_of_two_files(document):
+    table = pd.DataFrame({"pred": SAID, "obs": TRUE, "rowIndex": ROW, "Resample": FOLD})[:40]
+    table.to_csv("a.csv")
+    table.sort_values("Resample").to_csv("b.csv")
+    [pair] = document("compare a.csv b.csv --metric accuracy")["pairwise"]
+    table.to_csv("b.csv")
+    assert [pair] == document("compare a.csv b.csv --metric accuracy")["pairwise"]
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        {"prediction_score": np.maximum(RISK, 1 - RISK)},
+        {"prediction_score_no": 1 - RISK, "prediction_score_yes": RISK},
+        {"prediction_score": RISK},
+    ],
+    ids=["of the predicted class", "raw_score", "only named like PyCaret's"],
+)
+def test_pycaret(document, scores):
+    pd.DataFrame({"ill": TRUE, "prediction_label": SAID, **scores}).to_csv("a.csv")
+    brier = document("report a.csv --true ill --pos-label yes")["metrics"]["brier"]["pooled"]
+    assert brier == pytest.approx(np.mean((ILL[ROW] - RISK) ** 2))
+
+
+def test_pycarets_one_score_is_left_out_for_three_classes(document):
+    table = {"y_true": FOLD % 3, "prediction_label": REPEAT, "prediction_score": RISK}
+    pd.DataFrame(table).to_csv("a.csv")
+    found = document("report a.csv")["metrics"]
+    assert found["accuracy"]["pooled"] == pytest.approx(np.mean(FOLD % 3 == REPEAT))
+    assert "log_loss" not in found
 
 
 def test_openml_with_a_space_in_a_label(document):
@@ -177,6 +230,29 @@ def test_a_feature_named_like_a_role_is_left_alone(output):
     table.to_csv("a.csv")
     table.assign(weight=RISK, time=ROW, id=1).to_csv("features.csv")
     assert output("report features.csv") == output("report a.csv")
+
+
+@pytest.mark.parametrize("name", ["weight", "group", "time", "margin", "task", "pos_label"])
+def test_a_column_joined_to_the_predictions_is_left_alone(output, name):
+    table = cvagg.evaluate(GaussianNB(), X, NOISY[:, 0] > 0).predictions
+    table.to_csv("a.csv")
+    table.assign(**{name: np.arange(90) // 9}).to_csv("joined.csv")
+    assert output("report joined.csv") == output("report a.csv")
+
+
+@pytest.mark.parametrize("columns", [["id", "model"], ["id", "learner"], ["model"]])
+def test_stacked_models_are_not_read_as_one(error, columns):
+    table = pd.DataFrame({"y_true": TRUE, "y_pred": SAID, "fold": FOLD, "id": range(120)})
+    stack = pd.concat([table.assign(model=name, learner=name) for name in "ab"]).sample(frac=1)
+    stack[["y_true", "y_pred", "fold", *columns]].to_csv("a.csv")
+    assert f"--model {columns[-1]}." in error("report a.csv")
+
+
+def test_the_model_of_a_car_is_no_stacked_model(document):
+    table = {"y_true": TRUE, "y_pred": SAID, "fold": FOLD, "model": RNG.choice(["a", "b"], 120)}
+    for more in [{}, {"id": range(120)}]:
+        pd.DataFrame(table | more).to_csv("a.csv")
+        assert document("report a.csv")["n_rows"] == 120
 
 
 def test_a_table_of_predictions_pairs_with_its_saved_result(document):

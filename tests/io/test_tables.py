@@ -3,6 +3,7 @@ import gzip
 import io
 import uuid
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
@@ -11,8 +12,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from cvagg.io.tables.cells import Cells
-from cvagg.io.tables.formats import open_table
+from cvagg.io.tables import open_table
 
 CLEAN = "y_true,y_pred,score\nNA,café,0.5\nbig dog,NA,1234.25\ncafé,café,-3\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -47,7 +47,7 @@ SPELLINGS = {
 def read(tmp_path):
     def cells(text, *names, decimal=None):
         (tmp_path / "a.csv").write_bytes(text.encode())
-        return Cells(open_table(str(tmp_path / "a.csv"), names).read(names), decimal)
+        return replace(open_table(str(tmp_path / "a.csv"), names).read(names), decimal=decimal)
 
     return cells
 
@@ -226,7 +226,7 @@ def test_parquet_periods_and_uuids(tmp_path):
     pq.write_table(
         table.append_column("id", pa.array([i.bytes for i in ids], kind)), tmp_path / "a"
     )
-    cells = Cells(open_table(str(tmp_path / "a"), []).read(["month", "id"]))
+    cells = open_table(str(tmp_path / "a"), []).read(["month", "id"])
     assert list(cells.times("month")) == list(months.to_timestamp())
     assert list(cells.names("id")) == [i.hex for i in ids]
 
@@ -242,7 +242,7 @@ def test_compressed_text_is_read_up_to_the_limit(tmp_path, monkeypatch):
     path = tmp_path / "a.csv.gz"
     path.write_bytes(gzip.compress(b"t\n" + b"1\n" * 1000))
     assert len(open_table(str(path), ["t"]).read(["t"]).places) == 1000
-    monkeypatch.setattr("cvagg.io.tables.formats.MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr("cvagg.io.tables.MAX_TEXT_BYTES", 1000)
     with pytest.raises(ValueError, match=r"limit.* 1,000"):
         open_table(str(path), ["t"])
 
@@ -255,7 +255,7 @@ def test_what_python_writes_is_read_back(read, rows, separator):
     csv.writer(buffer := io.StringIO(), delimiter=separator).writerows([("t", "p"), *rows])
     lines = buffer.getvalue().splitlines()
     assume(len(lines) == len(rows) + 1 or any(line.count(separator) != 1 for line in lines))
-    columns = read(buffer.getvalue(), "t", "p").table.columns
+    columns = read(buffer.getvalue(), "t", "p").columns
     assert list(zip(*(column.to_pylist() for column in columns.values()), strict=True)) == rows
 
 
@@ -264,4 +264,4 @@ def test_what_python_writes_is_read_back(read, rows, separator):
 def test_any_text_gives_full_columns_or_a_refusal(read, body):
     with suppress(ValueError):
         cells = read(f"t,p\n{body}", "t", "p")
-        assert {len(column) for column in cells.outcomes(["t", "p"])} == {len(cells.table.places)}
+        assert {len(column) for column in cells.outcomes(["t", "p"])} == {len(cells.places)}

@@ -92,21 +92,18 @@ def _read_with_care(text: bytes, header: _Header, found: dict[str, int]) -> Tabl
     Many programs write TSV with no quoting, so a quote in it is only a character.
     """
     literal = _read_regular(text, header, found, quote=False) if b'"' in text else None
-    unquoted = literal if header.separator == "\t" else None
     try:
         table = _read_irregular(text[header.end :].decode(), header, found)
+        if literal and len(lost := np.setdiff1d(literal.places, table.places)):
+            raise ValueError(
+                f"A quote at line {lost[0] - 1} takes in line {lost[0]}, which is a full row. "
+                'Quote such a value as a whole, and write each quote within it as "".'
+            )
     except ValueError:
-        if unquoted:
-            return unquoted
+        if literal and header.separator == "\t":
+            return literal
         raise
-    if not literal or not len(lost := np.setdiff1d(literal.places, table.places)):
-        return table
-    if unquoted:
-        return unquoted
-    raise ValueError(
-        f"A quote at line {lost[0] - 1} takes in line {lost[0]}, which is a full row. Quote such "
-        'a value as a whole, and write each quote within it as "".'
-    )
+    return table
 
 
 def _read_regular(
@@ -115,7 +112,7 @@ def _read_regular(
     """Read at Arrow's speed if each line is one full row, or empty. Otherwise give `None`."""
     names = [str(position) for position in range(len(header.cells))]
     chosen = dict.fromkeys((names[position] for position in found.values()), pa.string())
-    end = len(text) - len(tail := text[-1000:]) + len(tail.rstrip(b"\r\n"))
+    end = len(text) - len(text[-1000:]) + len(text[-1000:].rstrip(b"\r\n"))  # without a full copy
     data = memoryview(text)[header.end : end]
     try:
         read = pyarrow.csv.read_csv(
@@ -133,8 +130,9 @@ def _read_regular(
     if read.num_rows != text.count(b"\n", header.end, end) + 1:
         return None
     columns = {name: read[names[position]] for name, position in found.items()}
-    first = header.line + 1
-    table = Table(columns, np.arange(first, first + read.num_rows), header.separator)
+    table = Table(
+        columns, np.arange(header.line + 1, header.line + 1 + len(read)), header.separator
+    )
     no_data = pa.array(["", header.cells[int(read.column_names[0])].strip()])
     doubtful = np.flatnonzero(pc.is_in(pc.utf8_trim(read[0], ' \t\ufeff"'), no_data).to_numpy())
     if not len(doubtful):

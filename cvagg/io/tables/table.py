@@ -1,24 +1,39 @@
-"""Columns of a table file, and where each row stands in it."""
+"""Columns of a table file, read as labels, names, numbers or times."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.tasks import looks_continuous
+from ...temporal.times import read_times
+from . import cells
+from .cells import matches, parse_numbers, tidy
+
+SAMPLE = 1000  # the first rows, which often save a search of all
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns under the names that they were asked for by. A text file's cells are all text."""
+    """Columns by the names they were asked for. A refusal names the column, line and value.
+
+    A column holds text, or else numbers or times of which none is missing.
+    """
 
     columns: dict[str, pa.ChunkedArray]
     places: np.ndarray  # each row's number, as an editor shows it
     separator: str | None = None  # None where the file keeps types
     unit: str = "line"
     files: pd.Categorical | None = None  # each row's file, if there are several
+    decimal: str | None = None  # the decimal mark, if the user named it
 
     def place(self, row: int) -> str:
         """Say where a row is."""
@@ -31,32 +46,157 @@ class Table:
         files = None if self.files is None else self.files[rows]
         return replace(self, columns=columns, places=self.places[rows], files=files)
 
+    def outcomes(
+        self, names: Sequence[str], *, classes: bool = False, as_text: bool = False
+    ) -> list[Any]:
+        """Read the truth, and predictions if any, as one type: numbers, booleans or text.
 
-def join_tables(tables: Mapping[str, Table]) -> Table:
-    """Stack the tables of several files, which have the same columns."""
-    first, *others = parts = list(tables.values())
-    if not others:
-        return first
-    columns = {}
-    for name in first.columns:
-        pieces = [part.columns[name] for part in parts]
-        if len({piece.type for piece in pieces}) > 1:
-            pieces = [piece.cast(pa.string()) for piece in pieces]
-        chunks = [chunk for piece in pieces for chunk in piece.chunks]
-        columns[name] = pa.chunked_array(chunks, pieces[0].type)
-    file = np.repeat(np.arange(len(parts)), [len(part.places) for part in parts])
-    return Table(
-        columns,
-        np.concatenate([part.places for part in parts]),
-        next((part.separator for part in parts if part.separator), None),
-        first.unit,
-        pd.Categorical.from_codes(file, pd.Index(list(tables))),
-    )
+        With `classes`, fractions are text. With `as_text` everything is, and no label is refused.
+        """
+        may_measure = not classes and not as_text
+        if may_measure and all(map(self._begins_with_numbers, names)):
+            return self._measurements(names)
+        texts, codes = zip(*map(self._distinct, names), strict=True)
+        if may_measure and any(map(self._holds_measurements, texts)):
+            return self._measurements(names)
+        for convert in () if as_text else (self._whole_numbers, _truth_values):
+            values: list[Any] = [*map(convert, texts)]
+            if all(column is not None for column in values):
+                return [*map(_by_row, values, codes)]
+        spelt = [texts[0], *(cells.spelt_as(texts[0], other) for other in texts[1:])]
+        columns = [*map(_categorical, spelt, codes)]
+        fix = "Correct it, or delete the row. If it is a class, pass --text-labels."
+        for label, fault in (
+            [] if as_text else cells.odd_labels([c.value_counts() for c in columns])
+        ):
+            for name, column in zip(names, columns, strict=True):
+                self._refuse(column == label, name, f"{fault}. {fix}")
+        return columns
 
+    def names(self, name: str, *, may_mix: bool = True) -> Any:
+        """Read folds, groups or ids: as integers if all of them are, and otherwise as text."""
+        column = self.columns[name]
+        if pa.types.is_integer(column.type):
+            return column.to_numpy()
+        if len(column[:SAMPLE].unique()) > SAMPLE / 2:  # ids, which are slow to tell apart as text
+            with suppress(pa.ArrowInvalid):
+                whole = column.cast(pa.string()).cast(pa.int64())
+                if whole.cast(pa.string()).equals(column):  # no "007"
+                    return whole.to_numpy()
+        texts, codes = self._distinct(name)
+        if (numbers := self._whole_numbers(texts)) is not None:
+            return _by_row(numbers, codes)
+        if not may_mix:
+            words = ~matches(texts, cells.NUMBER_OR_TRUTH)
+            odd = (words & (words.mean() < 0.5)) | matches(texts, cells.MISSING)
+            fault = "is unlike the other cells of the column. Correct it, or delete the row."
+            self._refuse(odd[codes], name, fault)
+        return _categorical(texts, codes)
 
-def name_key(name: str) -> str:
-    """Reduce a column's name to what matters: not letter case, spaces or underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    def segments(self, name: str) -> Any:
+        """Read a column to divide the rows by. Its blank cells make a segment of their own."""
+        column = self.columns[name]
+        if pa.types.is_string(column.type):
+            column = pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), "(missing)", column)
+        return replace(self, columns=self.columns | {name: column}).names(name)
+
+    def codes(self, name: str) -> np.ndarray:
+        """Give each of a column's cells a code, which those that are written alike share."""
+        return self.columns[name].dictionary_encode().combine_chunks().indices.to_numpy()
+
+    def numbers(self, name: str, fix: str = "Correct it, or delete the row.") -> np.ndarray:
+        """Read numbers with a decimal point or a decimal comma."""
+        if is_numeric(self.columns[name]):
+            return self.columns[name].to_numpy()
+        mark = self.decimal or self._usual_mark
+        if mark == "." or (mark is None and self.separator != ";"):
+            with suppress(pa.ArrowInvalid):
+                return self.columns[name].cast(pa.string()).cast(pa.float64()).to_numpy()
+        texts, codes = self._distinct(name)
+        mark = self._mark(texts)
+        numbers = parse_numbers(texts, mark or ".")
+        self._refuse(np.isnan(numbers)[codes], name, f"is not a number. {fix}")
+        if mark is None:
+            fault = "can be read in two ways. Pass --decimal . or --decimal ,"
+            self._refuse((numbers != parse_numbers(texts, ","))[codes], name, fault)
+        return numbers[codes]
+
+    def times(self, name: str, time_format: str | None = None) -> Any:
+        """Read numbers, or dates in any one spelling that leaves no doubt."""
+        if is_dated(self.columns[name]):
+            return pd.Index(self.columns[name].to_pandas(date_as_object=False))
+        texts, codes = self._distinct(name)
+        written = texts.to_numpy(zero_copy_only=False)
+        if time_format is None:
+            if (whole := self._whole_numbers(texts)) is not None:
+                return whole[codes]
+            if any(re.match(number, written[0]) for number in cells.NUMBER.values()):
+                return self.numbers(name)
+            with suppress(ValueError):
+                return read_times(written, name)[codes]
+        readings = [
+            pd.to_datetime(written, format=layout, errors="coerce", utc="%z" in layout)
+            for layout in ([time_format] if time_format else cells.time_formats(written[0]))
+        ]
+        best = min(readings, key=lambda times: times.isna().sum())
+        fix = "Write all times as 2024-01-31, or pass their layout, as in --time-format %d/%m/%Y."
+        self._refuse(best.isna()[codes], name, f"is not a time in a known layout. {fix}")
+        for other in readings:
+            if not other.hasnans:
+                self._refuse((other != best)[codes], name, f"may be day or month first. {fix}")
+        return best[codes]
+
+    def _measurements(self, names: Sequence[str]) -> list[np.ndarray]:
+        fix = (
+            "Other cells of --true or --pred look like measurements, so correct it. For classes, "
+            "give probabilities as --score, or keep labels such as 1.5 with --text-labels."
+        )
+        columns = [self.numbers(name, fix) for name in names]
+        whole = all(_are_whole(column[:SAMPLE]) and _are_whole(column) for column in columns)
+        return [column.astype(np.int64) if whole else column for column in columns]
+
+    def _begins_with_numbers(self, name: str) -> bool:
+        head = self.columns[name][:SAMPLE]
+        return is_numeric(head) or self._holds_measurements(tidy(head.cast(pa.string())))
+
+    def _holds_measurements(self, texts: Any) -> bool:
+        """Judge by most cells, so that one "n/a" cannot turn measurements into class labels."""
+        numbers = parse_numbers(texts, self._mark(texts) or ".")
+        known = ~np.isnan(numbers)
+        adorned = ~known & matches(texts, r"^\W*[\d ',.]*[.,]\d+([eE][+-]?\d+)?\W*$")  # as in $1.50
+        numeric = (known | adorned).mean() > 0.5 and not matches(texts, cells.CODE).any()
+        return bool(numeric and (adorned.any() or looks_continuous(numbers[known])))
+
+    def _whole_numbers(self, texts: pa.Array) -> np.ndarray | None:
+        numbers = parse_numbers(texts, self._mark(texts) or ".")
+        whole = _are_whole(numbers) and not matches(texts, cells.CODE).any()
+        return numbers.astype(np.int64) if whole else None
+
+    def _mark(self, texts: Any) -> str | None:
+        """Return a column's decimal mark, if the user, the column or its neighbours show it."""
+        mark = self.decimal or cells.evident_mark(texts[:SAMPLE]) or self._usual_mark
+        return mark or cells.evident_mark(texts)
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        """The decimal mark that the first rows show, in any column that is read."""
+        heads = [c[:SAMPLE].cast(pa.string()).combine_chunks() for c in self.columns.values()]
+        return cells.evident_mark(tidy(pa.concat_arrays(heads))) if self.separator else "."
+
+    def _distinct(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        """Return a column's distinct cells, tidied, and each row's position among them."""
+        encoded = self.columns[name].cast(pa.string()).dictionary_encode().combine_chunks()
+        texts, codes = tidy(encoded.dictionary), encoded.indices.to_numpy()
+        if (blank := matches(texts, "^$")).any():
+            place = self.place(int(blank[codes].argmax()))
+            raise ValueError(f"Column {name!r} is blank at {place}. Fill it in, or delete the row.")
+        return texts, codes
+
+    def _refuse(self, bad: np.ndarray, name: str, fault: str) -> None:
+        if bad.any():
+            row = int(bad.argmax())
+            cell = str(self.columns[name][row].as_py())[:60]
+            raise ValueError(f"{cell!r} in column {name!r} at {self.place(row)} {fault}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +209,13 @@ class TableFile:
     def positions(self, name: str) -> list[int]:
         """Find the columns with exactly this name, or else with nearly this name."""
         exact = [n for n, cell in enumerate(self.header) if cell.strip() == name]
-        key = name_key(name)
-        return exact or [n for n, cell in enumerate(self.header) if name_key(cell) == key]
+        return exact or [n for n, c in enumerate(self.header) if name_key(c) == name_key(name)]
 
     def read(self, names: Iterable[str]) -> Table:
         """Read the columns of these names."""
-        found = {}
-        for name in names:
-            if len(positions := self.positions(name)) > 1:
+        found = {name: self.positions(name) for name in names}
+        for name, positions in found.items():
+            if len(positions) > 1:
                 raise ValueError(
                     f"{len(positions)} columns are named {name!r}. Rename all but one."
                 )
@@ -86,7 +225,60 @@ class TableFile:
                     f"There is no column {name!r}. The columns are {shown}. Name those to read "
                     "with --true, --pred and --fold; if they look garbled, pass --encoding."
                 )
-            found[name] = positions[0]
-        if not len((table := self.read_positions(found)).places):
+        table = self.read_positions({name: positions[0] for name, positions in found.items()})
+        if not len(table.places):
             raise ValueError("There are no rows under the header.")
         return table
+
+
+def name_key(name: str) -> str:
+    """Reduce a column's name to what matters: not letter case, spaces or underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def join_tables(tables: Mapping[str, Table]) -> Table:
+    """Stack the tables of several files, in the columns that they all have."""
+    parts = list(tables.values())
+    if len(parts) == 1:
+        return parts[0]
+    columns = {}
+    for name in [name for name in parts[0].columns if all(name in p.columns for p in parts)]:
+        pieces = [part.columns[name] for part in parts]
+        kind = pieces[0].type if len({piece.type for piece in pieces}) == 1 else pa.string()
+        columns[name] = pa.chunked_array([c for piece in pieces for c in piece.cast(kind).chunks])
+    return Table(
+        columns,
+        np.concatenate([part.places for part in parts]),
+        next((part.separator for part in parts if part.separator), None),
+        parts[0].unit,
+        pd.Categorical(list(tables), list(tables)).repeat([len(part.places) for part in parts]),
+    )
+
+
+def is_numeric(column: pa.ChunkedArray) -> bool:
+    """Whether a column's type is that of numbers."""
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+def is_dated(column: pa.ChunkedArray) -> bool:
+    """Whether a column's type is that of dates or datetimes."""
+    return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return bool((np.abs(numbers) < 2**53).all() and not (numbers % 1).any())
+
+
+def _truth_values(texts: pa.Array) -> np.ndarray | None:
+    values = [cells.TRUTH_VALUES.get(text.lower()) for text in texts.to_pylist()]
+    return None if None in values else np.array(values)
+
+
+def _by_row(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Give `values[codes]` through Arrow, which reuses the memory that parsing has freed."""
+    return pa.array(values).take(codes).to_numpy(zero_copy_only=False)
+
+
+def _categorical(texts: pa.Array, codes: np.ndarray) -> pd.Categorical:
+    positions, distinct = pd.factorize(texts.to_numpy(zero_copy_only=False), sort=True)
+    return pd.Categorical.from_codes(positions[codes], pd.Index(distinct, dtype=object))

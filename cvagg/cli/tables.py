@@ -1,0 +1,355 @@
+"""From table files to a result: which columns play which role, and what they declare."""
+
+import re
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.columns import column_order, encode, first_repeated, joint_codes, nested_in, show, stems
+from ..core.predictions import Predictions
+from ..core.score_columns import class_named, read_scores
+from ..core.task import Outputs, Task
+from ..io.tables import open_table
+from ..io.tables.cells import find_label
+from ..io.tables.table import Table, TableFile, join_tables, name_key
+from ..metrics.tasks import task_of_metrics
+from ..result import CVResult, record_of
+from ..sources import from_predictions
+from .wording import about, translating
+
+Roles = dict[str, list[str]]
+
+RESULT_SEGMENTS = ("fold", "repeat", "group")  # which --by takes without such a column
+NAMED = ("true", "pred", "score", "fold", "repeat", "id", "group", "time", "weight", "model")
+# Each tool's roles, by the columns that give the tool away. Of several names, the first that the
+# table has is taken. "*" stands for any ending.
+LAYOUTS = {
+    "": {"true": "y_true", "pred": "y_pred", "fold": "fold", "repeat": "repeat"},  # any table
+    "row fold repeat": {  # CVResult.predictions
+        "true": "y_true_*",
+        "pred": "y_pred_*",
+        "score": "y_score score_*",
+        "id": "row",
+    },
+    ".row id id2": {"fold": "id2", "repeat": "id"},  # tidymodels, with repeats
+    ".row": {"pred": ".pred_class .pred", "score": ".pred_*", "fold": "id", "id": ".row"},
+    "obs rowIndex": {"true": "obs", "pred": "pred", "fold": "Resample", "id": "rowIndex"},  # caret
+    "fold prediction": {  # OpenML
+        "true": "correct truth",
+        "pred": "prediction",
+        "score": "confidence.*",
+        "id": "row_id",
+    },
+    "fold_assignment": {"pred": "predict", "fold": "fold_assignment"},  # H2O
+    "prediction_label": {  # PyCaret
+        "pred": "prediction_label",
+        "score": "prediction_score prediction_score_*",
+    },
+    "ds cutoff": {  # Nixtla's forecasters, and Prophet
+        "true": "y",
+        "pred": "yhat",
+        "fold": "cutoff",
+        "time": "ds",
+        "id": "unique_id",
+    },
+}
+_COMPATIBLE = {("time", "id"), ("time", "fold"), ("group", "fold")}  # roles of one column
+# CVResult.predictions has these columns where a join cannot put them: before the truth, and
+# before the scores. A "weight" anywhere else may be a car's.
+_FACTS = r"\0row\0fold\0repeat\0((?:(?:group|time|weight|task|pos_label)\0)+)y_true"
+_MARGINS = r"\0row\0fold\0repeat\0.*?\0((?:margin(?:_[^\0]*)?\0)+)(?:y_score|score_)"
+
+
+class Model(NamedTuple):
+    """A model's result, and the columns of its table that --by names."""
+
+    result: CVResult
+    segments: dict[str, Any]
+    ids: pd.Index | None = None  # of the table's lines
+
+    def segments_by_id(self) -> dict[str, pd.Series]:
+        """Return the columns in a form that also suits the same rows in another order."""
+        return {name: pd.Series(column, self.ids) for name, column in self.segments.items()}
+
+
+def read_table(paths: list[str], options: Namespace) -> tuple[Table, Roles]:
+    """Read the columns that play a role, from one file or from several with the same roles."""
+    given = {role: getattr(options, role) for role in NAMED}
+    named = {role: [c] if isinstance(c, str) else c for role, c in given.items() if c}
+    likely = [*_columns(named), *LAYOUTS[""].values(), *" ".join(LAYOUTS).split()]
+    files, tables, roles = {}, {}, Roles()
+    for path in paths:
+        with about(path):
+            files[path] = _without_index(open_table(path, likely, options.encoding, options.sheet))
+            roles = roles or _find_roles(files[path], named, options)
+            hints = [name for name in ("id", "model") if len(files[path].positions(name)) == 1]
+            tables[path] = files[path].read([*_columns(roles), *hints])
+    table = replace(join_tables(tables), decimal=options.decimal)
+    with about(*paths):
+        _refuse_stacked_models(table, roles, files)
+    return table, roles
+
+
+def _columns(roles: Roles, *wanted: str) -> list[str]:
+    """List the columns of some roles, or of all, each once."""
+    return [*dict.fromkeys(name for role in wanted or roles for name in roles.get(role, ()))]
+
+
+def _without_index(file: TableFile) -> TableFile:
+    """Hide the index that pandas writes before `CVResult.predictions`. It may be named "time"."""
+    header = file.header
+    start = next(
+        (n for n in range(len(header)) if header[n : n + 3] == ["row", "fold", "repeat"]), 0
+    )
+    kept = ["" if n < start and cell in header[start:] else cell for n, cell in enumerate(header)]
+    return replace(file, header=kept)
+
+
+def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
+    """Add to the columns that the options name those that the table's layout declares."""
+    header = "\0" + "\0".join(file.header)
+    facts, margins = re.search(_FACTS, header), re.search(_MARGINS, header)
+    roles = {name: [name] for name in facts[1].split("\0")[:-1]} if facts else {}
+    roles |= named
+    for marks, layout in LAYOUTS.items():
+        closed = {"fold"} if options.period else set()
+        if not {*options.pred} <= {*layout.get("pred", "").split()}:
+            closed.add("score")  # the table's usual scores may be another model's
+        for role, names in layout.items() if all(map(file.positions, marks.split())) else ():
+            others = [c for other, c in roles.items() if (other, role) not in _COMPATIBLE]
+            taken = {n for columns in others for name in columns for n in file.positions(name)}
+            found = (_free_columns(file, name, taken) for name in names.split())
+            if role not in {*roles, *closed} and (columns := next(filter(None, found), None)):
+                roles[role] = columns
+    if margins and "score" in roles and not options.score:
+        roles["margin"] = margins[1].split("\0")[:-1]
+    by = [name for name in options.by if file.positions(name) or name not in RESULT_SEGMENTS]
+    # The usual names stand in for absent columns, for the error that lists those there are.
+    return {"true": ["y_true"], "pred": [] if "score" in roles else ["y_pred"], **roles, "by": by}
+
+
+def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
+    if name.endswith("*"):
+        return [c for n, c in enumerate(file.header) if n not in taken and c.startswith(name[:-1])]
+    return [name] if {*file.positions(name)} - taken else []
+
+
+def _refuse_stacked_models(table: Table, roles: Roles, files: dict[str, TableFile]) -> None:
+    """Refuse a table that tests a row twice in one fold, and name the columns that tell why."""
+    row = _rows_tested(table, roles)
+    if row is None or (again := first_repeated(row)) is None:
+        return
+    fix = "For repeats, pass --fold or --repeat. If such rows only belong together, use --group."
+    if settings := _model_settings(pd.factorize(row)[0], files, _columns(roles)):
+        fix = (
+            f"The rows differ in {show(settings)}. To compare such models, run cvagg compare with "
+            f"--model {' '.join(settings)}. {fix}"
+        )
+    elif "id" not in roles:
+        return
+    first = table.place(int(np.argmax(row == row[again])))
+    raise ValueError(f"The row at {first} occurs again at {table.place(again)}. {fix}")
+
+
+def _rows_tested(table: Table, roles: Roles) -> np.ndarray | None:
+    """Give one code to the lines that test one row in one fold, if the table shows which do.
+
+    A column "id" or "model" that has no role shows it only if all rows then recur alike.
+    """
+    hints = set() if "group" in roles else table.columns.keys() - _columns(roles)
+    if "id" in hints and table.columns["id"][1:].index(table.columns["id"][0]).as_py() < 0:
+        hints.remove("id")  # the usual case, at little cost
+    if "id" not in roles and not hints:
+        return None
+    design = [table.codes(name) for name in _columns(roles, "model", "time", "repeat", "fold")]
+    design += [] if table.files is None else [table.files.codes]
+    if "id" in roles:
+        return joint_codes(encode(table.names(roles["id"][0]), "id")[1], *design)
+    row = pd.Series(joint_codes(table.codes(roles["true"][0]), *design))
+    # Without ids, one model's second line with some truth goes with another's second.
+    ids = (
+        table.codes("id") if "id" in hints else row.groupby([row, table.codes("model")]).cumcount()
+    )
+    row = pd.Series(joint_codes(row.to_numpy(), np.asarray(ids)))
+    return row.to_numpy() if row.value_counts().nunique() == 1 else None
+
+
+def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str]) -> list[str]:
+    """Find the columns without a role that take one value for each test of a row, and no more."""
+    spare = [
+        name
+        for name in next(iter(files.values())).header
+        if name_key(name) not in {"", *map(name_key, used)}
+        and all(len(file.positions(name)) == 1 for file in files.values())
+    ]
+    others = join_tables({path: file.read([*spare, used[0]]) for path, file in files.items()})
+    columns = {name: others.codes(name) for name in spare}
+    tests = np.bincount(row).max()
+    varying = [n for n in spare if columns[n].max() < tests and not nested_in(row, columns[n])]
+    for names in filter(None, [*([name] for name in varying), varying]):
+        model = joint_codes(*(columns[name] for name in names))
+        if len(pd.unique(model)) == tests and first_repeated(joint_codes(row, model)) is None:
+            return names
+    return []
+
+
+def pool(table: Table, roles: Roles, options: Namespace, *, keyed: bool) -> Model:
+    """Make one model's result. Unless it is `keyed`, its rows go by position and not by id."""
+    facts = {name: str(table.names(name)[0]) for name in _columns(roles, "task", "pos_label")}
+    task: Any = options.task or facts.get("task")
+    given = _outcomes(table, roles, classes=task not in (None, "regression"), options=options)
+    truth, pos_label = given["y_true"], options.pos_label or facts.get("pos_label")
+    if pos_label is not None:
+        labels = getattr(truth, "columns", getattr(truth, "categories", ()))
+        given["pos_label"] = find_label(pos_label, labels)
+    elif task is None and not roles.get("score") and not options.text_labels:
+        task = task_of_metrics(options.metric)
+    if roles.get("score"):
+        given["y_score"] = _scores(table, roles["score"], truth)
+    if [*map(name_key, _columns(roles, "pred", "score"))] == ["predictionlabel", "predictionscore"]:
+        given["y_score"] = _class_probabilities(given["y_score"], truth, given["y_pred"])
+    given |= _design(table, roles, options)
+    with translating(table.place):
+        record = record_of(from_predictions(**given, task=task))
+    predictions = record.table
+    if roles.get("margin"):
+        predictions = _with_margins(predictions, table, roles["margin"], truth)
+    if len(options.score) > len(roles.get("score", ())) == 1:  # one of several models
+        _refuse_class_names(options.score, predictions.task)
+    if not keyed:
+        predictions = replace(predictions, rows=replace(predictions.rows, key=None))
+    segments = {name: table.segments(name) for name in roles["by"]}
+    return Model(
+        CVResult(replace(record, table=predictions)), segments, given.get("row") if keyed else None
+    )
+
+
+def _refuse_class_names(names: list[str], task: Task) -> None:
+    """Keep one of several models from being read in reverse for a name such as "p_no"."""
+    named = (class_named(name, task) for name in names)
+    if len({task.positive if code is None else code for code in named}) > 1:
+        raise ValueError(
+            f"The --score columns {show(names)} are named as if for different classes. If "
+            "they are one model's, run cvagg report. If they are several models', rename them."
+        )
+
+
+def _outcomes(table: Table, roles: Roles, *, classes: bool, options: Namespace) -> dict[str, Any]:
+    """Read `y_true`, and `y_pred` if there is one."""
+    true, predicted = roles["true"], roles["pred"]
+    if predicted and len(predicted) != len(true):
+        raise ValueError(
+            f"--true names {len(true)} of the columns, and --pred {len(predicted)}. Name as many "
+            "of each or, for several models, run cvagg compare."
+        )
+    columns = table.outcomes([*true, *predicted], classes=classes, as_text=options.text_labels)
+    if len(true) == 1:
+        return dict(zip(["y_true", "y_pred"], columns, strict=False))
+    # The outputs of a multilabel or multi-output truth: "y_true_cat" is "cat".
+    labels: list[Any] = [name.removeprefix("y_true_") for name in true]
+    labels = stems(true) if labels == true else labels
+    if all(re.fullmatch(r"0|[1-9]\d*", label) for label in labels):
+        labels = [*map(int, labels)]
+    outcomes = {"y_true": pd.DataFrame(dict(zip(labels, columns, strict=False)))}
+    if predicted:
+        with translating():
+            order = column_order(predicted, labels, "y_pred") or range(len(true))
+        outcomes["y_pred"] = np.column_stack([columns[len(true) + k] for k in order])
+    return outcomes
+
+
+def _scores(table: Table, names: list[str], truth: Any) -> Any:
+    """Read scores. Those of several outputs go by their order, if their names do not match."""
+    scores = pd.DataFrame({name: table.numbers(name) for name in names}, copy=False)
+    with translating():
+        by_place = np.ndim(truth) == 2 and not column_order(names, [*truth], "y_score")
+    return scores.to_numpy() if by_place else scores
+
+
+def _with_margins(
+    predictions: Predictions, table: Table, names: list[str], truth: Any
+) -> Predictions:
+    """Add the margins that `CVResult.predictions` lists beside probabilities."""
+    try:
+        read, single = read_scores(_scores(table, names, truth), Outputs(predictions.task))
+    except ValueError:  # a fold that lacked a class gave it no margin
+        return predictions
+    margins = read.values["decision_function"]
+    return predictions.with_values("decision_function", margins if single else -margins)
+
+
+def _class_probabilities(scores: pd.DataFrame, truth: Any, predicted: Any) -> Any:
+    """Turn PyCaret's probability of the predicted class into each class's, if there are two."""
+    confidence, labels = scores.iloc[:, 0], sorted({*pd.unique(truth), *pd.unique(predicted)})
+    if len(labels) != 2:
+        return None
+    # A class that is only ever predicted below a half shows that the column is one class's.
+    if confidence.groupby(predicted, observed=True).max().min() < 0.5:
+        return scores
+    return pd.DataFrame({k: confidence.where(predicted == k, 1 - confidence) for k in labels})
+
+
+def _design(table: Table, roles: Roles, options: Namespace) -> dict[str, Any]:
+    """Read the columns that say how the rows were tested, by argument of `from_predictions`."""
+    readers: dict[str, tuple[str, Callable[[str], Any]]] = {
+        "repeat": ("repeat", partial(table.names, may_mix=False)),
+        "fold": ("fold", partial(table.names, may_mix=False)),
+        "groups": ("group", table.names),
+        "sample_weight": ("weight", table.numbers),
+        "time": ("time", partial(table.times, time_format=options.time_format)),
+    }
+    design = {k: read(roles[role][0]) for k, (role, read) in readers.items() if role in roles}
+    for name in roles.get("id", ()):
+        ids = table.names(name)
+        design["row"] = pd.Index(ids, name=name)
+        # In a panel the id names a series, and a row is that series at one time.
+        if "time" in design and not nested_in(
+            encode(ids, name)[1], pd.factorize(design["time"])[0]
+        ):
+            design["row"] = pd.MultiIndex.from_arrays(
+                [ids, design["time"]], names=[name, *roles["time"]]
+            )
+        if name in ("rowIndex", ".row") and isinstance(design.get("fold"), pd.Categorical):
+            design = _declared_by_r(design["fold"], ids) | design
+    if options.period:
+        design["fold"] = options.period
+    elif table.files is not None:
+        design |= _parts_of_files(table.files, design)
+    return design
+
+
+def _declared_by_r(fold: pd.Categorical, row_number: np.ndarray) -> dict[str, Any]:
+    """Read what caret and tidymodels say in the names of folds: time slices, and repeats."""
+    if fold.categories.str.fullmatch(r"(Training|Slice)\d+").all():
+        return {"time": row_number}
+    if fold.categories.str.fullmatch(r"Fold\d+\.Rep\d+").all():
+        return {"repeat": fold.categories.str.replace(r".*\.", "", regex=True)[fold.codes]}
+    return {}
+
+
+def _parts_of_files(files: pd.Categorical, design: dict[str, Any]) -> dict[str, Any]:
+    """Say what each of several files is: a fold or, if each has the same folds, a repeat."""
+    names = files.rename_categories(short_names(list(files.categories)))
+    if "fold" not in design:
+        return {"fold": names}
+    parts = {part: design[part] for part in ("repeat", "fold") if part in design}
+    folds = pd.DataFrame(parts).assign(file=files).drop_duplicates()
+    if not folds.duplicated([*parts]).any():
+        return {}
+    if len(folds) == len(files.categories):
+        return {"fold": names}
+    if "repeat" in design and len(pd.unique(design["repeat"])) > 1:
+        raise ValueError("The files hold the same folds of the same repeats. Run cvagg compare.")
+    return {"repeat": names}
+
+
+def short_names(paths: list[str]) -> list[str]:
+    """Name files by their stems, if these tell them apart."""
+    names = [Path(path).stem for path in paths]
+    return names if len({*names}) == len(names) else paths
