@@ -4,7 +4,6 @@ import pytest
 from sklearn import metrics
 
 import cvagg
-from cvagg.report.document import names
 
 
 def draw(n_classes, n_rows=400, skill=2.0, seed=0):
@@ -61,12 +60,7 @@ def test_score_columns_follow_the_names_that_tools_give_them(labels, names, colu
 def test_a_label_that_is_only_part_of_a_name_does_not_turn_the_scores(labels, name):
     truth, proba = draw(2)
     scores = pd.Series(proba[:, 1], name=name)
-    labels, y_pred = np.array(labels), None
-    if columns == [0] and names[0][-1].isdigit():  # it may number a model, so only y_pred can tell
-        with pytest.raises(ValueError, match="rename it"):
-            cvagg.from_predictions(labels[truth], y_score=scores, pos_label=labels[1])
-        y_pred = labels[(proba[:, 1] > 0.3) * 1]
-    result = cvagg.from_predictions(labels[truth], y_pred, y_score=scores, pos_label=labels[1])
+    result = cvagg.from_predictions(np.array(labels)[truth], y_score=scores, pos_label=labels[1])
     assert result.pooled("roc_auc") == pytest.approx(metrics.roc_auc_score(truth, scores))
 
 
@@ -86,7 +80,7 @@ def test_the_second_of_two_unnamed_columns_is_not_taken_for_class_1():
 
 
 def test_a_name_that_may_or_may_not_be_the_other_class_is_refused():
-    with pytest.raises(ValueError, match="name of y_score.*class 0"):
+    with pytest.raises(ValueError, match=r"name of y_score.*class 0"):
         cvagg.from_predictions([0, 1], y_score=pd.Series([0.2, 0.7], name="model_0"))
 
 

@@ -31,7 +31,13 @@ def test_every_field_of_a_table_comes_back(tmp_path):
     timed = cvagg.from_predictions(DAYS, DAYS, fold=DAYS, groups=DAYS, time=INDEXES["zoned"])
     for result in [*every_kind(), timed, *map(on_index, INDEXES.values())]:
         result.save(tmp_path / "a")
-        assert_same(record_of(cvagg.load(tmp_path / "a")).table, record_of(result).table)
+        table = record_of(result).table
+        if not table.is_whole:  # then its folds cannot be fitted again, and are not saved
+            table = table.with_folds(splits=None)
+            table = replace(
+                table, in_sample=table.in_sample and table.in_sample.with_folds(splits=None)
+            )
+        assert_same(record_of(cvagg.load(tmp_path / "a")).table, table)
 
 
 def test_a_table_that_would_not_load_is_not_saved(tmp_path):

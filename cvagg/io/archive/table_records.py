@@ -136,7 +136,7 @@ def read_table(manifest: dict[str, Any], unpacker: Unpacker, version: int) -> Pr
         table = replace(
             table,
             in_sample=_table(
-                replace(rows, selected=None), folds, unpacker.arrays(manifest["in_sample"])
+                replace(rows, selected=None), table.folds, unpacker.arrays(manifest["in_sample"])
             ),
         )
     if manifest["rule"] is not None:
