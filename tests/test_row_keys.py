@@ -427,6 +427,7 @@ class TestAHeldOutResultInAComparison:
         later_folds = cross_val_score(model, X, y, cv=cv, scoring="roc_auc")[1:]
         models = json.loads(out)["models"]
         for name in order:
-            assert models[name]["metrics"]["roc_auc"]["fold_scores"] == pytest.approx(later_folds)
+            untested, *scores = models[name]["metrics"]["roc_auc"]["fold_scores"]
+            assert (untested, scores) == (None, pytest.approx(later_folds))
         expected = accuracy_score(tuned.predictions.y_true, tuned.predictions.y_pred)
         assert models["tuned"]["metrics"]["accuracy"]["headline"] == pytest.approx(expected)
