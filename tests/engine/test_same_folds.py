@@ -1,11 +1,12 @@
-import zlib
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn import model_selection as ms
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.naive_bayes import GaussianNB
@@ -32,7 +33,6 @@ SPLITTERS = {
     "panel": (cvagg.WalkForward(DAYS, period="week", gap="2D"), GROUPS),
     "bootstrap": ([(np.arange(90) * 7 % 60, np.arange(119, 70, -1))], None),
 }
-PROVABLE = list(SPLITTERS)[:6]
 
 
 class Witness(GaussianNB):
@@ -65,29 +65,9 @@ def test_a_loaded_result_gives_the_same_rows_in_the_same_order(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", SPLITTERS)
-def test_without_a_record_only_what_can_be_proved_is_fitted(name):
-    first = run(*SPLITTERS[name])
-    if name in PROVABLE:
-        assert_same(run(with_training(first, None)), first)
-    else:
-        with pytest.raises(ValueError, match=r"trained on.*splitter"):
-            run(with_training(first, None), SPLITTERS[name][1])
-
-
-def test_a_splitter_that_gives_other_test_rows_proves_nothing():
-    saved = Saved(run(ms.ShuffleSplit(2, random_state=0))).with_training(None)
-    for seed in ("1", "RandomState(MT19937) at 0x7F"):
-        saved.manifest["provenance"]["splitter"] = f"ShuffleSplit(n_splits=2, random_state={seed})"
-        with pytest.raises(ValueError, match=r"trained on.*splitter"):
-            run(saved.load())
-
-
-def test_groups_of_untested_rows_are_not_made_up():
-    cv = ms.GroupShuffleSplit(2, random_state=0)
-    bare = with_training(first := run(cv, GROUPS), None)
-    with pytest.raises(ValueError, match=r"test rows.*groups"):
-        run(bare)
-    assert_same(run(bare, GROUPS), first)
+def test_without_a_record_of_its_training_rows_a_result_is_refused(name):
+    with pytest.raises(ValueError, match=r"trained on.*splitter"):
+        run(with_training(run(*SPLITTERS[name]), None))
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -99,26 +79,23 @@ def test_any_training_rows_come_back(runs):
 
 
 def test_the_record_is_small():
+    rows = np.arange(3000)
+    walk = cvagg.WalkForward(DAYS[rows % N], period="week", gap="2D")
+
     def size(cv):
-        return len(Saved(run(cv)).training["positions"])
+        result = cvagg.evaluate(DummyClassifier(), rows[:, None], rows % 2, cv=cv)
+        return len(Saved(result).training["positions"])
 
-    assert [size(10), size(ms.TimeSeriesSplit(4)), size(SPLITTERS["panel"][0])] == [0, 6, 8]
-
-
-class Checksum(DummyClassifier):
-    """A witness of very many rows."""
-
-    def fit(self, X, y):
-        self.rows_ = zlib.crc32(X.tobytes())
-        return super().fit(X, y)
+    assert [size(10), size(ms.TimeSeriesSplit(4)), size(walk)] == [0, 6, 8]
 
 
-def test_millions_of_shuffled_rows_are_drawn_again_and_not_recorded():
+def test_millions_of_shuffled_rows_are_not_recorded():
     rows = np.arange(100_000)
-    fit = partial(cvagg.evaluate, Checksum(), rows[:, None], rows % 2, keep_models=True)
+    fit = partial(cvagg.evaluate, DummyClassifier(), rows[:, None], rows % 2)
     first = fit(cv=ms.ShuffleSplit(43, test_size=50, random_state=0))
     assert Saved(first).training is None
-    assert_same(fit(cv=first), first)
+    with pytest.raises(ValueError, match=r"trained on.*splitter"):
+        fit(cv=first)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +104,7 @@ def test_millions_of_shuffled_rows_are_drawn_again_and_not_recorded():
         lambda rows: {"forms": rows["forms"][1:]},
         lambda rows: {"forms": rows["forms"] + np.array([1, 0, 0])},
         lambda rows: {"positions": rows["positions"][2:]},
-        lambda rows: {"positions": rows["positions"] + 100},
+        lambda rows: {"positions": rows["positions"].astype(int) + 300},
         lambda rows: {"positions": rows["positions"] * 1.0},
         lambda rows: {"group": np.zeros(3, dtype=int)},
     ],
@@ -174,13 +151,15 @@ REPEATED = ms.RepeatedKFold(n_splits=2, n_repeats=3)
 @pytest.mark.parametrize(
     ("rows", "truth", "same_rows"),
     [
-        (X, np.log(AMOUNT), True),
-        (X, np.where(AMOUNT > 1, "high", "low"), True),
+        (X, np.log(AMOUNT), False),
+        (X, np.where(AMOUNT > 1, "high", "low"), False),
+        (NAMED, np.log(AMOUNT), True),
+        (NAMED, np.where(AMOUNT > 1, "high", "low"), True),
         (NAMED, X["b"].to_numpy(), True),
         (NAMED, X[["b", "c"]].to_numpy(), True),
         (X, X["b"].to_numpy(), False),
         (X.iloc[ORDER].reset_index(drop=True), np.log(AMOUNT[ORDER]), False),
-        (NAMED, AMOUNT[ORDER], False),
+        (NAMED, AMOUNT[ORDER], True),
     ],
 )
 def test_another_target_is_taken_if_its_rows_are_shown_to_be_the_same(rows, truth, same_rows):
@@ -192,6 +171,57 @@ def test_another_target_is_taken_if_its_rows_are_shown_to_be_the_same(rows, trut
     else:
         with pytest.raises(ValueError, match=r"another target.*index"):
             cvagg.evaluate(model, rows, truth, cv=first)
+
+
+BY_CLASS = np.arange(N) // 60
+WITHIN_CLASS = np.lexsort((X["b"], BY_CLASS))
+FLAGS = np.random.default_rng(0).random((N, 40)) < np.linspace(0.1, 0.9, 40)
+
+
+def reuse(before, after):
+    first = cvagg.evaluate(DummyClassifier(), before, BY_CLASS, groups=np.arange(N) // 5)
+    return cvagg.evaluate(DummyClassifier(), after, BY_CLASS, cv=first)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda rows: X.to_numpy()[rows],
+        lambda rows: pl.DataFrame(X.to_numpy()[rows]),
+        lambda rows: pd.DataFrame({"n": range(N), "one": 1, "a": X["a"].to_numpy()[rows]}),
+        lambda rows: pd.DataFrame({"day": DAYS.tz_localize("UTC")[rows], "all": [[]] * N}),
+        lambda rows: np.c_[FLAGS[:, :9], X["a"]][rows],
+        lambda rows: FLAGS[rows],
+        lambda rows: sparse.csr_array(FLAGS[rows]),
+        lambda rows: [f"text {row}" for row in rows],
+        lambda rows: X.to_numpy()[rows, :4].reshape(N, 2, 2),
+    ],
+)
+def test_rows_that_moved_within_their_class_are_refused(form):
+    before = form(np.arange(N))
+    assert reuse(before, form(np.arange(N)))
+    with pytest.raises(ValueError, match=r"column of X.*another order.*index"):
+        reuse(before, form(WITHIN_CLASS))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (X, X[X.columns[::-1]]),
+        (X, X[["d"]].assign(new=X["a"] ** 2)),
+        (X, X * 2),
+        (X, X.astype("float32").to_numpy()),
+        (X, sparse.csr_array(X.to_numpy())),
+        (FLAGS, FLAGS[:, ::-1]),
+        (FLAGS[:, :1], FLAGS[WITHIN_CLASS, :1]),  # a new flag with as many ones
+        (X[["a", "b", "c"]] > X.median()[:3], X[["b", "d", "a"]].shift(1).fillna(0).rank() > 60),
+        (X[["row"]], X[["row"]].assign(rank=X["a"].rank() - 1)),
+        (X[["a"]].assign(rank=X["a"].rank()), X[["a"]].assign(rank=X["b"].rank())),
+        (NAMED[["a"]].rank(), NAMED[["b"]].rank()),
+    ],
+)
+def test_other_columns_of_the_same_rows_are_taken(before, after):
+    assert len(reuse(before, after).predictions) == N
 
 
 def test_results_without_whole_folds_are_refused():

@@ -62,13 +62,13 @@ def pooled_differs_from_mean(facts: Facts) -> Iterator[Finding]:
     ]
     sizes = facts.table.by_fold.sizes(facts.table.copies)
     # Nobody expects a fold of one row, or of one patient, to score as the whole does.
-    if not gaps or sizes.max() == 1 or np.isclose(facts.design.groups_per_fold, 1):
+    if not gaps or sizes.max() == 1 or np.isclose(facts.table.groups_per_fold, 1):
         return
     worst = max(gaps, key=lambda a: abs(a.pooled - a.mean))
     n_undefined, fewest = int(worst.undefined.sum()), None
     if facts.table.task.has_classes:
-        sizes = facts.design.sides[0].sum(axis=1)
-        fewest = int(facts.design.sides[0][sizes > 0][:, facts.support > 0].min())
+        sizes = facts.table.sides[0].sum(axis=1)
+        fewest = int(facts.table.sides[0][sizes > 0][:, facts.support > 0].min())
     sizes = sizes[sizes > 0]
     if n_undefined:
         cause = f"it is undefined (0/0) in {n_undefined} of {len(sizes)} folds"
@@ -106,7 +106,7 @@ def merged_auc_differs(facts: Facts) -> Iterator[Finding]:
     if auc is None or np.isnan(auc.pooled):
         return
     evidence = {"pooled": auc.pooled, "mean": auc.mean, "n_undefined": int(auc.undefined.sum())}
-    if np.isnan(auc.mean) and facts.design.unit == "row" and len(facts.table.folds) > 1:
+    if np.isnan(auc.mean) and facts.table.unit == "row" and len(facts.table.folds) > 1:
         yield Finding(
             "merged-auc-gap",
             f"No fold has an ROC AUC of its own. That of the merged scores, {auc.pooled:.3f}, is "
@@ -129,7 +129,7 @@ def class_share_drifts(facts: Facts) -> Iterator[Finding]:
     table = facts.table
     if not table.task.has_classes:
         return
-    by_fold = facts.design.sides[0]  # the rows of each class
+    by_fold = facts.table.sides[0]  # the rows of each class
     rows = by_fold[by_fold.any(axis=1)]
     if len(rows) < 2:
         return

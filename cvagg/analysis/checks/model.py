@@ -35,10 +35,10 @@ class Facts:
 
     def __init__(self, record: Record) -> None:
         table = record.table
-        self.record, self.table, self.design = record, table, table
-        self.n_rows = table.pool.sizes(table.copies)[0] / self.design.times_tested
-        grouped = self.design.unit == "group"
-        self.rows_per_group = self.n_rows / self.design.n_units if grouped else 1.0
+        self.record, self.table = record, table
+        self.n_rows = table.pool.sizes(table.copies)[0] / table.times_tested
+        grouped = table.unit == "group"
+        self.rows_per_group = self.n_rows / table.n_units if grouped else 1.0
         self.counts = None  # pooled, for each class
         if table.y_pred is not None and not table.task.is_regression:
             self.counts = Counts(*(cell[0] for cell in table.counts(table.pool).cells))
@@ -56,13 +56,13 @@ class Facts:
     @cached_property
     def support(self) -> np.ndarray:
         """The rows of each class, whatever their weight."""
-        return self.design.sides[0].sum(axis=0) / self.design.times_tested
+        return self.table.sides[0].sum(axis=0) / self.table.times_tested
 
     @cached_property
     def signal(self) -> dict[str, float]:
         """How far each kind of output is above chance, in standard errors."""
         table, n_rows, found = self.table, self.n_rows, {}
-        if n_rows < FEWEST_ROWS or table.task.name in ("multilabel", "other"):
+        if n_rows < FEWEST_ROWS or table.task.is_multilabel or not table.task.is_pooled:
             return {}
         if self.auc and self.support.all():
             error = np.sqrt(n_rows / (12 * self.support.prod()))
@@ -183,9 +183,9 @@ def _calibration_error(
 def percentage_of_zero(facts: Facts) -> Iterator[Finding]:
     """Find a percentage error on true values of 0."""
     table, names = facts.table, {a.metric.formula_name for a in facts.record.shown}
-    if names & {"mape", "neg_mape"} and (
-        n_zeros := int((table.task.decoded(table.y_true) == 0).sum())
-    ):
+    if not names & {"mape", "neg_mape"}:
+        return
+    if n_zeros := int((table.task.decoded(table.y_true) == 0).sum()):
         yield Finding(
             "mape-of-zero",
             f"MAPE divides by the true value, which is 0 in {n_zeros:,} predictions.",

@@ -1,4 +1,4 @@
-"""Refuse models and splits that would let a model see what it is tested on."""
+"""Keep a model from seeing what it is tested on: refuse certain leaks, and report likely ones."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -34,6 +34,7 @@ from .inner_splits import (
     reads_design,
     tuning_findings,
 )
+from .same_folds import fingerprints
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -69,12 +70,13 @@ def check_folds(plan: "Plan") -> None:
 
 
 def examined(plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool) -> "Plan":
-    """Return the plan with what X shows about its folds. `dates` are the rows' known times."""
+    """Return the plan with X's fingerprints and findings. `dates` are the rows' known times."""
     findings = (
-        *date_findings(X, dates, plan.splits, plan.folds, plan.rows, shuffles),
-        *copy_findings(X, plan.rows, plan.splits),
+        *date_findings(plan, X, dates, shuffles),
+        *copy_findings(X, plan.rows.task, plan.rows.truth, plan.splits),
     )
-    return replace(plan, folds=replace(plan.folds, findings=findings))
+    rows = replace(plan.rows, fingerprints=fingerprints(X))
+    return replace(plan, rows=rows, folds=replace(plan.folds, findings=findings))
 
 
 def tolerated_leaks(estimator: Any, params: Mapping[str, Any], plan: "Plan") -> tuple[Finding, ...]:
@@ -158,7 +160,7 @@ def _frozen_predictors(parts: list[Part], params: Mapping[str, Any]) -> Iterator
 
 def _split_leaks(plan: "Plan") -> Iterator[Finding]:
     """Yield what each fold leaks. Raise for a time fold that trains on the future."""
-    truth, folds, dates = plan.rows, plan.folds, plan.rows.time
+    rows, folds, dates = plan.rows, plan.folds, plan.rows.time
     clock = None if dates is None else instants(dates)
     for position, split in enumerate(plan.splits):
         name, train, test = folds.name(position), split.train, split.test
@@ -178,12 +180,12 @@ def _split_leaks(plan: "Plan") -> Iterator[Finding]:
                 "Give cv disjoint train and test positions.",
             )
         # A panel has each group on both sides of a cut in time, by design.
-        if truth.group is not None and truth.group_names is not None and not folds.temporal:
-            tested = truth.group[test]
-            if len(both := tested[mask_of(truth.group[train], len(truth.group_names))[tested]]):
+        if rows.group is not None and rows.group_names is not None and not folds.temporal:
+            tested = rows.group[test]
+            if len(both := tested[mask_of(rows.group[train], len(rows.group_names))[tested]]):
                 yield Finding(
                     "group-in-both",
-                    f"Fold {name} has group {plain(truth.group_names[both[0]])!r} in both its "
+                    f"Fold {name} has group {plain(rows.group_names[both[0]])!r} in both its "
                     "training and its test rows.",
                     {"fold": name, "n_rows": len(both)},
                     "Use a splitter that keeps groups whole, such as GroupKFold or "

@@ -14,9 +14,9 @@ import pandas as pd
 from scipy import sparse
 
 from ...core.findings import Finding
-from ...core.rows import Rows
 from ...core.sklearn_private import take_rows
 from ...core.splits import Split
+from ...core.task import Task
 
 # Among 8 * sqrt(n) of a class's n rows, doubling it leaves about 32 copies, whatever n is.
 SAMPLE_PER_ROOT = 8
@@ -28,17 +28,16 @@ CELLS_AT_ONCE = 2**19
 COLUMNS = 64  # enough to tell rows apart in a sample
 
 
-def copy_findings(X: Any, truth: Rows, splits: list[Split]) -> Iterator[Finding]:
+def copy_findings(X: Any, task: Task, y: np.ndarray, splits: list[Split]) -> Iterator[Finding]:
     """Find a class whose test rows have copies in training. Most data costs only a sample."""
-    if not truth.task.has_classes:
+    if not task.has_classes:
         return
-    y = truth.truth
     shares = (SAMPLE_PER_ROOT / np.sqrt(np.bincount(y).clip(min=1))).clip(max=1)
     sample = np.flatnonzero(np.random.default_rng(0).random(len(y), np.float32) < shares[y])
     try:
         if _copied_class(row_hashes(_some_columns(X), sample), y[sample], shares) is None:
             return
-        keys = row_hashes(X, np.arange(len(truth)))
+        keys = row_hashes(X, np.arange(len(y)))
     except (TypeError, ValueError):  # rows that only the model can read, such as graphs
         return
     if (code := _copied_class(keys, y, np.ones_like(shares))) is None:
@@ -49,7 +48,7 @@ def copy_findings(X: Any, truth: Rows, splits: list[Split]) -> Iterator[Finding]
         copied.append(pd.Series(keys[test], test).isin(keys[train]))
     has_copy = pd.concat(copied)
     rows = has_copy.index[has_copy].to_numpy()
-    label, share = truth.task.label(code), float(has_copy.mean())
+    label, share = task.label(code), float(has_copy.mean())
     if share >= LEAST_SHARE and not _meet_by_chance(X, keys, rows, np.flatnonzero(y == code)):
         yield Finding(
             "oversampled",
@@ -100,8 +99,8 @@ def _meet_by_chance(X: Any, keys: np.ndarray, copied: np.ndarray, in_class: np.n
     copied, others = copied[_sample(len(copied), 100)], in_class[_sample(len(in_class), 1000)]
     differs = keys[copied, None] != keys[others]  # a row's own copies are no evidence
     expected = np.full(len(copied), float(len(pd.unique(keys[in_class]))))
-    for own, column in zip(_cells(X, copied).T, _cells(X, others).T, strict=True):
-        expected *= ((own[:, None] == column) & differs).mean(axis=1)
+    for values, column in zip(_cells(X, copied).T, _cells(X, others).T, strict=True):
+        expected *= ((values[:, None] == column) & differs).mean(axis=1)
         if np.median(expected) < MOST_CHANCE_COPIES:
             return False
     return True
@@ -112,9 +111,9 @@ def row_hashes(X: Any, rows: np.ndarray) -> np.ndarray:
     width = 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
     keys, step = [], max(1, CELLS_AT_ONCE // max(width, COLUMNS))
     for start in range(0, len(rows), step):
-        cells = _cells(X, rows[start : start + step])
+        bits = _cells(X, rows[start : start + step])
         # The low bits of a round float are 0, and would stay so in the product.
-        keys.append((cells ^ (cells >> np.uint64(32))) @ _multipliers(cells.shape[1]))
+        keys.append((bits ^ (bits >> np.uint64(32))) @ _multipliers(bits.shape[1]))
     return np.concatenate(keys)
 
 
@@ -131,12 +130,14 @@ def _cells(X: Any, rows: np.ndarray) -> np.ndarray:
         weights = _multipliers(len(columns)) / 2.0**64
         part = (part @ sparse.csr_array((weights, (columns, columns % COLUMNS)))).toarray()
     elif isinstance(part, pd.DataFrame) and any(d.kind not in "biuf" for d in part.dtypes):
-        return np.column_stack([_bits(column.to_numpy()) for _, column in part.items()])
+        return np.column_stack([value_bits(column.to_numpy()) for _, column in part.items()])
     texts = isinstance(part, list) and isinstance(part[0], str)  # NumPy would pad to the longest
-    return _bits(np.asarray(part, dtype=object if texts else None)).reshape(len(rows), -1)
+    return value_bits(np.asarray(part, dtype=object if texts else None)).reshape(len(rows), -1)
 
 
-def _bits(values: np.ndarray) -> np.ndarray:
+def value_bits(values: Any) -> np.ndarray:
+    """Return 64 bits for each value: a number's own as a float, and else a hash."""
+    values = np.asarray(values)
     if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False).view(np.uint64)
     kept = values.dtype.kind in "mMO"

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.columns import column_names, index_of
-from ...core.design import Folds
 from ...core.findings import Finding
-from ...core.rows import Rows
 from ...core.splits import Split
 from ...temporal.times import read_times
+
+if TYPE_CHECKING:
+    from ..plan import Plan
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Of the steps from row to row, this share go one way in a panel, and half among dates of birth.
@@ -41,29 +42,25 @@ def _is_dated(index: pd.Index) -> bool:
 
 
 def date_findings(
-    X: Any,
-    dates: pd.Index | None,
-    splits: list[Split],
-    folds: Folds,
-    truth: Rows,
-    shuffles: bool,
+    plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool
 ) -> Iterator[Finding]:
     """Find folds that go by row order, or by chance, where X's dates say otherwise.
 
     `dates` are those of the index. They are the rows' time for certain, so time folds that
     defy them are refused elsewhere. A column may be any date, and gives only a finding.
     """
-    if not folds.temporal and not shuffles and truth.group is not None:
+    temporal = plan.folds.temporal
+    if not temporal and not shuffles and plan.rows.group is not None:
         return  # the folds go by group
     if dates is not None:
-        if not (folds.temporal or shuffles or _is_sorted(dates)):
+        if not (temporal or shuffles or _is_sorted(dates)):
             names = [name for name in X.index.names if name is not None]
             yield _unsorted(f"the index of X {names}" if names else "the index of X", "X.index")
         return
     columns = dict(_date_columns(X))
     clocks = [name for name, times in columns.items() if _is_clock(times)]
-    if folds.temporal:  # any one column that the folds follow is their clock
-        if columns and not any(_moves_forward(times, splits) for times in columns.values()):
+    if temporal:  # any one column that the folds follow is their clock
+        if columns and not any(_moves_forward(times, plan.splits) for times in columns.values()):
             name = [*clocks, *columns][0]
             yield _unsorted(f"the column {name!r}", repr(name))
     elif clocks and shuffles:

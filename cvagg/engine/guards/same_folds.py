@@ -1,23 +1,26 @@
 """A result's folds as a splitter, so that a later model is fitted on exactly the same rows."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from ...core.columns import as_array, count_rows, index_of, plain
+from ...core.columns import as_array, column_names, count_rows, index_of, plain
+from ...core.predictions import Predictions
 from ...metrics.record import Record
 from ...temporal.walk_forward import Timeline
-from .recoding import ranks, recodes
+from .copied_rows import value_bits
+from .inner_splits import names_rows
 
-UNKNOWN = (
-    "The rows that this result's folds trained on cannot be known. Pass the splitter that made "
-    "it as cv. If each fold trained on all the others, that is "
-    "cv=PredefinedSplit(result.predictions['fold'])."
-)
+N_FINGERPRINTS = 3  # columns: more would cost over 1% of a cheap model's cross-validation
+N_CANDIDATES = 16  # evenly spaced columns, among which they are chosen
+# Two columns of so few distinct values, such as deciles, may well have the same counts of each.
+FEW_VALUES = 10
+SAME_ROWS = "To use a result's folds, pass the rows that it was made from, in the same order."
 
 
 class SameFolds:
@@ -34,9 +37,13 @@ class SameFolds:
                 "or were left untested. Use the whole result, or the splitter that made it."
             )
         if table.folds.splits is None:
-            raise ValueError(UNKNOWN)
+            raise ValueError(
+                "The rows that this result's folds trained on cannot be known. Pass the splitter "
+                "that made it as cv. If each fold trained on all the others, that is "
+                "cv=PredefinedSplit(result.predictions['fold'])."
+            )
         self._splits = table.folds.splits
-        self._check_rows(X, y)
+        _check_rows(table, X, y)
 
     def __repr__(self) -> str:
         return self._splitter
@@ -62,41 +69,105 @@ class SameFolds:
         """Yield each fold's training and test rows."""
         return ((split.train, split.test.copy()) for split in self._splits)
 
-    def _check_rows(self, X: Any, y: Any) -> None:
-        table = self.table
-        fix = "To use a result's folds, pass the rows that it was made from, in the same order."
-        if (n_rows := count_rows(X, "X")) != table.n_rows:
-            raise ValueError(f"X has {n_rows:,} rows, and the result had {table.n_rows:,}. {fix}")
-        index = index_of(X, y)
-        if index is not None and table.rows.key is not None and not index.equals(table.rows.key):
-            raise ValueError(f"The index of X is not the one that the result had. {fix}")
-        if y is None or not table.task.is_pooled:
+
+def _check_rows(table: Predictions, X: Any, y: Any) -> None:
+    """Refuse other rows than the table's. An index that names them decides, and else X and y."""
+    rows, index = table.rows, index_of(X, y)
+    if (n_rows := count_rows(X, "X")) != len(rows):
+        raise ValueError(f"X has {n_rows:,} rows, and the result had {len(rows):,}. {SAME_ROWS}")
+    if index is not None and rows.key is not None:
+        if not index.equals(rows.key):
+            raise ValueError(f"The index of X is not the one that the result had. {SAME_ROWS}")
+        if names_rows(index):
             return
-        rows, entries = np.unique(table.positions, return_index=True)
-        now, then = np.asarray(as_array(y, "y"))[rows], table.task.decoded(table.y_true[entries])
-        named = index is not None and table.rows.key is not None and _names_rows(index)
-        if np.array_equal(now, then) or _is_other_target(now, then, named):
-            return
-        fix += " For another task, give X an index that names its rows."
+    if y is not None and table.task.is_pooled:
+        fix = f"{SAME_ROWS} For another target, give X an index that names its rows, both times."
+        now, then = np.asarray(as_array(y, "y"))[table.positions], table.task.decoded(table.y_true)
         if now.shape != then.shape:
             raise ValueError(f"y has other columns than the result's truth. {fix}")
-        at = np.argmax((now != then).reshape(len(now), -1).any(axis=1))
+        if (differs := (now != then).reshape(len(now), -1).any(axis=1)).any():
+            at = differs.argmax()
+            raise ValueError(
+                f"y is {plain(now[at])!r} at row {table.positions[at]}, where the result has "
+                f"{plain(then[at])!r}. {fix}"
+            )
+    if rows.fingerprints is not None and _was_reordered(X, rows.fingerprints):
         raise ValueError(
-            f"y is {plain(now[at])!r} at row {rows[at]}, where the result has "
-            f"{plain(then[at])!r}. {fix}"
+            f"A column of X holds the values that the result had, in another order. {SAME_ROWS} "
+            "If they are the same rows, give X an index that names them, both times."
         )
 
 
-def _names_rows(index: pd.Index) -> bool:
-    """Whether an index would show a new order. Sorting and `reset_index` leave 0, 1, 2, ..."""
-    return index.is_unique and not index.equals(pd.RangeIndex(len(index)))
+def fingerprints(X: Any) -> np.ndarray | None:
+    """Hash a few varied columns of X: each has a hash that ignores order, and one that does not."""
+    varied: list[Any] = []
+    others: list[Any] = []
+    try:
+        table = _as_table(X)
+        for column in _columns(table, table.shape[1] // N_CANDIDATES + 1):
+            sample = value_bits(column[:: len(column) // 50 + 1])
+            (varied if len(set(sample.tolist())) > FEW_VALUES else others).append(column)
+            if len(varied) == N_FINGERPRINTS:
+                break
+        hashes = [_hashes(value_bits(column)) for column in [*varied, *others][:N_FINGERPRINTS]]
+    except (TypeError, ValueError):  # values that only the model can read
+        return None
+    return np.array(hashes, np.uint64) if hashes else None
 
 
-def _is_other_target(now: np.ndarray, then: np.ndarray, named: bool) -> bool:
-    """Whether a new `y` is of the same rows: they are named, or one truth recodes the other."""
-    if Counter(now.ravel().tolist()) == Counter(then.ravel().tolist()):
-        return False  # the old truth, in another order
-    new, old = ranks(now), ranks(then)
-    if named or new.shape != old.shape:
-        return named
-    return all(recodes(a, b) or recodes(b, a) for a, b in zip(new.T, old.T, strict=True))
+def _was_reordered(X: Any, before: np.ndarray) -> bool:
+    """Whether X holds the fingerprinted columns in another order, beyond coincidence."""
+    now = fingerprints(X)
+    if now is None or np.array_equal(now, before):
+        return False
+    old = set(map(tuple, before.tolist()))
+    found = {}  # the columns that have an old one's values
+    for column in _columns(_as_table(X)):
+        with suppress(TypeError, ValueError):
+            hashes = _hashes(value_bits(column))
+            if any(hashes[0] == values for values, _ in old):
+                found[hashes] = value_bits(column)
+    if any(_is_key(found[hashes]) for hashes in old & found.keys()):
+        return False
+    moved = {values for values, _ in old - found.keys()}
+    if len(moved) == N_FINGERPRINTS and np.array_equal(now[:, 0], before[:, 0]):
+        return True  # however few their values, these are not all like the old ones by chance
+    return any(len(np.unique(found[key])) > FEW_VALUES for key in found if key[0] in moved)
+
+
+def _is_key(column: np.ndarray) -> bool:
+    """Whether a column tells every row apart, and is no counter that may have been made anew."""
+    values = pd.Index(column.view(np.float64))
+    return values.is_unique and not (
+        values.is_monotonic_increasing or values.is_monotonic_decreasing
+    )
+
+
+def _as_table(X: Any) -> Any:
+    """Return X with two axes. A sparse row stands as its number of entries, and its first entry."""
+    if column_names(X) is not None:
+        return X
+    if sparse.issparse(X):
+        X = X.tocsr()
+        sizes, starts = np.diff(X.indptr), X.indptr[:-1]
+        first = (part.take(starts, mode="clip") for part in (X.indices, X.data) if X.nnz)
+        return np.column_stack([sizes, *(np.where(sizes, part, 0) for part in first)])
+    if isinstance(X, list) and isinstance(X[0], str):
+        X = np.array(X, dtype=object)
+    if not hasattr(X, "dtype"):  # reading a list of rows would cost as much as a fold does
+        return np.empty((0, 0))
+    return np.asarray(X).reshape(len(X), -1)
+
+
+def _columns(table: Any, step: int = 1) -> Iterator[Any]:
+    """Yield a table's columns, but not those of lists or other objects that cannot be hashed."""
+    for position in range(0, table.shape[1], step):
+        column = table.iloc[:, position].array if hasattr(table, "iloc") else table[:, position]
+        if isinstance(column[0], Hashable):
+            yield getattr(column, "asi8", column)  # dates with a zone would become objects
+
+
+def _hashes(column: np.ndarray) -> tuple[int, int]:
+    mixed = column.copy()  # contiguous, so that X is read only once
+    mixed ^= mixed >> np.uint64(32)  # the low bits of a round float are 0
+    return int(mixed @ mixed), int(mixed @ np.arange(len(mixed), dtype=np.uint64))
