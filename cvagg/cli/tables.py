@@ -32,8 +32,8 @@ NAMED = ("true", "pred", "score", "fold", "repeat", "id", "group", "time", "weig
 LAYOUTS = {
     "": {"true": "y_true", "pred": "y_pred", "fold": "fold", "repeat": "repeat"},  # any table
     "row fold repeat": {  # CVResult.predictions
-        "true": "y_true_*",
-        "pred": "y_pred_*",
+        "true": "y_true y_true_*",
+        "pred": "y_pred y_pred_*",
         "score": "y_score score_*",
         "id": "row",
     },
@@ -60,6 +60,7 @@ LAYOUTS = {
     },
 }
 _COMPATIBLE = {("time", "id"), ("time", "fold"), ("group", "fold")}  # roles of one column
+_EXPORTED = ["row", "fold", "repeat"]
 # CVResult.predictions has these columns where a join cannot put them: before the truth, and
 # before the scores. A "weight" anywhere else may be a car's.
 _FACTS = r"\0row\0fold\0repeat\0((?:(?:group|time|weight|task|pos_label)\0)+)y_true"
@@ -104,9 +105,7 @@ def _columns(roles: Roles, *wanted: str) -> list[str]:
 def _without_index(file: TableFile) -> TableFile:
     """Hide the index that pandas writes before `CVResult.predictions`. It may be named "time"."""
     header = file.header
-    start = next(
-        (n for n in range(len(header)) if header[n : n + 3] == ["row", "fold", "repeat"]), 0
-    )
+    start = next((n for n in range(len(header)) if header[n : n + 3] == _EXPORTED), 0)
     kept = ["" if n < start and cell in header[start:] else cell for n, cell in enumerate(header)]
     return replace(file, header=kept)
 
@@ -117,11 +116,11 @@ def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
     facts, margins = re.search(_FACTS, header), re.search(_MARGINS, header)
     roles = {name: [name] for name in facts[1].split("\0")[:-1]} if facts else {}
     roles |= named
-    for marks, layout in LAYOUTS.items():
+    for layout in (LAYOUTS[marks] for marks in LAYOUTS if all(map(file.positions, marks.split()))):
         closed = {"fold"} if options.period else set()
         if not {*options.pred} <= {*layout.get("pred", "").split()}:
             closed.add("score")  # the table's usual scores may be another model's
-        for role, names in layout.items() if all(map(file.positions, marks.split())) else ():
+        for role, names in layout.items():
             others = [c for other, c in roles.items() if (other, role) not in _COMPATIBLE]
             taken = {n for columns in others for name in columns for n in file.positions(name)}
             found = (_free_columns(file, name, taken) for name in names.split())
@@ -151,10 +150,12 @@ def _refuse_stacked_models(table: Table, roles: Roles, files: dict[str, TableFil
             f"The rows differ in {show(settings)}. To compare such models, run cvagg compare with "
             f"--model {' '.join(settings)}. {fix}"
         )
-    elif "id" not in roles:
+    elif "id" in roles:
+        fix = f"The id {roles['id'][0]!r} must name each row. {fix}"
+    else:
         return
     first = table.place(int(np.argmax(row == row[again])))
-    raise ValueError(f"The row at {first} occurs again at {table.place(again)}. {fix}")
+    raise ValueError(f"One row is tested at {first}, and again at {table.place(again)}. {fix}")
 
 
 def _rows_tested(table: Table, roles: Roles) -> np.ndarray | None:
@@ -171,13 +172,13 @@ def _rows_tested(table: Table, roles: Roles) -> np.ndarray | None:
     design += [] if table.files is None else [table.files.codes]
     if "id" in roles:
         return joint_codes(encode(table.names(roles["id"][0]), "id")[1], *design)
-    row = pd.Series(joint_codes(table.codes(roles["true"][0]), *design))
-    # Without ids, one model's second line with some truth goes with another's second.
-    ids = (
-        table.codes("id") if "id" in hints else row.groupby([row, table.codes("model")]).cumcount()
-    )
-    row = pd.Series(joint_codes(row.to_numpy(), np.asarray(ids)))
-    return row.to_numpy() if row.value_counts().nunique() == 1 else None
+    alike = joint_codes(table.codes(roles["true"][0]), *design)
+    if "id" in hints:
+        row = joint_codes(alike, table.codes("id"))
+    else:  # of the lines that look alike, one model's second goes with another's second
+        turn = pd.Series(alike).groupby([alike, table.codes("model")]).cumcount()
+        row = joint_codes(alike, turn.to_numpy())
+    return row if pd.Series(row).value_counts().nunique() == 1 else None
 
 
 def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str]) -> list[str]:
@@ -306,15 +307,11 @@ def _design(table: Table, roles: Roles, options: Namespace) -> dict[str, Any]:
     }
     design = {k: read(roles[role][0]) for k, (role, read) in readers.items() if role in roles}
     for name in roles.get("id", ()):
-        ids = table.names(name)
+        ids, times = table.names(name), design.get("time")
         design["row"] = pd.Index(ids, name=name)
         # In a panel the id names a series, and a row is that series at one time.
-        if "time" in design and not nested_in(
-            encode(ids, name)[1], pd.factorize(design["time"])[0]
-        ):
-            design["row"] = pd.MultiIndex.from_arrays(
-                [ids, design["time"]], names=[name, *roles["time"]]
-            )
+        if times is not None and not nested_in(encode(ids, name)[1], pd.factorize(times)[0]):
+            design["row"] = pd.MultiIndex.from_arrays([ids, times], names=[name, *roles["time"]])
         if name in ("rowIndex", ".row") and isinstance(design.get("fold"), pd.Categorical):
             design = _declared_by_r(design["fold"], ids) | design
     if options.period:

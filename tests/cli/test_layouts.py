@@ -255,6 +255,11 @@ def test_the_model_of_a_car_is_no_stacked_model(document):
         assert document("report a.csv")["n_rows"] == 120
 
 
+def test_naming_the_usual_column_keeps_the_scores_beside_it(output):
+    cvagg.evaluate(LogisticRegression(), X, NOISY[:, 0] > 0).predictions.to_csv("a.csv")
+    assert output("report a.csv --pred y_pred") == output("report a.csv")
+
+
 def test_a_table_of_predictions_pairs_with_its_saved_result(document):
     cv = RepeatedKFold(n_splits=3, n_repeats=2)
     result = cvagg.evaluate(Ridge(), DATED, NOISY[:, 0], cv=cv)

@@ -59,16 +59,15 @@ class Table:
         texts, codes = zip(*map(self._distinct, names), strict=True)
         if may_measure and any(map(self._holds_measurements, texts)):
             return self._measurements(names)
-        for convert in () if as_text else (self._whole_numbers, _truth_values):
+        if as_text:
+            return _as_labels(texts, codes)
+        for convert in (self._whole_numbers, _truth_values):
             values: list[Any] = [*map(convert, texts)]
             if all(column is not None for column in values):
                 return [*map(_by_row, values, codes)]
-        spelt = [texts[0], *(cells.spelt_as(texts[0], other) for other in texts[1:])]
-        columns = [*map(_categorical, spelt, codes)]
+        columns = _as_labels(texts, codes)
         fix = "Correct it, or delete the row. If it is a class, pass --text-labels."
-        for label, fault in (
-            [] if as_text else cells.odd_labels([c.value_counts() for c in columns])
-        ):
+        for label, fault in cells.odd_labels([column.value_counts() for column in columns]):
             for name, column in zip(names, columns, strict=True):
                 self._refuse(column == label, name, f"{fault}. {fix}")
         return columns
@@ -277,6 +276,12 @@ def _truth_values(texts: pa.Array) -> np.ndarray | None:
 def _by_row(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Give `values[codes]` through Arrow, which reuses the memory that parsing has freed."""
     return pa.array(values).take(codes).to_numpy(zero_copy_only=False)
+
+
+def _as_labels(texts: Sequence[pa.Array], codes: Sequence[np.ndarray]) -> list[pd.Categorical]:
+    """Make columns of text, in which the later ones spell numbers as the first does."""
+    spelt = [texts[0], *(cells.spelt_as(texts[0], other) for other in texts[1:])]
+    return [*map(_categorical, spelt, codes)]
 
 
 def _categorical(texts: pa.Array, codes: np.ndarray) -> pd.Categorical:
