@@ -17,27 +17,31 @@ from .core.fingerprint import fingerprint
 from .core.limits import MAX_CELLS, check_limit
 from .core.pairing import paired
 from .core.predictions import Predictions
-from .core.provenance import provenance, read_tags
-from .core.task import SCORE_METHODS, Outputs
+from .core.provenance import read_tags
+from .core.task import SCORE_METHODS
 from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
-from .engine.guards import advice_on_dates, check_model, design_params, tuning_findings
+from .engine.guards import advice_on_dates, check_model, design_params
+from .engine.guards.same_folds import SameFolds
+from .engine.inputs import (
+    anomaly_code,
+    check_rows,
+    check_truth,
+    has_detector_labels,
+    read_rows,
+    routing_enabled,
+    unwrap,
+)
 from .engine.parallel import ParallelOptions
-from .engine.plan import Plan, check_rows, safe_plan
-from .engine.probes import with_in_sample, with_probes
-from .engine.routing import routing_enabled
-from .engine.scheduler import run, tabulate
-from .engine.spec import Failure, FitSpec, FoldResult, Scorer, gather_scores
-from .engine.task import anomaly_code, check_truth, read_task, with_positive
-from .metrics.identity import identity
-from .metrics.kinds import Recorded
-from .metrics.record import Record
-from .metrics.scoring import NOT_POOLED, Scoring
+from .engine.plan import safe_plan
+from .engine.run import Run
+from .engine.scorers import Scorer
+from .engine.spec import Cells, Failure, FitSpec, FoldResult
+from .metrics.scoring import Scoring
 from .metrics.sklearn_scorers import check_takes_weights
-from .result import CVResult
-from .result.reuse import reuse_folds
+from .result import CVResult, record_of
 
 
 def evaluate(
@@ -152,67 +156,65 @@ def evaluate_all(
     models, params, tags = list(estimators.values()), dict(params or {}), read_tags(tags)
     if groups is None and routing_enabled():
         groups = params.pop("groups", None)
-    owns = [{**params, **own_params.get(name, {})} for name in estimators]
-    for (name, model), own in zip(estimators.items(), owns, strict=True):
-        check_model(model, own, str(name))
+    fit_params = [{**params, **own_params.get(name, {})} for name in estimators]
+    for name, model, given in zip(estimators, models, fit_params, strict=True):
+        check_model(model, given, str(name))
+        check_rows(X, y, given, groups=groups, sample_weight=sample_weight)
     if not isinstance(error_score, Real) and error_score != "raise":
         raise ValueError(f"error_score must be 'raise' or a number, not {error_score!r}.")
-    for given in (params, *own_params.values()):
-        check_rows(X, y, given, groups=groups, sample_weight=sample_weight)
     cv, groups = reuse_folds(cv, X, y, groups)
     X, y = indexable(X, y)
-    truth = read_task(
+    rows = read_rows(
         models, X, y, task=task, scoring=scoring, groups=groups, sample_weight=sample_weight
     )
-    check_truth(models, y, truth)
-    truth = replace(with_positive(truth, pos_label, models), time=time)
-    anomaly = anomaly_code(models, truth.task)
-    resolved = Scoring.resolve(scoring, truth.task, weighted=truth.weight is not None)
+    check_truth(models, y, rows)
+    if pos_label is None and has_detector_labels(models, rows.task):
+        pos_label = -1  # the anomaly
+    rows = replace(rows.with_positive(pos_label), time=time)
+    anomaly = anomaly_code(models, rows.task)
+    resolved = Scoring.resolve(scoring, rows.task, weighted=rows.weight is not None)
     needs = {name: metric.methods for name, metric in resolved.metrics.items()}
-    if truth.task.is_pooled:
+    if rows.task.is_pooled:
         needs["evaluate"] = ("predict",)
     for model in models:
         _check_methods(model, needs)
-    scorers = _model_scorers(resolved, models, truth.weight)
-    plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=is_classifier(models[0]))
-    if earlier:
-        unfitted = plan.table([Outputs(truth.task)] * len(plan.splits))
-        paired({**earlier, next(iter(estimators)): unfitted}, "compared")
-    plan = with_probes(plan)
-
-    if any(hasattr(model, method) for model in models for method in SCORE_METHODS):
-        cells = plan.n_predictions * len(truth.task.labels)
-        check_limit(cells, MAX_CELLS, "scores (rows x classes)", "cross_validate keeps none.")
-
     spec = FitSpec(
         X,
         y,
-        truth,
-        {},
+        rows,
         needed=tuple(needs.values()),
-        optional=SCORE_METHODS if len(truth.task.labels) else (),
-        scorers=scorers,
+        optional=tuple(method for method in SCORE_METHODS if method in rows.task.outputs),
+        scorers=_model_scorers(resolved, models[0], rows.weight),
         anomaly=anomaly,
         error_score=error_score,
         on_failure=_stop if error_score == "raise" else None,
         keep_models=keep_models,
     )
-    digest, evaluated = fingerprint(X, y), {}
+    plan = safe_plan(cv, X, y, rows, {"groups": groups}, is_classifier(models[0])).with_probes()
+    if earlier:
+        paired({**earlier, next(iter(estimators)): plan.design}, "compared")
+    if any(hasattr(model, method) for model in models for method in spec.optional):
+        size = plan.n_predictions * len(rows.task.labels)
+        check_limit(size, MAX_CELLS, "scores (rows x classes)", "cross_validate keeps none.")
+
+    run, results = Run(models, plan, spec, resolved, fingerprint(X, y), tags), {}
     features = fingerprint(X) if keep_models else None
-    for number, results in run(
-        models,
-        plan,
-        spec,
-        ParallelOptions(n_jobs),
-        fit_params=[design_params(m, plan, own) for m, own in zip(models, owns, strict=True)],
-        memory=memory,
-        progress=progress,
-    ):
-        about = {"estimator": models[number], "data": digest, "tags": tags}
-        record = _record(plan, spec, resolved, results, about)
-        kept = Ensemble.of(results, record.table, plan, X, features) if keep_models else None
-        evaluated[number] = CVResult(record, kept)
-    return {name: evaluated[number] for number, name in enumerate(estimators)}
+    fit_params = [design_params(m, plan, p) for m, p in zip(models, fit_params, strict=True)]
+    with run.fitting(fit_params, ParallelOptions(n_jobs), memory, progress):
+        for number, by_fold in run.fit_each():
+            record = run.record(number, _without_failed_folds(run, number, by_fold))
+            cells = list(by_fold.values())
+            kept = Ensemble.of(cells, record.table, plan, X, features) if keep_models else None
+            results[number] = CVResult(record, kept)
+    return {name: results[number] for number, name in enumerate(estimators)}
+
+
+def reuse_folds(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Any]:
+    """Return `cv` and `groups`. A result becomes a splitter of its folds, and brings its groups."""
+    if not isinstance(result := unwrap(cv), CVResult):
+        return cv, groups
+    folds = SameFolds(record_of(result), X, y)
+    return folds, folds.groups() if groups is None else groups
 
 
 def _check_methods(model: Any, needs: Mapping[str, tuple[str, ...]]) -> None:
@@ -232,16 +234,16 @@ def _check_methods(model: Any, needs: Mapping[str, tuple[str, ...]]) -> None:
         raise ValueError(f"{name!r} needs {lacks}. {fix}")
 
 
-def _model_scorers(scoring: Scoring, models: list[Any], weight: Any) -> dict[str, Scorer]:
+def _model_scorers(scoring: Scoring, model: Any, weight: Any) -> dict[str, Scorer]:
     """Leave to the workers what cannot be pooled: with nothing else, the model's own `score`."""
     unpooled, scorers = scoring.unpooled, {}
     if not scoring.task.is_pooled and not unpooled:
         unpooled = {"score": None}
     for name, item in unpooled.items():
-        call = check_scoring(models[0], item)
+        call = check_scoring(model, item)
         if weight is not None:
             check_takes_weights(name, call)
-        scorers[name] = Scorer(call, {} if weight is None else {"sample_weight": weight})
+        scorers[name] = Scorer(name, call, {} if weight is None else {"sample_weight": weight})
     return scorers
 
 
@@ -252,34 +254,16 @@ def _stop(failure: Failure, error: Exception) -> None:
     ) from error
 
 
-def _record(
-    plan: Plan,
-    spec: FitSpec,
-    scoring: Scoring,
-    results: list[FoldResult],
-    about: Mapping[str, Any],
-) -> Record:
-    # Whatever fails costs the whole fold, so that every metric covers the same rows.
-    results = [FoldResult(failures=r.failures) if r.failures else r for r in results]
-    table = with_in_sample(tabulate(plan, spec, results), plan, results)
-    if findings := tuning_findings(about["estimator"], plan):
-        folds = replace(table.folds, findings=(*table.folds.findings, *findings))
-        table = replace(table, folds=folds)
-    origin = provenance(**about, splitter=plan.splitter, chosen=table.folds.params)
-    if failed := table.folds.failed:
-        fold, fault = next(iter(failed.items()))
+def _without_failed_folds(run: Run, number: int, cells: Cells) -> Cells:
+    """Empty each fold in which anything failed, so that every metric covers the same rows."""
+    failed = {f: FoldResult(failures=cell.failures) for f, cell in cells.items() if cell.failures}
+    if failed:
+        first = failed[min(failed)].failures[0]
         message = (
-            f"{origin['estimator']} failed on {len(failed)} of {len(results)} folds, first on "
-            f"fold {plan.folds.name(fold)}: {fault}"
+            f"{type(run.models[number]).__name__} failed on {len(failed)} of {len(cells)} folds, "
+            f"first on fold {first.fold}: {first.message}"
         )
-        if len(failed) == len(results):
+        if len(failed) == len(cells):
             raise ValueError(message)
         warnings.warn(f"{message} The result is partial.", FitFailedWarning, stacklevel=4)
-    found = dict(scoring.under(table.task).metrics)
-    for name, (scorer, values) in gather_scores(results, spec, "test").items():
-        what = identity(spec.scorers[scorer].call)
-        found[name] = Recorded(
-            name=name, fold_values=values, reason=NOT_POOLED, headline="mean", identity=what
-        )
-    in_order = [name for name in (*scoring.items, *found) if name in found]
-    return Record(table, {name: found[name] for name in in_order}, origin)
+    return {**cells, **failed}

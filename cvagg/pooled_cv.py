@@ -1,6 +1,7 @@
 """`PooledCV`: any splitter, plus a recorder for a training loop of your own."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -9,18 +10,115 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .core.columns import as_array
+from .core.columns import as_array, count_rows
 from .core.fingerprint import fingerprint
-from .core.provenance import provenance
+from .core.provenance import read_tags
 from .core.rows import check_aligned
-from .core.tasks import TaskLike, task_of_values
+from .core.score_columns import complete_scores, read_scores
+from .core.splits import read_positions
+from .core.task import Outputs
+from .core.tasks import Regression, TaskLike, are_estimates, task_of_values
 from .core.types import CV, Label, PerRow
-from .engine.plan import read_rows, safe_plan
-from .engine.recording import Recording
-from .engine.splitters import SplitterWrapper, choose_splitter
+from .engine.inputs import SplitterWrapper, choose_splitter, read_rows
+from .engine.plan import safe_plan
+from .engine.run import Run
+from .engine.spec import FitSpec, FoldResult
+from .evaluation import reuse_folds
 from .metrics.record import Record
+from .metrics.scoring import Scoring
 from .result import CVResult, record_of
-from .result.reuse import reuse_folds
+
+
+class Recording:
+    """Collects a run's predictions batch by batch, so that each test row is recorded just once."""
+
+    def __init__(self, run: Run, *, task_is_declared: bool) -> None:
+        self.run, self._task_is_declared = run, task_is_declared
+        self._tests = [split.test for split in run.plan.splits]
+        self._orders = [np.argsort(test, kind="stable") for test in self._tests]
+        self._recorded = [np.zeros(len(test), dtype=bool) for test in self._tests]
+        self._batches: list[list[tuple[np.ndarray, Outputs]]] = [[] for _ in self._tests]
+        self._form: tuple[bool, bool, int] | None = None  # y_pred, y_score, a single column's class
+
+    def add(self, fold: int, y_pred: Any, y_score: Any, positions: Any) -> None:
+        """Check a batch, and only then keep it."""
+        rows, test = self.run.plan.rows, self._tests[fold]
+        if y_pred is None and y_score is None:
+            raise ValueError("Pass y_pred, y_score or both.")
+        size = count_rows(y_score, "y_score") if y_pred is None else count_rows(y_pred, "y_pred")
+        if positions is None and size != len(test):
+            raise ValueError(
+                f"Fold {self.run.plan.folds.name(fold)} tests {len(test):,} rows, not {size:,}. "
+                "Record a prediction for each, or pass rows= with a batch's positions."
+            )
+        positions = test if positions is None else read_positions(positions, len(rows), "rows")
+        places = self._free_places(fold, positions)
+        tested = positions if rows.key is None else rows.key[positions].to_series()
+        check_aligned(rows=tested, y_pred=y_pred, y_score=y_score)
+        outputs, single = Outputs(rows.task), 1
+        if y_pred is not None:
+            may_estimate = rows.task.has_classes and not self._task_is_declared and y_score is None
+            estimates = may_estimate and are_estimates(rows.task.labels, y_pred)
+            task = Regression() if estimates else rows.task
+            outputs = task.read_predicted(y_pred, (len(positions), *rows.truth.shape[1:]))
+        if y_score is not None:
+            outputs, single = read_scores(y_score, outputs)
+        form = (y_pred is not None, y_score is not None, single)
+        if self._form not in (None, form):
+            raise ValueError(
+                "Record the same things each time: y_pred, y_score or both, and a single column "
+                "of scores always for the same class."
+            )
+        self._form = form
+        self._batches[fold].append((places, outputs))
+        self._recorded[fold][places] = True
+
+    def _free_places(self, fold: int, positions: np.ndarray) -> np.ndarray:
+        """Return where each row stands among the fold's test rows, if it is not yet recorded."""
+        test, order, name = self._tests[fold], self._orders[fold], self.run.plan.folds.name(fold)
+        places = order[np.searchsorted(test, positions, sorter=order).clip(max=len(test) - 1)]
+        if len(foreign := positions[test[places] != positions]):
+            raise ValueError(
+                f"Row {foreign[0]} is not a test row of fold {name}. Pass positions in X, taken "
+                "from fold.test."
+            )
+        distinct, times = np.unique(places, return_counts=True)
+        if len(twice := test[distinct[(times > 1) | self._recorded[fold][distinct]]]):
+            raise ValueError(f"Row {twice[0]} is recorded twice in fold {name}. Record it once.")
+        return places
+
+    def record(self) -> Record:
+        """Return all that was recorded."""
+        run, rows = self.run, self.run.plan.rows
+        tasks = (outputs.task for batches in self._batches for _, outputs in batches)
+        # Fractions that were predicted for whole numbers show that those are no classes.
+        as_numbers = rows.task.has_classes and any(task.is_regression for task in tasks)
+        if as_numbers:
+            rows = replace(
+                rows, task=Regression(), truth=rows.task.decoded(rows.truth).astype(float)
+            )
+            plan = replace(run.plan, rows=rows, folds=replace(run.plan.folds, unseen={}))
+            run = replace(run, plan=plan)
+        record = run.record(0, {f: FoldResult(self._joined(f, as_numbers)) for f in run.folds})
+        assert self._form
+        table = record.table
+        outputs = complete_scores(Outputs(table.task, table.outputs), table.y_true, self._form[2])
+        return replace(record, table=table.with_outputs(outputs))
+
+    def _joined(self, fold: int, as_numbers: bool) -> Outputs:
+        """Join a fold's batches in the order of its test rows."""
+        test = self._tests[fold]
+        if len(missed := test[~self._recorded[fold]]):
+            raise ValueError(
+                f"Fold {self.run.plan.folds.name(fold)} lacks predictions for {len(missed):,} of "
+                f"its {len(test):,} test rows, first row {missed[0]}. Record them; a data loader "
+                "may have dropped its last batch."
+            )
+        places, parts = zip(*self._batches[fold], strict=True)
+        if as_numbers:
+            numbers = (part.task.decoded(part.values["predict"]).astype(float) for part in parts)
+            parts = tuple(Outputs(Regression(), {"predict": values}) for values in numbers)
+        return Outputs.join(parts).take(np.argsort(np.concatenate(places)))
 
 
 class Fold:
@@ -35,8 +133,8 @@ class Fold:
     """
 
     def __init__(self, recording: Recording, index: int) -> None:
-        self._recording, self._split = recording, recording.plan.splits[index]
-        self.index, self.name = index, recording.plan.folds.name(index)
+        self._recording, self._split = recording, recording.run.plan.splits[index]
+        self.index, self.name = index, recording.run.plan.folds.name(index)
 
     @property
     def train(self) -> np.ndarray:
@@ -98,7 +196,7 @@ class PooledCV(SplitterWrapper):
 
     def __init__(self, cv: CV | CVResult = 5) -> None:
         self.cv = list(cv) if isinstance(cv, Iterator) else cv
-        self._run: tuple[Recording, dict[str, Any]] | None = None
+        self._recording: Recording | None = None
 
     def __repr__(self) -> str:
         listed = isinstance(self.cv, list | CVResult)
@@ -161,28 +259,28 @@ class PooledCV(SplitterWrapper):
         cv, groups = reuse_folds(self.cv, X, y, groups)
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
         task = task or (None if pos_label is None else "classification")
-        truth = read_rows(X, y, task=task, groups=groups, sample_weight=sample_weight)
-        truth = truth.with_positive(pos_label)
-        classes = not truth.task.is_regression
-        plan = safe_plan(cv, X, y, truth, {"groups": groups}, classifier=classes)
-        about = provenance(splitter=plan.splitter, data=fingerprint(X, y), tags=tags)
-        self._run = Recording(plan, task_is_guessed=task is None), about
-        return [Fold(self._run[0], index) for index in range(len(plan.splits))]
+        rows = read_rows([], X, y, task=task, groups=groups, sample_weight=sample_weight)
+        rows = rows.with_positive(pos_label)
+        plan = safe_plan(cv, X, y, rows, {"groups": groups}, classifier=True)
+        # The loop has the model and the data, so this run fits nothing.
+        spec, scoring = FitSpec(None, None, rows), Scoring.resolve(None, rows.task, weighted=False)
+        run = Run([None], plan, spec, scoring, fingerprint(X, y), read_tags(tags))
+        self._recording = Recording(run, task_is_declared=task is not None)
+        return [Fold(self._recording, index) for index in run.folds]
 
     def result(self) -> CVResult:
         """Pool what was recorded. A test row without a prediction is an error."""
-        if self._run is None:
+        if self._recording is None:
             raise ValueError(
                 "Nothing is recorded. Loop over cv.folds(X, y) and call fold.record(...), or let "
                 "cvagg.evaluate(model, X, y, cv=cv) run the loop."
             )
-        recording, about = self._run
-        return CVResult(Record(recording.table(), {}, about))
+        return CVResult(self._recording.record())
 
 
 def _splitter(cv: Any, X: Any, y: Any, groups: Any) -> Any:
     if not isinstance(cv, Integral):
         return check_cv(cv)
     classes = y is not None and as_array(y, "y").ndim == 1 and task_of_values(y) == "classification"
-    truth = read_rows(X, y, task="classification" if classes else "other", groups=groups)
-    return choose_splitter(cv, truth, classifier=classes)
+    rows = read_rows([], X, y, task="classification" if classes else "other", groups=groups)
+    return choose_splitter(cv, rows, classifier=True)

@@ -13,8 +13,8 @@ from ..core.fold_models import FoldModels
 from ..core.predictions import Predictions
 from ..core.task import Outputs
 from .plan import Plan
-from .respond import outputs_of
 from .spec import FoldResult
+from .worker import outputs_of
 
 
 @dataclass(frozen=True, eq=False)

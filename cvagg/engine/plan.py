@@ -15,11 +15,11 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from ..core.columns import count_rows, encode, index_of
+from ..core.columns import encode
 from ..core.design import Folds
 from ..core.limits import MAX_PREDICTIONS, check_limit
 from ..core.predictions import Predictions
-from ..core.rows import Rows, check_aligned
+from ..core.rows import Rows
 from ..core.segments import code_type
 from ..core.splits import (
     Bins,
@@ -31,12 +31,14 @@ from ..core.splits import (
     number_repeats,
     read_positions,
 )
-from ..core.task import Outputs, Task
-from ..core.tasks import read_truth
+from ..core.task import Outputs
 from ..temporal.times import instants
 from ..temporal.walk_forward import WalkForward
 from .guards import check_folds, examined, index_dates
-from .splitters import choose_splitter
+from .inputs import choose_splitter
+
+FEWEST_PROBES, MOST_PROBES = 100, 1000
+PROBED_SHARE = 0.1  # of the predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,83 +58,91 @@ class Plan:
     @cached_property
     def row_design(self) -> pd.DataFrame:
         """Each input row's `group`, and under time folds a number for its `time`."""
-        truth = self.rows
-        columns: dict[str, Any] = {} if truth.group is None else {"group": truth.groups}
+        rows = self.rows
+        columns: dict[str, Any] = {} if rows.group is None else {"group": rows.groups}
         if self.folds.temporal:
-            columns["time"] = instants(truth.time) if truth.time is not None else range(len(truth))
+            columns["time"] = instants(rows.time) if rows.time is not None else range(len(rows))
         return pd.DataFrame(columns)
 
-    def table(self, outputs: Sequence[Outputs | None]) -> Predictions:
-        """Join the outputs of each fold that has any."""
-        done = [fold for fold, output in enumerate(outputs) if output is not None]
-        table = self._all_tested if len(done) == len(outputs) else self._tested(done)
-        parts = [output for output in outputs if output is not None]
-        return table.with_outputs(Outputs.join(parts) if parts else Outputs(table.task))
-
     @cached_property
-    def _all_tested(self) -> Predictions:
-        return self._tested(list(range(len(self.splits))))
+    def design(self) -> Predictions:
+        """The test rows of every fold, with no outputs yet."""
+        return self._design_of(range(len(self.splits)))
 
-    def _tested(self, folds: list[int]) -> Predictions:
+    def table(self, outputs: Mapping[int, Outputs]) -> Predictions:
+        """Join the outputs of some folds. The other folds are left empty."""
+        folds = sorted(outputs)
+        design = self.design if len(folds) == len(self.splits) else self._design_of(folds)
+        return design.with_outputs(Outputs.join([outputs[f] for f in folds])) if folds else design
+
+    def _design_of(self, folds: Sequence[int]) -> Predictions:
         sizes = [len(self.splits[fold].test) for fold in folds]
         fold = np.repeat(np.array(folds, dtype=code_type(len(self.splits))), sizes or 0)
-        rows = np.empty(len(fold), dtype=np.intp)  # filled in place: it may be very large
+        tested = np.empty(len(fold), dtype=np.intp)  # filled in place: it may be very large
         for number, size, stop in zip(folds, sizes, np.cumsum(sizes), strict=True):
-            rows[stop - size : stop] = self.splits[number].test
-        return Predictions.of(self.rows, rows, fold=fold, folds=self.folds)
+            tested[stop - size : stop] = self.splits[number].test
+        return Predictions.of(self.rows, tested, fold=fold, folds=self.folds)
 
+    def with_probes(self) -> "Plan":
+        """Have the last fold's model also predict some rows that it trains on and others test.
 
-def read_rows(
-    X: Any, y: Any, *, task: str | None = None, groups: Any = None, sample_weight: Any = None
-) -> Rows:
-    """Read each input row. The task "other" keeps no truth, as for clustering."""
-    found = Task.read(X, "X") if y is None else read_truth(y, "y", task=task)
-    return Rows.of(*found, index_of(X, y), sample_weight=sample_weight, groups=groups)
+        How far it disagrees with the other folds' models shows how stable the learner is. The rows
+        are drawn evenly over the classes.
+        """
+        *others, last = self.splits
+        if not others or not self.rows.task.is_pooled:
+            return self
+        tested = mask_of(np.concatenate([split.test for split in others]), len(self.rows))
+        probe = np.flatnonzero(tested & mask_of(last.train, len(self.rows)))
+        count = int(np.clip(PROBED_SHARE * self.n_predictions, FEWEST_PROBES, MOST_PROBES))
+        if len(probe) > count:
+            keys = np.random.default_rng(0).standard_exponential(len(probe))
+            if self.rows.task.has_classes:
+                classes = self.rows.truth[probe]
+                keys *= np.bincount(classes)[classes]
+            probe = np.sort(probe[np.argpartition(keys, count)[:count]])
+        return replace(self, splits=[*others, replace(last, probe=probe)]) if len(probe) else self
 
-
-def check_rows(X: Any, y: Any, params: Mapping[str, Any], **per_row: Any) -> None:
-    """Refuse per-row input that is out of step with X, fit parameters included."""
-    n_rows = count_rows(X, "X")
-    columns = {
-        f"params[{name!r}]": value
-        for name, value in params.items()
-        if index_of(value) is not None and len(value) == n_rows
-    }
-    check_aligned(X=X, y=y, **per_row, **columns)
+    def in_sample(self, outputs: Outputs) -> Predictions:
+        """Make a table of the last fold's outputs for its probe rows."""
+        probe, last = self.splits[-1].probe, len(self.splits) - 1
+        assert probe is not None
+        fold = np.full(len(probe), last, dtype=code_type(len(self.splits)))
+        return Predictions.of(self.rows, probe, fold=fold, folds=self.folds, outputs=outputs)
 
 
 def safe_plan(
-    cv: Any, X: Any, y: Any, truth: Rows, split_params: Mapping[str, Any], classifier: bool
+    cv: Any, X: Any, y: Any, rows: Rows, split_params: Mapping[str, Any], classifier: bool
 ) -> Plan:
     """Plan folds that keep groups whole and leak nothing, or refuse."""
-    if truth.group is None and (groups := split_params.get("groups")) is not None:
+    if rows.group is None and (groups := split_params.get("groups")) is not None:
         encode(groups, "groups")  # groups that could not be read must not be ignored
-    splitter = choose_splitter(cv, truth, classifier=classifier)
+    splitter = choose_splitter(cv, rows, classifier=classifier)
     with warnings.catch_warnings():
         # Whether groups stay whole is checked below, on the splits themselves.
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        plan = make_plan(splitter, draw(splitter, X, y, truth, split_params), X, truth)
+        plan = make_plan(splitter, draw(splitter, X, y, rows, split_params), X, rows)
     check_folds(plan)
     return plan
 
 
 def draw(
-    splitter: Any, X: Any, y: Any, truth: Rows, params: Mapping[str, Any]
+    splitter: Any, X: Any, y: Any, rows: Rows, params: Mapping[str, Any]
 ) -> Iterable[tuple[Any, Any]]:
     """Ask the splitter for its pairs of train and test rows, once the first is wanted."""
-    if type(splitter) in (StratifiedKFold, RepeatedStratifiedKFold) and truth.task.has_classes:
-        y = truth.truth  # the same folds, without sorting text
+    if type(splitter) in (StratifiedKFold, RepeatedStratifiedKFold) and rows.task.has_classes:
+        y = rows.truth  # the same folds, without sorting text
     yield from splitter.split(X, y, **params)
 
 
-def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Rows) -> Plan:
+def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Rows) -> Plan:
     """Store the splits, and describe them."""
-    n_rows, task = len(truth), truth.task
+    n_rows, task = len(rows), rows.task
     _check_size(n_rows * getattr(splitter, "n_repeats", 1))  # before a single split is drawn
     timeline = splitter.timeline(X) if hasattr(splitter, "timeline") else None
     if timeline and type(splitter) is WalkForward:
         pairs = timeline.splits()  # the same, without reading the times again
-    dates = timeline.time if timeline else truth.time
+    dates = timeline.time if timeline else rows.time
     if dates is None:
         dates = index_dates(X)
     clock = None if dates is None else instants(dates)
@@ -149,7 +159,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Ro
         splits.append(Split.of(train, test, n_rows, by_time, store))
         layout.append([bins.percent(train), bins.percent(test)])
         if task.has_classes:
-            seen = mask_of(truth.truth[train], len(task.labels))
+            seen = mask_of(rows.truth[train], len(task.labels))
             if not seen.all():
                 unseen[fold] = task.labels[~seen]
         if len(train) and len(test):
@@ -172,10 +182,10 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, truth: Ro
         first_trained=_first_trained(splits) if temporal else None,
         notes=timeline.notes if timeline else (),
     )
-    truth = replace(
-        truth, time=pd.Index(dates, copy=True) if temporal and dates is not None else None
+    rows = replace(
+        rows, time=pd.Index(dates, copy=True) if temporal and dates is not None else None
     )
-    return examined(Plan(truth, splits, folds, splitter), X, dates, bool(shuffles))
+    return examined(Plan(rows, splits, folds, splitter), X, dates, bool(shuffles))
 
 
 def _check_size(n_predictions: int) -> None:

@@ -1,21 +1,21 @@
 """What a worker is given, and what it sends back."""
 
-from collections.abc import Callable, Mapping, Sequence, Sized
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from numbers import Number
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sized
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.sklearn_private import take_rows
 from ..core.splits import Split
 from ..core.task import Outputs
 from .chosen import Choice
+
+if TYPE_CHECKING:
+    from .scorers import Scorer
 
 # The rows to fit on, the rows to test, and all or some training rows as input to predict.
 Part = Literal["fit", "test", "train", "probe"]
@@ -36,57 +36,16 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
-    """A scorer that runs in the worker, on the fold's model."""
-
-    call: Any
-    params: Mapping[str, Any] = field(default_factory=dict)
-    may_give_several: bool = True  # a dict of scores, whose keys then replace its own name
-
-    @property
-    def needs_model(self) -> bool:
-        """Whether the scorer may depend on more than the model's predictions."""
-        return True
-
-    def score(self, tested: "Tested") -> Any:
-        """Score some rows of a fold."""
-        return self.apply(tested.model, tested.inputs(tested.part), tested)
-
-    def apply(self, model: Any, X: Any, tested: "Tested") -> Any:
-        """Call the scorer with the rows' truth and their share of the parameters."""
-        y = tested.data.y(tested.part)
-        params = take_params(self.params, tested.rows, len(tested.data.spec.rows))
-        return self.call(model, X, **params) if y is None else self.call(model, X, y, **params)
-
-    def numbers(self, name: str, given: Any) -> dict[str, Any]:
-        """Name what the scorer gave, and refuse what is no number."""
-        if isinstance(given, float):
-            return {name: given}
-        several = self.may_give_several and isinstance(given, dict)
-        scores = dict(given) if several else {name: given}
-        for key, value in scores.items():
-            if hasattr(value, "item") and np.size(value) == 1:
-                scores[key] = value.item()
-            if not isinstance(scores[key], Number):
-                which = self.call if self.may_give_several and not several else key
-                raise ValueError(
-                    f"scoring must return a number, got {value} ({type(value)}) instead. "
-                    f"(scorer={which})"
-                )
-        return scores
-
-
-@dataclass(frozen=True, eq=False)
 class FitSpec:
     """All that the folds of one call have in common."""
 
     X: Any
     y: Any
     rows: Rows
-    fit_params: Mapping[str, Any]
-    needed: tuple[tuple[str, ...], ...]  # from each, the first method that the model has
+    fit_params: Mapping[str, Any] = field(default_factory=dict)  # of all models: see `Scheduler`
+    needed: tuple[tuple[str, ...], ...] = ()  # from each, the first method that the model has
     optional: tuple[str, ...] = ()  # methods to call too, where the model has them
-    scorers: Mapping[str, Scorer] = field(default_factory=dict)
+    scorers: Mapping[str, "Scorer"] = field(default_factory=dict)
     anomaly: int | None = None  # the class that an outlier detector means by -1
     error_score: Any = "raise"
     # Told of each failure where it happens, so that an entry point can end the run by raising.
@@ -104,7 +63,8 @@ class FoldResult:
     """What one candidate gave on one fold."""
 
     outputs: Outputs | None = None
-    # By scorer, its scores by name. A scorer that failed is absent.
+    # By scorer, its scores by name. A scorer that failed is absent. One whose score is left to
+    # the table has an empty dict, which `Run.table` fills.
     test_scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     train_scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     fit_time: float = 0.0
@@ -120,17 +80,7 @@ class FoldResult:
         return self.failures[0].message if self.failures and self.outputs is None else None
 
 
-def gather_scores(
-    results: Sequence[FoldResult], spec: FitSpec, part: Part
-) -> dict[str, tuple[str, np.ndarray]]:
-    """Return, by score, its scorer's name and its values. A failure has `error_score`."""
-    scores = {}
-    for scorer in spec.scorers:
-        given = [(r.test_scores if part == "test" else r.train_scores).get(scorer) for r in results]
-        for name in next(filter(None, given), [scorer]):
-            values = [(own or {}).get(name, spec.error_score) for own in given]
-            scores[name] = scorer, np.array(values)
-    return scores
+Cells = Mapping[int, FoldResult]  # one model's results, by fold
 
 
 class FoldData:
@@ -167,33 +117,6 @@ class FoldData:
         if X.shape[0] != X.shape[1]:
             raise ValueError("X should be a square kernel matrix")
         return lambda part: take_rows(self.X(part), self._train, axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class Tested:
-    """A fitted model, and what it answered for a part of its fold."""
-
-    model: Any
-    inputs: Inputs
-    data: FoldData
-    part: Part
-    responses: Mapping[str, Any]  # by method, as they came
-    outputs: Outputs | None
-
-    @property
-    def rows(self) -> np.ndarray:
-        """The positions of the rows."""
-        return self.data.rows(self.part)
-
-    @cached_property
-    def table(self) -> Predictions:
-        """The rows' predictions."""
-        return Predictions.of(self.data.spec.rows, self.rows, outputs=self.outputs)
-
-    @cached_property
-    def unweighted(self) -> Predictions:
-        """The same, for a scorer that was not given the weights."""
-        return self.table if self.table.weight is None else replace(self.table, weight=None)
 
 
 def take_params(params: Mapping[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:

@@ -1,16 +1,29 @@
-"""Fit one model on one fold, predict and score. What fails comes back as data."""
+"""Fit one model on one fold, read its answers and score them. What fails comes back as data."""
 
+import copy
 import traceback
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cache
 from time import perf_counter
 from typing import Any
 
-from ..core.task import Outputs
+import numpy as np
+from sklearn.base import is_outlier_detector
+from sklearn.pipeline import Pipeline
+
+from ..core.columns import count_rows, read_numbers
+from ..core.rows import Rows
+from ..core.task import SCORE_METHODS, Outputs, Task
+from ..core.tasks import Classes, label_chances
 from .chosen import chosen_params
+from .estimators import Role, is_passthrough, parts_of
 from .guards import fit_model
-from .probes import probe
-from .respond import bind, respond
-from .spec import Failure, FoldData, FoldResult, Inputs, Part, Stage, Tested
+from .inputs import anomaly_code
+from .scorers import Tested
+from .spec import Failure, FitSpec, FoldData, FoldResult, Inputs, Part, Stage
+
+ROUNDING = 1e-6
 
 
 def fit(model: Any, X: Any, data: FoldData, params: Mapping[str, str]) -> float:
@@ -58,7 +71,7 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
         failures=tuple(failures),
         model=model if spec.keep_models else None,
         chosen=chosen_params(model),
-        probed=None if data.probe is None or failures else probe(model, inputs, data),
+        probed=_probe(model, inputs, data, outputs) if outputs and not failures else None,
     )
 
 
@@ -66,20 +79,35 @@ def _test(
     model: Any, inputs: Inputs, data: FoldData, part: Part, failures: list[Failure]
 ) -> tuple[Outputs | None, dict[str, dict[str, Any]]]:
     """Return a part's outputs and scores, and add to the failures."""
-    responses = respond(model, inputs, part, data.spec)
-    outputs, errors = bind(model, responses, len(data.rows(part)), data.spec)
+    responses = _respond(model, inputs, part, data.spec)
+    outputs, errors = _read(model, responses, len(data.rows(part)), data.spec)
     failures += [_failure(stage, error, model, data) for stage, error in errors]
     answered = all(stage == "read" for stage, _ in errors)
     tested = Tested(model, inputs, data, part, responses, outputs if answered else None)
-    scores = {}
+    scores: dict[str, dict[str, Any]] = {}
     for name, scorer in data.spec.scorers.items():
+        if scorer.can_wait(tested):
+            scores[name] = {}
+            continue
         try:
-            given = scorer.score(tested)
+            value = scorer.score(tested)
         except Exception as error:
             failures.append(_failure("score", error, model, data))
         else:
-            scores[name] = scorer.numbers(name, given)
+            scores[name] = scorer.by_name(value)
     return tested.outputs, scores
+
+
+def _probe(model: Any, inputs: Inputs, data: FoldData, outputs: Outputs) -> Outputs | None:
+    """Predict the split's probe rows in one call. A model that cannot only loses the evidence."""
+    smooth = ["predict"] if outputs.task.is_regression else SCORE_METHODS
+    methods = [method for method in smooth if method in outputs.values]
+    if data.probe is None or not methods:
+        return None
+    try:
+        return outputs_of(model, inputs("probe"), methods[:1], data.spec.rows)
+    except Exception:
+        return None
 
 
 def _failure(stage: Stage, error: Exception, model: Any, data: FoldData) -> Failure:
@@ -89,3 +117,125 @@ def _failure(stage: Stage, error: Exception, model: Any, data: FoldData) -> Fail
     if data.spec.on_failure:
         data.spec.on_failure(failure, error)
     return failure
+
+
+def outputs_of(model: Any, X: Any, methods: Sequence[str], rows: Rows) -> Outputs:
+    """Call some methods on any X, and read the answers for the rows' task, as a fold does."""
+    needed = tuple((method,) for method in methods)
+    spec = FitSpec(X, None, rows, needed=needed, anomaly=anomaly_code([model], rows.task))
+    responses = _respond(model, lambda part: X, "test", spec)
+    outputs, errors = _read(model, responses, count_rows(X, "X"), spec)
+    for _, error in errors:
+        raise error
+    return outputs
+
+
+def through(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
+    """Return inputs that have passed through fitted steps: once, however often they are read."""
+
+    @cache
+    def transformed(part: Part) -> Any:
+        if part == "fit":
+            return fitted_on
+        X = inputs(part)
+        for step in steps:
+            X = X if is_passthrough(step) else step.transform(X)
+        return X
+
+    return lambda part: copy.deepcopy(transformed(part))
+
+
+def _respond(model: Any, inputs: Inputs, part: Part, spec: FitSpec) -> dict[str, Any]:
+    """Call each wanted method once. A method that raises has its exception for a response."""
+    groups = [*dict.fromkeys(spec.needed), *((method,) for method in spec.optional)]
+    if spec.anomaly is not None:
+        groups.append(("predict",))  # which shows what way round a detector's scores are
+    found = (next((m for m in group if hasattr(model, m)), None) for group in groups)
+    methods = [method for method in dict.fromkeys(found) if method]
+    if len(methods) > 1 and type(model) is Pipeline:
+        *steps, model = (step for _, step in model.steps)
+        inputs = through(steps, inputs)
+    responses = {}
+    for method in methods:
+        try:
+            responses[method] = getattr(model, method)(inputs(part))
+        except Exception as error:
+            responses[method] = error
+    return responses
+
+
+def _read(
+    model: Any, responses: Mapping[str, Any], n_rows: int, spec: FitSpec
+) -> tuple[Outputs, list[tuple[Stage, Exception]]]:
+    """Check and encode responses. Return those that could be, and the needed ones' errors."""
+    outputs, needed = Outputs(spec.rows.task), set()
+    errors: list[tuple[Stage, Exception]] = []
+    for group in dict.fromkeys(spec.needed):
+        if method := next((method for method in group if method in responses), None):
+            needed.add(method)
+        else:
+            lacks = f"has none of the following attributes: {', '.join(group)}."
+            errors.append(("lookup", AttributeError(f"{model.__class__.__name__} {lacks}")))
+    if spec.anomaly is not None and is_outlier_detector(model):
+        responses = _as_classes(responses, outputs.task, spec.anomaly)
+    for method in filter(responses.__contains__, spec.rows.task.outputs):
+        response = responses[method]
+        try:
+            if isinstance(response, Exception):
+                raise response
+            if method == "predict":
+                shape = (n_rows, *spec.rows.truth.shape[1:])
+                outputs = outputs.task.read_predicted(response, shape)
+            else:
+                outputs = _with_scores(outputs, model, method, response, n_rows)
+        except Exception as error:
+            if method in needed:
+                errors.append(("predict" if error is response else "read", error))
+            elif method != "predict":
+                warnings.warn(f"The result has no {method} scores: {error}", stacklevel=2)
+    return outputs, errors
+
+
+def _as_classes(responses: Mapping[str, Any], task: Task, anomaly: int) -> Mapping[str, Any]:
+    """Restate a detector's answers: -1 is an anomaly, and a higher score is more normal."""
+    marks = responses.get("predict")
+    if not (isinstance(marks, np.ndarray) and np.isin(marks, (-1, 1)).all()):
+        return responses  # a detector of another library, which answers as a classifier does
+    restated = {**responses, "predict": task.labels[np.where(marks == -1, anomaly, 1 - anomaly)]}
+    if anomaly == 1 and isinstance(margin := responses.get("decision_function"), np.ndarray):
+        restated["decision_function"] = -margin
+    return restated
+
+
+def _with_scores(outputs: Outputs, model: Any, method: str, raw: Any, n_rows: int) -> Outputs:
+    """Add probabilities or margins, whose columns are the classes that the model saw."""
+    task, is_margin = outputs.task, method == "decision_function"
+    if task.is_multilabel and isinstance(raw, list):  # a matrix for each label
+        raw = label_chances(raw, model.classes_)
+    scores = read_numbers(raw, f"The output of {method}", infinite_ok=is_margin)
+    if not is_margin and scores.size and max(-scores.min(), scores.max() - 1) > ROUNDING:
+        raise ValueError(f"{method} gave values outside 0 to 1, which are no probabilities.")
+    seen = task
+    if task.has_classes and (hasattr(model, "classes_") or scores.ndim == 2):
+        seen = Classes(np.asarray(model.classes_))
+        outputs = outputs.under(task.including(seen.labels))
+    n_columns = len(seen.labels)
+    if n_columns == 1:  # a model that saw one class has nothing to weigh it against
+        scores = np.full((n_rows, 1), np.nan if is_margin else 1, dtype=scores.dtype)
+    elif is_margin and n_columns > 2 and _compares_pairs(model):
+        raise ValueError("its columns are pairs of classes. Set decision_function_shape='ovr'.")
+    if scores.shape != (n_rows, n_columns) and (scores.shape, n_columns) != ((n_rows,), 2):
+        raise ValueError(f"{method} gave shape {scores.shape} for {n_columns} classes.")
+    if seen is not outputs.task:
+        scores = outputs.task.restated(method, scores, seen.labels)
+    return outputs.with_values(method, scores)
+
+
+def _compares_pairs(model: Any) -> bool:
+    """Whether the fitted model that answers `decision_function` gives a column for each pair."""
+    return any(
+        getattr(part, "decision_function_shape", None) == "ovo"
+        and len(getattr(part, "classes_", ())) > 2
+        for part, role, *_ in parts_of(model, fitted=True, frozen=True)
+        if role <= Role.MEMBER
+    )

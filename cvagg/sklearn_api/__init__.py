@@ -1,1 +1,231 @@
-"""The drop-ins and the searches, which follow scikit-learn's interface."""
+"""What the drop-ins and the searches share: scikit-learn's arguments, failures and reports."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from joblib.logger import short_format_time
+from sklearn.base import ClassifierMixin, RegressorMixin, is_outlier_detector
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import process_routing
+
+from ..core.columns import read_weights, show
+from ..core.findings import Finding
+from ..core.rows import Rows
+from ..core.sklearn_private import calls_score_method, members_of, private, scorer_parts
+from ..engine.estimators import is_search, search_space
+from ..engine.inputs import read_rows, routing_enabled
+from ..engine.plan import Plan
+from ..engine.run import Run
+from ..engine.scorers import Scorer, gather_scores
+from ..engine.spec import Failure, FitSpec, FoldResult
+from ..metrics.scoring import Scoring
+from ..metrics.sklearn_scorers import scorer_positive, without_idle_positive
+
+CLASSIFIERS = (ClassifierMixin, DummyClassifier, KNeighborsClassifier, RadiusNeighborsClassifier)
+PLAIN_SCORES = {
+    **{kind.score: "accuracy" for kind in CLASSIFIERS},
+    **{kind.score: "r2" for kind in (RegressorMixin, DummyRegressor)},
+}
+
+
+class Objections(list[Finding]):
+    """What `evaluate` would have refused in input that scikit-learn takes."""
+
+    @contextmanager
+    def noted(self, code: str) -> Iterator[None]:
+        """Note a refusal, and go on."""
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            message, _, advice = str(error).partition(". ")
+            self.append(Finding(code, f"{message.rstrip('.')}.", {}, advice))
+
+    def onto(self, plan: Plan) -> Plan:
+        """Return a plan whose results carry the findings."""
+        return replace(plan, folds=replace(plan.folds, findings=(*self, *plan.folds.findings)))
+
+    def warn(self) -> None:
+        """Give each finding as a warning, to whoever called the entry point."""
+        for finding in self:
+            text = f"cvagg.evaluate would refuse this input. {finding.message} {finding.advice}"
+            warnings.warn(text.strip(), stacklevel=4)
+
+
+def read_rows_leniently(
+    models: Sequence[Any], X: Any, y: Any, scoring: Any, groups: Any, objections: Objections
+) -> Rows:
+    """Read the rows. A truth that cannot be read still has fold scores, but nothing to pool."""
+    with objections.noted("unreadable-truth"):
+        with suppress(ValueError):  # groups are the splitter's to refuse
+            return read_rows(models, X, y, scoring=scoring, groups=groups)
+        return read_rows(models, X, y, scoring=scoring)
+    return read_rows([], X, None)
+
+
+def with_scorer(
+    spec: FitSpec,
+    models: Sequence[Any],
+    scorer: Any,
+    params: dict[str, Any],
+    objections: Objections,
+    native: Mapping[str, Any],
+) -> tuple[FitSpec, Scoring]:
+    """Add scikit-learn's scorer and its `params` to a spec, and find the metrics that equal it.
+
+    Of its scores, those in `native` are read as `evaluate` reads them.
+    """
+    rows, members = spec.rows, _members(scorer, params)
+    calls = {name: _plainest(*member, models) for name, member in members.items()}
+    weights = next((p["sample_weight"] for _, p in members.values() if "sample_weight" in p), None)
+    with suppress(ValueError):  # the scorers refuse such weights in their own words
+        if (weight := read_weights(weights)) is not None and len(weight) == len(rows):
+            rows = replace(rows, weight=weight)
+    bind = not all(isinstance(item, str) for item in native.values())
+    scoring = Scoring.resolve({**calls, **native}, rows.task, weighted=False, bind=bind)
+    scorers, is_alone = {}, members_of(scorer) is None
+    for name, (_, metadata) in members.items():
+        # Other metadata is for the scorer itself to read.
+        has_metric = name in scoring.metrics and all(
+            key == "sample_weight" and value is weights and rows.weight is not None
+            for key, value in metadata.items()
+        )
+        scorers[name] = Scorer(
+            name, calls[name], metadata, scoring if has_metric else None, is_alone
+        )
+    needed = (
+        *(member.parts.methods for member in scorers.values() if member.parts),
+        *(metric.methods for name, metric in scoring.metrics.items() if name in native),
+    )
+    # With its predictions, a `score` method may yet prove to be a metric that can be pooled.
+    unproven = rows.task.is_pooled and any(map(calls_score_method, calls.values()))
+    spec = replace(
+        spec,
+        rows=_with_positive(rows, list(calls.values()), objections),
+        needed=needed,
+        optional=("predict",) if unproven else (),
+        scorers=scorers,
+        on_failure=partial(_stop_as_sklearn_does, spec.error_score, len(scorers)),
+    )
+    return spec, scoring
+
+
+def _members(scorer: Any, params: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Return each named scorer with the params meant for it. A single one is named "score"."""
+    if (members := members_of(scorer)) is None:
+        return {"score": (scorer, params)}
+    if params and routing_enabled():
+        routed = process_routing(scorer, "score", **params)
+        return {name: (member, routed[name].score) for name, member in members.items()}
+    return {
+        name: (member, params if params and private(member, "_accept_sample_weight")() else {})
+        for name, member in members.items()
+    }
+
+
+def _plainest(scorer: Any, params: dict[str, Any], models: Sequence[Any]) -> Any:
+    """Swap a `score` method for the named scorer that it equals."""
+    if not calls_score_method(scorer) or set(params) - {"sample_weight"}:
+        return without_idle_positive(scorer)
+    names = {_name_of_score(model) for model in models}
+    return get_scorer(names.pop()) if len(names) == 1 and None not in names else scorer
+
+
+def _name_of_score(model: Any) -> str | None:
+    """Return the name of the scorer that a model's `score` method equals, if that is known."""
+    owner = next((kind for kind in type(model).__mro__ if "score" in vars(kind)), object)
+    if isinstance(model, Pipeline) and owner.__module__.endswith("learn.pipeline"):
+        return _name_of_score(model.steps[-1][1])  # scikit-learn's or imbalanced-learn's
+    if not (is_search(model) and owner.__module__.startswith("sklearn.")):
+        return PLAIN_SCORES.get(vars(owner).get("score"))
+    if getattr(model, "pos_label", None) is not None or is_outlier_detector(model):
+        return None  # a pooled search then gives the names its own meaning
+    if model.scoring is not None:
+        return model.scoring if model.scoring in get_scorer_names() else None
+    settings = model.estimator.get_params()
+    varied = [name for name, _ in search_space(model)]
+    swaps_model = any(name == "steps" or hasattr(settings.get(name), "score") for name in varied)
+    return None if swaps_model else _name_of_score(model.estimator)
+
+
+def _with_positive(rows: Rows, calls: list[Any], objections: Objections) -> Rows:
+    """Take the positive class from the first scorer that has one."""
+    call = next((call for call in calls if scorer_positive(call) is not None), None)
+    if not rows.task.is_binary or call is None:
+        return rows
+    label, parts = scorer_positive(call), scorer_parts(call)
+    if parts and "pos_label" not in parts.kwargs and rows.task.positive is None:
+        message = (
+            f"The labels are {show(rows.task.labels)}, and the scoring takes {label!r} for the "
+            "positive class."
+        )
+        advice = "Name it: make_scorer(..., pos_label=...), or evaluate(pos_label=...)."
+        objections.append(Finding("assumed-positive-class", message, {}, advice))
+    with suppress(ValueError):
+        return rows.with_positive(label)
+    return rows
+
+
+def _stop_as_sklearn_does(
+    error_score: Any, n_scorers: int, failure: Failure, error: Exception
+) -> None:
+    """Raise the errors that end a run. A response that fails is for its scorer to report."""
+    if failure.stage in ("fit", "score") and error_score == "raise":
+        raise error
+    if failure.stage == "lookup" and n_scorers > 1:
+        raise error
+
+
+@dataclass(eq=False, kw_only=True)
+class ReportedRun(Run):
+    """A run that warns of failures and prints its progress as scikit-learn does."""
+
+    verbose: int
+    candidates: Sequence[Mapping[str, Any]] = ()  # the settings of a search's models
+
+    def _fit_cells(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
+        for number, fold in super()._fit_cells(numbers, folds):
+            for failure in self.cells[number][fold].failures:
+                if failure.stage == "score":
+                    warnings.warn(
+                        "Scoring failed. The score on this train-test partition for these "
+                        f"parameters will be set to {self.spec.error_score}. Details: \n"
+                        f"{failure.traceback}",
+                        stacklevel=2,
+                    )
+            if self.verbose > 1:
+                print(self._line(number, fold))
+            yield number, fold
+
+    def _line(self, number: int, fold: int) -> str:
+        cell, start, text = self.cells[number][fold], "[CV] END ", ""
+        if self.candidates and (settings := sorted(self.candidates[number].items())):
+            text = ", ".join(f"{name}={value}" for name, value in settings) + ";"
+        if self.verbose > 2:
+            start = f"[CV {fold + 1}/{len(self.folds)}] END " if self.candidates else start
+            self.table({fold: cell})  # which completes its scores
+            text += "".join(self._scores_in_words(cell))
+        text += f" total time={short_format_time(cell.fit_time + cell.score_time)}"
+        return start + text.rjust(80 - len(start), ".")
+
+    def _scores_in_words(self, cell: FoldResult) -> Iterator[str]:
+        trains = gather_scores([cell], self.spec, "train") if self.spec.train_scores else {}
+        for name, (scorer, (test,)) in sorted(gather_scores([cell], self.spec).items()):
+            train = f"train={trains[name][1][0]:.3f}, " if name in trains else ""
+            if not (scorer.may_give_several and name == "score"):
+                yield f" {name}: ({train}test={test:.3f})"
+            else:
+                yield f", score=({train}test={test:.3f})" if train else f", score={test:.3f}"
+
+    def report_failed_fits(self, cells: Sequence[FoldResult]) -> None:
+        """Warn that some fits failed, or raise if all did."""
+        traces = [next((f.traceback for f in c.failures if f.stage == "fit"), None) for c in cells]
+        if any(traces):
+            report = private("model_selection._validation", "_warn_or_raise_about_fit_failures")
+            report([{"fit_error": trace} for trace in traces], self.spec.error_score)

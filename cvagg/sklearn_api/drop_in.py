@@ -1,35 +1,30 @@
 """`cross_val_score` and `cross_validate`, as scikit-learn has them, plus pooled values."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier, is_outlier_detector
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from ..core.columns import show
-from ..core.provenance import provenance
 from ..core.sklearn_private import private, validate_like
 from ..core.task import Task
 from ..core.types import CV, Estimator, MetricLike, PerRow, ScoringLike
 from ..engine.guards import design_params, reads_design, tolerated_leaks
+from ..engine.inputs import check_rows, routing_enabled, unwrap
 from ..engine.parallel import ParallelOptions
-from ..engine.plan import check_rows, draw, make_plan
-from ..engine.routing import route
-from ..engine.scheduler import run, tabulate
-from ..engine.spec import gather_scores
-from ..engine.splitters import unwrap
-from ..metrics.record import Record
+from ..engine.plan import draw, make_plan
+from ..engine.scorers import gather_scores
+from ..engine.spec import FitSpec
+from ..evaluation import reuse_folds
 from ..result import CVResult, record_of
-from ..result.reuse import reuse_folds
-from .arguments import Objections, make_spec, read_truth_leniently
-from .failures import report_failed_fits, report_fold
-from .fold_scores import with_pending_scores
-from .pooling import pooled_metrics
+from . import Objections, ReportedRun, read_rows_leniently, with_scorer
 
 
 class FoldScores(np.ndarray):
@@ -165,9 +160,9 @@ def cross_val_score(
     (0.952, 0.868)
     """
     arguments = dict(locals())
-    _validate(model_selection.cross_val_score, arguments)
+    _check_arguments(model_selection.cross_val_score, arguments)
     arguments["scoring"] = {"score": check_scoring(estimator, scoring=scoring)}
-    validation = _run(**arguments)
+    validation = _cross_validate(**arguments)
     return _with_result(validation["test_score"], validation.result)
 
 
@@ -220,11 +215,12 @@ def cross_validate(
     >>> round(scores.pooled["recall"], 3)
     0.969
     """
-    _validate(model_selection.cross_validate, arguments := dict(locals()))
-    return _run(**arguments)
+    arguments = dict(locals())
+    _check_arguments(model_selection.cross_validate, arguments)
+    return _cross_validate(**arguments)
 
 
-def _run(
+def _cross_validate(
     estimator: Estimator,
     X: Any,
     y: Any,
@@ -243,72 +239,80 @@ def _run(
 ) -> Validation:
     if groups is not None:
         private("model_selection._validation", "_check_groups_routing_disabled")(groups)
-    (X, y), params, objections = indexable(X, y), params or {}, Objections()
-    cv, carried = reuse_folds(cv, X, y, None)
+    X, y = indexable(X, y)
+    params, objections = params or {}, Objections()
+    cv, earlier_groups = reuse_folds(cv, X, y, None)
     splitter = check_cv(cv, y, classifier=is_classifier(estimator))
     scorer = check_scoring(estimator, scoring=scoring)
-    routed = route(params, groups, splitter, estimator, scorer)
-    given = routed.split.get("groups")
-    units = carried if given is None else given
-    truth = read_truth_leniently([estimator], X, y, scoring, units, objections)
-    spec, resolved = make_spec(
-        [estimator],
+    split_params, fit_params, score_params = _route(params, groups, splitter, estimator, scorer)
+    units = earlier_groups if split_params.get("groups") is None else split_params["groups"]
+    spec = FitSpec(
         X,
         y,
-        truth,
-        scorer,
-        routed,
-        objections,
-        own={},
-        may_wait=verbose < 3,  # which prints each score as its fold ends
+        read_rows_leniently([estimator], X, y, scoring, units, objections),
         error_score=error_score,
         train_scores=return_train_score,
         keep_models=return_estimator,
     )
-    pairs = draw(splitter, X, y, spec.rows, routed.split)
+    spec, resolved = with_scorer(spec, [estimator], scorer, score_params, objections, native={})
+    pairs = draw(splitter, X, y, spec.rows, split_params)
     pairs = list(pairs) if return_indices else pairs
     plan = make_plan(unwrap(splitter), pairs, X, spec.rows)
-    objections.findings += tolerated_leaks(estimator, params, plan)
+    objections += tolerated_leaks(estimator, params, plan)
     with objections.noted("paired-by-position"):
         check_rows(X, y, params, groups=groups)
     with objections.noted("detector-labels"):
-        _check_detector(estimator, truth.task)
-    plan = objections.onto(plan)
+        _check_detector(estimator, spec.rows.task)
     if reads_design(estimator):  # any other model is fitted just as scikit-learn fits it
-        spec = replace(spec, fit_params=design_params(estimator, plan, spec.fit_params))
+        fit_params = design_params(estimator, plan, fit_params)
 
-    ((_, results),) = run(
-        [estimator],
-        plan,
-        spec,
-        ParallelOptions(n_jobs, verbose, pre_dispatch),
-        on_fold=lambda number, fold, result: report_fold(result, spec, verbose),
-    )
-    report_failed_fits(results, spec)
-    objections.warn(stacklevel=4)
-    table = tabulate(plan, spec, results)
-    results = with_pending_scores(results, plan, spec, table)
-
+    run = ReportedRun([estimator], objections.onto(plan), spec, resolved, verbose=verbose)
+    with run.fitting([fit_params], ParallelOptions(n_jobs, verbose, pre_dispatch)):
+        ((_, by_fold),) = run.fit_each()
+    cells = list(by_fold.values())
+    run.report_failed_fits(cells)
+    objections.warn()
     validation = Validation(
-        fit_time=np.array([result.fit_time for result in results]),
-        score_time=np.array([result.score_time for result in results]),
+        fit_time=np.array([cell.fit_time for cell in cells]),
+        score_time=np.array([cell.score_time for cell in cells]),
     )
+    validation.result = CVResult(run.record(0, by_fold))
     if return_estimator:
-        validation["estimator"] = [result.model for result in results]
+        validation["estimator"] = [cell.model for cell in cells]
     if return_indices:
         validation["indices"] = dict(zip(["train", "test"], zip(*pairs, strict=True), strict=True))
-    train_scores = gather_scores(results, spec, "train") if return_train_score else {}
-    for name, (_, values) in gather_scores(results, spec, "test").items():
+    train_scores = gather_scores(cells, spec, "train") if return_train_score else {}
+    for name, (_, values) in gather_scores(cells, spec).items():
         validation[f"test_{name}"] = values
         if return_train_score:
             validation[f"train_{name}"] = train_scores[name][1]
-    metrics = pooled_metrics(table, spec, resolved, results)
-    about = provenance(estimator=estimator, splitter=plan.splitter, chosen=table.folds.params)
-    validation.result = CVResult(Record(table, metrics, about))
     return validation
 
 
-def _validate(function: Any, arguments: dict[str, Any]) -> None:
+def _route(
+    params: dict[str, Any], groups: Any, splitter: Any, estimator: Any, scorer: Any
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """Return the arguments of `split`, `fit` and the scorer: by request, if routing is on."""
+    if not routing_enabled():
+        return {"groups": groups}, params, {}
+    consumers = {
+        "split": {"splitter": splitter},
+        "fit": {"estimator": estimator},
+        "score": {"scorer": scorer},
+    }
+    router = MetadataRouter(owner="cross_validate")
+    for method, consumer in consumers.items():
+        router.add(method_mapping=MethodMapping().add(caller="fit", callee=method), **consumer)
+    try:
+        routed = process_routing(router, "fit", **params)
+    except UnsetMetadataPassedError as error:
+        # The router speaks of a method `fit`, which a function does not have.
+        error.args = (str(error).replace("cross_validate.fit", "cross_validate"),)
+        raise
+    return routed.splitter.split, routed.estimator.fit, routed.scorer.score
+
+
+def _check_arguments(function: Any, arguments: dict[str, Any]) -> None:
     """Check the arguments as scikit-learn's function does, but let `cv` be a result."""
     reused = isinstance(arguments["cv"], CVResult)
     try:

@@ -1,6 +1,7 @@
 """Drop a search's candidates as soon as the rows so far rule them out."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.constants import golden
@@ -8,123 +9,106 @@ from scipy.special import ndtr, stdtrit
 
 from ..core.design import Folds
 from ..core.predictions import Predictions
-from ..core.task import Outputs
-from ..engine.plan import Plan
-from ..engine.scheduler import Finished, Round
-from ..engine.spec import FitSpec, FoldResult
+from ..engine.run import Run
+from ..engine.spec import Cells
 from ..inference.differences import paired_test
 from ..inference.uncertainty import FEWEST_UNITS, Uncertainty, uncertainty_of
 from ..metrics.assessment import assess, fold_scores, headline
 from ..metrics.headline import basis
 from ..metrics.kinds import Metric, Recorded
 from ..metrics.replay import Replayed
-from ..metrics.scoring import Scoring
-from .pooling import pool_results, skips_hard_folds
+from .leaderboard import skips_hard_folds
 
 MARGIN = 1.75  # the standard errors by which a candidate must trail the leader to be dropped
 MOST_ROUNDS = 10  # each is another chance to drop the best candidate by bad luck
 
 
 class Race:
-    """Runs the survivors on a few more folds in each round, and judges them by one score."""
+    """Fits the survivors on a few more folds in each round, and judges them by one score."""
 
-    def __init__(self, plan: Plan, spec: FitSpec, scoring: Scoring, name: str, size: int) -> None:
-        self._plan, self._spec, self._scoring, self._name = plan, spec, scoring, name
-        self._whole = plan.table([Outputs(plan.rows.task)] * len(plan.splits))
-        self._finished: Finished = {}
-        self._entrants = list(range(size))  # that have not failed
-        self._start()
+    def __init__(self, run: Run, name: str) -> None:
+        self._run, self._name = run, name
+        self._rounds = _rounds(run.plan.folds)
+        self._failed: set[int] = set()
+        self._leaders: dict[int, int] = {}  # for each fold, who led before it was run
+        self.dropped: dict[int, float] = {}  # each candidate's merit when it was dropped
 
-    def _start(self) -> None:
-        self._rounds = _rounds(self._plan.folds)
-        self._survivors, self._done = list(self._entrants), list[int]()
-        self._backed: dict[int, int] = {}  # for each fold, who led before it was run
-        self.merit_when_dropped: dict[int, float] = {}
-
-    def next_round(self, finished: Finished) -> Round | None:
-        """Drop whom the finished folds rule out, and name the cells to run next."""
-        self._finished, leaders = finished, set(self._backed.values())
-        sound = self._drop_failed([n for n in self._survivors if self._rounds or n in leaders])
-        if leaders.difference(self._entrants):
-            # Those that it beat may yet win, so race again without it. No cell is run twice.
-            self._start()
-            sound = {}
-        if not self._rounds:
-            return None
-        folds = self._rounds.pop(0)
-        if sound:
-            self._backed |= dict.fromkeys(folds, self._drop_trailing(sound))
-        self._done += folds
-        return self._survivors, folds
+    def run(self) -> None:
+        """Fit the run's candidates until they are dropped or have finished."""
+        self._leaders, self.dropped, done = {}, {}, []
+        survivors = [n for n in range(len(self._run.models)) if n not in self._failed]
+        for folds, next_folds in pairwise([*self._rounds, []]):
+            self._run.fit(survivors, folds)
+            done += folds
+            judged = [n for n in survivors if next_folds or n in self._leaders.values()]
+            standings = self._standings(judged, done)
+            if not self._failed.isdisjoint(self._leaders.values()):
+                # Those that it beat may yet win, so race again without it. No cell is run twice.
+                self.run()
+                return
+            if next_folds and standings:
+                self._leaders |= dict.fromkeys(next_folds, self._drop_trailing(standings, done))
+            survivors = [n for n in standings if n not in self.dropped]
 
     def optimism(self, winner: int) -> float:
         """Return how far the winner beats, on each fold, whoever led before that fold was run.
 
         Finishers were chosen on all earlier folds, so resampling them would miss that luck.
         """
-        won = self._score(dict.fromkeys(self._backed, winner))
-        return max(won - self._score(self._backed), 0.0)
+        won = self._fresh_score(dict.fromkeys(self._leaders, winner))
+        return max(won - self._fresh_score(self._leaders), 0.0)
 
-    def _score(self, chosen: dict[int, int]) -> float:
+    def _fresh_score(self, chosen: dict[int, int]) -> float:
         """Score some folds, each by a candidate of its own."""
-        folds = sorted(chosen)
-        results = [self._finished[chosen[fold]][fold] for fold in folds]
-        table, metric = self._pool(self._part(folds), results)
+        table, metric = self._pool({fold: self._run.cells[n][fold] for fold, n in chosen.items()})
         if isinstance(metric, Recorded):
             return headline(table, metric)
-        # A unit that an earlier round tested helped to choose, so only its first test counts.
-        units, turn = self._whole.unit_codes, np.argsort(self._done)
-        first = np.full(units.max() + 1, len(turn))
-        np.minimum.at(first, units, turn[self._whole.fold])
-        fresh = self._whole.take(np.flatnonzero(first[units] == turn[self._whole.fold]))
-        pairs = np.array(folds)[table.fold] * table.n_rows + table.positions
-        known = np.isin(pairs, fresh.fold.astype(np.int64) * table.n_rows + fresh.positions)
-        return assess(table.take(np.flatnonzero(known)), metric).headline if known.any() else np.nan
+        # A unit that an earlier fold tested helped to choose, so only its first test counts.
+        design = self._run.plan.design
+        units, turn = design.unit_codes, np.argsort(np.concatenate(self._rounds))[design.fold]
+        first = np.full(units.max() + 1, len(design.folds))
+        np.minimum.at(first, units, turn)
+        fresh = np.flatnonzero((first[units] == turn)[np.isin(design.fold, list(chosen))])
+        return assess(table.take(fresh), metric).headline if len(fresh) else np.nan
 
-    def _drop_failed(self, numbers: list[int]) -> dict[int, tuple[Predictions, Metric]]:
-        """Drop those of these candidates that can no longer win, and pool the others' folds."""
-        if not (folds := sorted(self._done)):
-            return {}
-        part, sound = self._part(folds), {}
+    def _standings(
+        self, numbers: list[int], folds: list[int]
+    ) -> dict[int, tuple[Predictions, Metric]]:
+        """Pool these candidates' folds so far, and note those that have failed on one."""
+        standings = {}
         for number in numbers:
-            results = [self._finished[number][fold] for fold in folds]
-            pooled = None if any(r.fault for r in results) else self._pool(part, results)
-            if pooled and not skips_hard_folds(*pooled, self._spec, results):
-                sound[number] = pooled
+            cells = {fold: self._run.cells[number][fold] for fold in folds}
+            pooled = None if any(cell.fault for cell in cells.values()) else self._pool(cells)
+            if pooled and not skips_hard_folds(self._run, cells, *pooled):
+                standings[number] = pooled
             else:
-                self._entrants.remove(number)
-                self._survivors.remove(number)
-        return sound
+                self._failed.add(number)
+        return standings
 
-    def _drop_trailing(self, sound: dict[int, tuple[Predictions, Metric]]) -> int:
+    def _drop_trailing(
+        self, standings: dict[int, tuple[Predictions, Metric]], folds: list[int]
+    ) -> int:
         """Drop the candidates that trail too far, and return the leader."""
-        standing = {number: uncertainty_of(*pooled) for number, pooled in sound.items()}
-        merits = {n: float(own.metric.merit(own.headline)) for n, own in standing.items()}
+        scores = {number: uncertainty_of(*pooled) for number, pooled in standings.items()}
+        merits = {n: float(score.metric.merit(score.headline)) for n, score in scores.items()}
         leader = max(merits, key=merits.__getitem__)
         # The question is who wins on these folds, and only those still to come can change that.
-        to_come = 1 - len(standing[leader].table) / self._plan.n_predictions
-        for number, own in standing.items():
-            if number == leader or len(self._finished[number]) == len(self._plan.splits):
+        to_come = 1 - len(scores[leader].table) / len(self._run.plan.design)
+        for number, score in scores.items():
+            if number == leader or len(self._run.cells[number]) == len(self._run.folds):
                 continue
-            margin = MARGIN * _error(standing[leader], own) * to_come**0.5
+            margin = MARGIN * _standard_error(scores[leader], score, folds) * to_come**0.5
             if merits[leader] - merits[number] > margin:
-                self._survivors.remove(number)
-                self.merit_when_dropped[number] = merits[number]
+                self.dropped[number] = merits[number]
         return leader
 
-    def _part(self, folds: list[int]) -> Plan:
-        whole = self._plan.folds
-        unseen = {n: whole.unseen[fold] for n, fold in enumerate(folds) if fold in whole.unseen}
-        part = Folds(whole.names[folds], whole.repeat[folds], whole.temporal, unseen=unseen)
-        return replace(self._plan, splits=[self._plan.splits[fold] for fold in folds], folds=part)
-
-    def _pool(self, part: Plan, results: list[FoldResult]) -> tuple[Predictions, Metric]:
-        table, metrics = pool_results(part, self._spec, self._scoring, results)
+    def _pool(self, cells: Cells) -> tuple[Predictions, Metric]:
+        table, metrics = self._run.pool(cells)
         metric = metrics.get(self._name) or next(iter(metrics.values()))
         if isinstance(metric, Replayed):  # it may refuse these rows, and have only fold scores
             metric = assess(table, metric).metric
         # A few folds must not be judged by another headline than all of them will be.
-        return table, replace(metric, headline=basis(self._whole, metric))
+        return table, replace(metric, headline=basis(self._run.plan.design, metric))
 
 
 def _rounds(folds: Folds) -> list[list[int]]:
@@ -140,11 +124,11 @@ def _rounds(folds: Folds) -> list[list[int]]:
     return rounds
 
 
-def _error(a: Uncertainty, b: Uncertainty) -> float:
+def _standard_error(a: Uncertainty, b: Uncertainty, folds: list[int]) -> float:
     """Return the standard error of a difference: from the rows, or else from the fold scores."""
     if not np.isnan(error := paired_test(a, b, shared_training=False).error):
         return error
-    gaps = fold_scores(a.table, a.metric)[0] - fold_scores(b.table, b.metric)[0]
+    gaps = (fold_scores(a.table, a.metric)[0] - fold_scores(b.table, b.metric)[0])[folds]
     count = min(len(gaps), a.table.n_units)
     if count < FEWEST_UNITS or np.isnan(gaps).any() or not gaps.any():
         return np.inf

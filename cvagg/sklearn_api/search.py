@@ -1,14 +1,17 @@
 """Hyperparameter searches that rank on pooled scores."""
 
+import copy
 import tempfile
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from typing import Any, Self
 
 import joblib
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_outlier_detector
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import (
     GridSearchCV,
     ParameterGrid,
@@ -16,41 +19,70 @@ from sklearn.model_selection import (
     RandomizedSearchCV,
 )
 from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from ..core.fingerprint import fingerprint
-from ..core.provenance import provenance
-from ..core.sklearn_private import members_of
+from ..core.predictions import Predictions
+from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_parts
 from ..core.task import Task
-from ..core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
+from ..core.types import CV, Estimator, Label, MetricLike, PathLike, PerRow, ScoringLike
 from ..engine.guards import check_model, design_params
+from ..engine.inputs import anomaly_code, check_rows, read_rows
 from ..engine.parallel import ParallelOptions
-from ..engine.plan import Plan, check_rows, safe_plan
-from ..engine.scheduler import run
-from ..engine.spec import FitSpec, FoldResult
-from ..engine.task import anomaly_code
-from ..engine.worker import timed_fit
+from ..engine.plan import safe_plan
+from ..engine.spec import FitSpec
+from ..engine.worker import outputs_of, timed_fit
+from ..evaluation import reuse_folds
+from ..metrics.assessment import pooled_score
 from ..metrics.catalogue import NoPositiveClass
-from ..metrics.record import Record
-from ..metrics.scoring import Scoring, find_metric
+from ..metrics.scoring import Scoring, find_metric, name_scoring
 from ..result import CVResult
-from ..result.reuse import reuse_folds
-from .arguments import Objections, make_spec, read_truth_leniently
-from .failures import report_fold
+from . import Objections, ReportedRun, read_rows_leniently, with_scorer
 from .leaderboard import Leaderboard
 from .race import Race
-from .search_steps import SearchSteps
 
 Space = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Refit = bool | str | Callable[[dict[str, Any]], int]
 
 
-class _PooledSearch(SearchSteps):
-    """scikit-learn's search with another `fit`."""
+@dataclass(frozen=True)
+class MetricScorer:
+    """A metric of cvagg's in the form that scikit-learn calls, for a search's `scorer_`."""
 
-    def _as_sklearn(self) -> Any:
-        twin = super()._as_sklearn()
-        twin.cv = None if isinstance(self.cv, CVResult) else self.cv  # which it would refuse
-        return twin
+    metric: MetricLike
+    pos_label: Label | None = None
+
+    def __call__(
+        self, estimator: Estimator, X: PerRow, y: PerRow, sample_weight: PerRow | None = None
+    ) -> float:
+        """Score a fitted model on some rows."""
+        rows = read_rows([estimator], X, y, scoring=self.metric, sample_weight=sample_weight)
+        if rows.task.has_classes and hasattr(estimator, "classes_"):
+            rows = rows.under(rows.task.including(estimator.classes_))
+        rows = rows.with_positive(self.pos_label)
+        scoring = Scoring.resolve({"score": self.metric}, rows.task, weighted=False)
+        methods = scoring.metrics["score"].methods
+        method = next((method for method in methods if hasattr(estimator, method)), methods[0])
+        table = Predictions.of(rows, outputs=outputs_of(estimator, X, [method], rows))
+        return pooled_score(table, scoring.under(table.task).metrics["score"])
+
+    def get_metadata_routing(self) -> Any:
+        """Ask for what the scorer asks for. A metric's name takes any weights that are given."""
+        if not isinstance(self.metric, str):
+            return self.metric.get_metadata_routing()  # type: ignore[attr-defined]
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Tell scikit-learn's search whether to pass weights on while routing is off."""
+        if isinstance(self.metric, str) and self.metric not in get_scorer_names():
+            return True
+        return private(get_scorer(self.metric), "_accept_sample_weight")()
+
+
+class _PooledSearch(BaseSearchCV):
+    """scikit-learn's search with another `fit`."""
 
     def _candidates(self) -> list[dict[str, Any]]:
         raise NotImplementedError
@@ -71,76 +103,112 @@ class _PooledSearch(SearchSteps):
         self
         """
         X, y = indexable(X, y)
-        scorer, routed = self._begin(params)
-        objections, candidates = Objections(), self._candidates()
+        private(self._as_sklearn(), "_validate_params")()
+        if getattr(self, "_skl_callbacks", None):
+            raise ValueError("A pooled search does not run callbacks. Use progress or verbose.")
+        scorer, _ = self._get_scorers()
+        routed, objections = private(self, "_get_routed_params_for_fit")(params), Objections()
+        run = self._prepare(X, y, params, scorer, routed, objections)
+        race = self._race(run)
+        fit_params = [design_params(model, run.plan, routed.estimator.fit) for model in run.models]
+        options = ParallelOptions(self.n_jobs, pre_dispatch=self.pre_dispatch)
+        if self.verbose:
+            print(f"Fitting {len(run.folds)} folds for each of {len(run.models)} candidates")
+        with tempfile.TemporaryFile() if callable(self.refit) else nullcontext() as spill:
+            board = Leaderboard(run, self.refit, spill)
+            with run.fitting(fit_params, options, self.memory, self.progress):
+                if race:
+                    race.run()
+                for number, cells in run.cells.items() if race else run.fit_each():
+                    board.add(number, cells)
+            results, names = self._results(run, board, race, objections)
+            self.multimetric_ = names != ["score"] or members_of(scorer) is not None
+            if self.refit or not self.multimetric_:
+                best = self._pick(results, names, board, race)
+                self.best_index_, self.best_params_ = best, results["params"][best]
+                self.best_result_ = CVResult(run.record(best, board.cells_of(best)))
+        if self.refit:
+            model = clone(run.models[best])
+            self.refit_time_, self.best_estimator_ = timed_fit(model, X, y, fit_params[best]), model
+            if hasattr(model, "feature_names_in_"):
+                self.feature_names_in_ = model.feature_names_in_
+        self.scorer_ = members_of(scorer) or scorer
+        self.cv_results_, self.n_splits_ = results, len(run.folds)
+        return self
+
+    def _named_scoring(self) -> dict[str, Any]:
+        several = isinstance(self.scoring, list | tuple | dict)
+        return name_scoring(self.scoring) if several else {"score": self.scoring}
+
+    def _native_scoring(self) -> dict[str, Any]:
+        """Return the items of `scoring` that scikit-learn does not know, or would misread."""
+        bound = self.pos_label is not None or is_outlier_detector(self.estimator)
+        return {
+            name: item
+            for name, item in self._named_scoring().items()
+            if (isinstance(item, str) and (bound or item not in get_scorer_names()))
+            or (bound and scorer_parts(item))
+        }
+
+    def _as_sklearn(self) -> Any:
+        """Return a copy of the search with a `scoring` and a `cv` that scikit-learn takes."""
+        twin, named = copy.copy(self), self._named_scoring()
+        named |= {
+            k: MetricScorer(item, self.pos_label) for k, item in self._native_scoring().items()
+        }
+        twin.scoring = named if isinstance(self.scoring, list | tuple | dict) else named["score"]
+        twin.cv = None if isinstance(self.cv, CVResult) else self.cv
+        return twin
+
+    def _get_scorers(self) -> Any:
+        return private(BaseSearchCV, "_get_scorers")(self._as_sklearn())
+
+    def _prepare(
+        self, X: Any, y: Any, params: Any, scorer: Any, routed: Any, objections: Objections
+    ) -> ReportedRun:
+        """Make the candidates and their folds, and refuse all that can be before a fit."""
+        candidates, native = self._candidates(), self._native_scoring()
         if not candidates:
             raise ValueError("There are no candidates to search. Give the parameters some values.")
         check_model(self, params)
         check_rows(X, y, params)
         models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
-        cv, groups = reuse_folds(self.cv, X, y, routed.split.get("groups"))
-        split_params, own = {**routed.split, "groups": groups}, self._own_scoring()
-        truth = read_truth_leniently(models, X, y, self.scoring, groups, objections)
-        truth = truth.with_positive(self.pos_label)
-        self._check_sklearn_names(truth.task)
-        spec, scoring = make_spec(
-            models,
+        cv, groups = reuse_folds(self.cv, X, y, routed.splitter.split.get("groups"))
+        rows = read_rows_leniently(models, X, y, self.scoring, groups, objections)
+        rows = rows.with_positive(self.pos_label)
+        self._check_sklearn_names(rows.task)
+        spec = FitSpec(
             X,
             y,
-            truth,
-            scorer,
-            routed,
-            objections,
-            own,
-            anomaly=anomaly_code(models, truth.task) if own else None,
+            rows,
+            anomaly=anomaly_code(models, rows.task) if native else None,
             error_score=self.error_score,
             train_scores=self.return_train_score,
         )
+        spec, scoring = with_scorer(spec, models, scorer, routed.scorer.score, objections, native)
         self._check_direction(scoring)
+        split_params = {**routed.splitter.split, "groups": groups}
         plan = safe_plan(cv, X, y, spec.rows, split_params, is_classifier(self.estimator))
-        plan = objections.onto(plan)
-        fit_params = [design_params(model, plan, routed.fit) for model in models]
+        return ReportedRun(
+            models,
+            objections.onto(plan),
+            spec,
+            scoring,
+            fingerprint(X, y),
+            verbose=self.verbose,
+            candidates=candidates,
+        )
 
-        race = self._race(plan, spec, scoring, len(models))
-        with tempfile.TemporaryFile() if callable(self.refit) else nullcontext() as spill:
-            board = Leaderboard(plan, spec, scoring, self.refit, spill, race)
-            self._run(models, candidates, fit_params, plan, spec, board)
-            fits = board.fits()
-            objections.warn()
-            names = list(fits[0]["test_scores"])
-            with warnings.catch_warnings():
-                if board.all_scored:  # a fold of one class has no score, and needs none
-                    warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
-                results = self._tabulate(candidates, fits)
-            board.complete(results, names)
-            self.multimetric_ = names != ["score"] or members_of(scorer) is not None
-            if self.refit or not self.multimetric_:
-                self._pick(results, names, board)
-                table, metrics = board.predictions(self.best_index_)
-                about = provenance(
-                    estimator=models[self.best_index_],
-                    splitter=plan.splitter,
-                    data=fingerprint(X, y),
-                    chosen=table.folds.params,
-                )
-                self.best_result_ = CVResult(Record(table, metrics, about))
-        if self.refit:
-            self._refit(clone(models[self.best_index_]), X, y, fit_params[self.best_index_])
-        self.scorer_ = members_of(scorer) or scorer
-        self.cv_results_, self.n_splits_ = results, len(plan.splits)
-        return self
-
-    def _race(self, plan: Plan, spec: FitSpec, scoring: Scoring, size: int) -> Race | None:
+    def _race(self, run: ReportedRun) -> Race | None:
         if self.race not in (True, False):
             raise ValueError(f"race must be True or False, not {self.race!r}.")
-        if not self.race:
-            return None
-        if callable(self.refit) or (len(scoring.items) > 1 and self.refit not in scoring.items):
+        names = run.scoring.items
+        if self.race and (callable(self.refit) or (len(names) > 1 and self.refit not in names)):
             raise ValueError(
                 "race=True drops candidates by one metric. Name it in refit, or pass only that "
                 "one as scoring."
             )
-        return Race(plan, spec, scoring, self.refit, size)
+        return Race(run, self.refit) if self.race else None
 
     def _check_sklearn_names(self, task: Task) -> None:
         """Refuse, before any fit, a name that would fail on every fold."""
@@ -168,55 +236,44 @@ class _PooledSearch(SearchSteps):
                 )
             raise ValueError(f"A search looks for the greatest score, so ask for 'neg_{item}'.")
 
-    def _run(
-        self,
-        models: list[Any],
-        candidates: list[Any],
-        fit_params: list[Any],
-        plan: Plan,
-        spec: FitSpec,
-        board: Leaderboard,
-    ) -> None:
-        n_folds = len(plan.splits)
+    def _results(
+        self, run: ReportedRun, board: Leaderboard, race: Race | None, objections: Objections
+    ) -> tuple[dict[str, Any], list[str]]:
+        """Give the warnings that are due. Return `cv_results_`, and the names of its scores."""
+        run.report_failed_fits([cell for cells in board.cells for cell in cells.values()])
+        objections.warn()
+        fits, dropped = board.fits(), race.dropped if race else {}
+        with warnings.catch_warnings():
+            if board.all_scored(dropped):  # a fold of one class has no score, and needs none
+                warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
+            results = private(self, "_format_results")(run.candidates, len(run.folds), fits)
+        names = list(fits[0]["test_scores"])
+        for name in names:
+            results[f"pooled_test_{name}"] = board.pooled(name)
+            results[f"rank_test_{name}"] = board.ranks(name, dropped)
+        return results | (board.race_columns() if race else {}), names
 
-        def report(number: int, fold: int, result: FoldResult) -> None:
-            shown = sorted(candidates[number].items()) if self.verbose else ()
-            what = ", ".join(f"{name}={value}" for name, value in shown)
-            board.note(number, fold, result)
-            report_fold(result, spec, self.verbose, f" {fold + 1}/{n_folds}", what)
-
-        if self.verbose:
-            print(f"Fitting {n_folds} folds for each of {len(models)} candidates")
-        for number, results in run(
-            models,
-            plan,
-            spec,
-            ParallelOptions(self.n_jobs, pre_dispatch=self.pre_dispatch),
-            fit_params=fit_params,
-            memory=self.memory,
-            progress=self.progress,
-            on_fold=report,
-            next_round=board.race.next_round if board.race else None,
-        ):
-            board.add(number, results)
-
-    def _pick(self, results: dict[str, Any], names: list[str], board: Leaderboard) -> None:
-        key = self.refit if self.multimetric_ else "score"
-        best = self._choose(results, key, names if self.multimetric_ else None)
-        if not callable(self.refit):
-            if np.isnan(score := board.column(board.headline, key)[best]):
-                raise ValueError(
-                    "No candidate can win: each has a failed fold or no defined score. See the "
-                    "warnings, or pass error_score='raise' for the first error."
-                )
-            self.best_score_ = float(score)
-            self.corrected_score_ = board.corrected_score(best, self.best_score_)
-        self.best_index_, self.best_params_ = best, results["params"][best]
-
-    def _refit(self, model: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
-        self.refit_time_, self.best_estimator_ = timed_fit(model, X, y, params), model
-        if hasattr(model, "feature_names_in_"):
-            self.feature_names_in_ = model.feature_names_in_
+    def _pick(
+        self, results: dict[str, Any], names: list[str], board: Leaderboard, race: Race | None
+    ) -> int:
+        """Return the winner's position, as `refit` says, and set its scores."""
+        if self.multimetric_:
+            private(self, "_check_refit_for_multimetric")(names)
+        name = self.refit if self.multimetric_ else "score"
+        best = private(self, "_select_best_index")(self.refit, name, results)
+        if callable(self.refit):
+            return best
+        if name not in board.scores[best] or np.isnan(board.scores[best][name].headline):
+            raise ValueError(
+                "No candidate can win: each has a failed fold or no defined score. See the "
+                "warnings, or pass error_score='raise' for the first error."
+            )
+        self.best_score_ = self.corrected_score_ = float(board.scores[best][name].headline)
+        if race and race.dropped:
+            self.corrected_score_ -= race.optimism(best)
+        elif len(board.scores) > 1:  # else nothing was picked
+            self.corrected_score_ = board.selection.corrected()
+        return best
 
 
 class PooledGridSearchCV(_PooledSearch, GridSearchCV):

@@ -19,8 +19,6 @@ import pandas as pd
 
 from cvagg.core.task import Outputs
 from cvagg.engine.plan import make_plan
-from cvagg.engine.probes import with_in_sample, with_probes
-from cvagg.engine.spec import FoldResult
 from cvagg.inference.differences import paired_test
 from cvagg.inference.intervals import interval_of
 from cvagg.inference.uncertainty import uncertainty_of
@@ -47,11 +45,10 @@ def tables_of(scenario, run, seed):
     k = len(scenario.shares)
     target, y = Classes.of(np.arange(k)) if k else Regression(), run.y
     truth = Rows.of(target, y, sample_weight=run.weight, groups=run.group)
-    plan = with_probes(make_plan(None, runs.splits_of(scenario, seed, y, run.group), y, truth))
+    plan = make_plan(None, runs.splits_of(scenario, seed, y, run.group), y, truth).with_probes()
     tables = {}
     for key, said in run.said.items():
-        table = plan.table([Outputs(target)] * len(plan.splits))
-        table = table.with_outputs(
+        table = plan.design.with_outputs(
             Outputs(
                 target,
                 {"predict": runs.labels_of(said, k)} | ({"predict_proba": said} if k else {}),
@@ -61,8 +58,7 @@ def tables_of(scenario, run, seed):
             probed = {
                 "predict_proba" if k else "predict": run.last_said[key][plan.splits[-1].probe]
             }
-            results = [FoldResult(probed=Outputs(target, probed))] * len(plan.splits)
-            table = with_in_sample(table, plan, results)
+            table = replace(table, in_sample=plan.in_sample(Outputs(target, probed)))
         tables[key] = table
     return tables
 

@@ -6,7 +6,7 @@
 
 from typing import Any
 
-from ..routing import routing_enabled
+from ..inputs import routing_enabled
 from ..spec import FitSpec
 from .cache import FoldCache
 from .plain import Candidate, FitStrategy, needs_whole_models

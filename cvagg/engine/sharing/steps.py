@@ -13,8 +13,8 @@ from ...core.fingerprint import fingerprint
 from ..chosen import chosen_params
 from ..estimators import fit_transform, is_passthrough, params_of, parts_of
 from ..guards import DESIGN
-from ..respond import through
 from ..spec import FoldData, Inputs, Part
+from ..worker import through
 from .plain import Candidate, FitStrategy, RandomStates, Results, has_callbacks
 
 

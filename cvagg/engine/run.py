@@ -1,0 +1,144 @@
+"""`Run`: models on folds. Every entry point gets its results from one.
+
+A *cell* is one model on one fold.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from ..core.predictions import Predictions
+from ..core.provenance import provenance
+from ..metrics.assessment import pooled_score
+from ..metrics.kinds import Metric
+from ..metrics.record import Record
+from ..metrics.scoring import Scoring
+from .chosen import fold_params
+from .guards import tuning_findings
+from .parallel import ParallelOptions, Workers
+from .plan import Plan
+from .scheduler import Scheduler
+from .scorers import gather_scores
+from .spec import Cells, FitSpec, FoldResult
+
+SECONDS_BEFORE_PROGRESS = 2.0
+
+
+@dataclass(eq=False)
+class Run:
+    """Fits the cells that it is asked for, and makes tables, metrics and records of them."""
+
+    models: Sequence[Any]
+    plan: Plan
+    spec: FitSpec
+    scoring: Scoring
+    data: str | None = None  # the fingerprint of X and y
+    tags: Mapping[str, Any] | None = None
+    cells: dict[int, dict[int, FoldResult]] = field(default_factory=dict)  # by model, then fold
+
+    @property
+    def folds(self) -> range:
+        """The positions of all folds."""
+        return range(len(self.plan.splits))
+
+    @contextmanager
+    def fitting(
+        self,
+        fit_params: Sequence[Mapping[str, Any]],
+        options: ParallelOptions,
+        memory: Any = None,
+        progress: bool | str = False,
+    ) -> Iterator[None]:
+        """Hold workers ready for `fit` and `fit_each`. Each model has its own `fit_params`."""
+        n_cells = len(self.models) * len(self.folds)
+        with _progress_bar(progress, n_cells) as self._bar, Workers(options) as workers:
+            self._scheduler = Scheduler(
+                self.models, fit_params, self.plan, self.spec, workers, memory
+            )
+            yield
+
+    def fit(self, numbers: Sequence[int], folds: Sequence[int]) -> None:
+        """Add these models' results on these folds to `cells`, unless they are there."""
+        for _ in self._fit_cells(numbers, folds):
+            pass
+
+    def fit_each(self) -> Iterator[tuple[int, Cells]]:
+        """Fit every cell. Hand over each model's as soon as they are complete, and keep none."""
+        for number, _ in self._fit_cells(range(len(self.models)), self.folds):
+            if len(self.cells[number]) == len(self.folds):
+                yield number, dict(sorted(self.cells.pop(number).items()))
+
+    def _fit_cells(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Yield the model and the fold of each new cell, as it finishes."""
+        if self._bar is not None:
+            to_come = (len(self.folds) - len(self.cells.get(number, ())) for number in numbers)
+            self._bar.total = self._bar.n + sum(to_come)
+        for number, fold, result in self._scheduler.run_round(numbers, folds):
+            self.cells.setdefault(number, {})[fold] = result
+            if self._bar is not None:
+                self._bar.update()
+            yield number, fold
+
+    def table(self, cells: Cells) -> Predictions:
+        """Join the predictions of some cells, one for a fold, and give them the scores left out."""
+        outputs = {fold: cell.outputs for fold, cell in cells.items() if cell.outputs}
+        table = self.plan.table(outputs)
+        if failed := {fold: cell.fault for fold, cell in cells.items() if cell.fault}:
+            error_score = np.nan if self.spec.error_score == "raise" else self.spec.error_score
+            table = table.with_folds(failed=failed, error_score=error_score)
+        # One fold's extra label or missing output would change what the others are scored on.
+        layouts = {(len(part.task.labels), *part.values) for part in outputs.values()}
+        alike = len(layouts) == 1 and not self.plan.folds.unseen
+        for name, scorer in self.spec.scorers.items():
+            waiting = [fold for fold in outputs if cells[fold].test_scores.get(name) == {}]
+            if not waiting or not scorer.formula:
+                continue
+            if alike:
+                values = scorer.formula.score(table, table.by_fold).values[waiting].tolist()
+            else:
+                alone = (self.plan.table({fold: outputs[fold]}) for fold in waiting)
+                values = [pooled_score(part, scorer.formula) for part in alone]
+            for fold, value in zip(waiting, values, strict=True):
+                cells[fold].test_scores[name][name] = value
+        return table
+
+    def pool(self, cells: Cells) -> tuple[Predictions, dict[str, Metric]]:
+        """Return the table of some cells, and a metric for each score that was asked for."""
+        table = self.table(cells)
+        known = self.scoring.under(table.task).metrics
+        metrics = {name: known[name] for name in known if name not in self.spec.scorers}
+        by_fold = gather_scores([cells.get(fold) for fold in self.folds], self.spec)
+        for name, (scorer, values) in by_fold.items():
+            metrics[name] = scorer.pool(name, values, table, known.get(scorer.name))
+        in_order = [name for name in (*self.scoring.items, *metrics) if name in metrics]
+        return table, {name: metrics[name] for name in in_order}
+
+    def record(self, number: int, cells: Cells) -> Record:
+        """Return all that a result holds of a model that has a cell for every fold."""
+        model, plan = self.models[number], self.plan
+        table, metrics = self.pool(cells)
+        chosen = fold_params([cells[fold].chosen for fold in self.folds])
+        findings = tuning_findings(model, plan)
+        if chosen or findings:
+            table = table.with_folds(params=chosen, findings=(*plan.folds.findings, *findings))
+        if probed := cells[self.folds[-1]].probed:
+            table = replace(table, in_sample=plan.in_sample(probed.under(table.task)))
+        origin = provenance(
+            estimator=model, splitter=plan.splitter, data=self.data, tags=self.tags, chosen=chosen
+        )
+        return Record(table, metrics, origin)
+
+
+def _progress_bar(progress: bool | str, total: int) -> tqdm | nullcontext[None]:
+    if progress not in ("auto", True, False):
+        raise ValueError(f"progress must be 'auto', True or False, not {progress!r}.")
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not progress or (progress == "auto" and not watched):
+        return nullcontext()
+    delay = SECONDS_BEFORE_PROGRESS if progress == "auto" else 0
+    return tqdm(total=total, desc="Fitting", unit="fold", delay=delay, leave=False)

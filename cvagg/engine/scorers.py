@@ -1,0 +1,250 @@
+"""Fold scores, with scikit-learn's numbers, errors and warnings.
+
+A metric's formula scores a fold wherever it is sure to agree with the scorer. Anywhere else the
+scorer itself is called, so that it warns or fails in its own words. An ordinary fold is not scored
+in the worker at all: one pass over the table of all folds is several times faster.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from ..core.predictions import Predictions
+from ..core.sklearn_private import ScorerParts, calls_score_method, scorer_parts
+from ..core.task import Outputs
+from ..metrics.assessment import fold_scores, pooled_score
+from ..metrics.catalogue import native_metric
+from ..metrics.identity import identity
+from ..metrics.kinds import CountMetric, MeanMetric, Metric, RankMetric, Recorded
+from ..metrics.replay import StandIn, replay
+from ..metrics.scoring import NOT_POOLED, Scoring
+from .spec import FitSpec, FoldData, FoldResult, Inputs, Part, take_params
+
+MOST_CLASSES_TO_REMEMBER = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """A fitted model, and what it answered for a part of its fold."""
+
+    model: Any
+    inputs: Inputs
+    data: FoldData
+    part: Part
+    responses: Mapping[str, Any]  # by method, as they came
+    outputs: Outputs | None
+
+    @cached_property
+    def table(self) -> Predictions:
+        """The rows' predictions."""
+        return Predictions.of(self.data.spec.rows, self.data.rows(self.part), outputs=self.outputs)
+
+    @cached_property
+    def usual_outputs(self) -> set[str]:
+        """The outputs that scikit-learn's scorers read as a formula does, and without a warning."""
+        table, task = self.table, self.data.spec.rows.task
+        if table.task is not task or not len(table):
+            return set()
+        if not task.has_classes:
+            return {"predict"}
+        if len(getattr(self.model, "classes_", task.labels)) != len(task.labels):
+            return set()
+        usual = {"predict"}
+        if table.margin is not None and np.isfinite(table.margin).all():
+            usual.add("decision_function")
+        if table.proba is not None and _are_distributions(table.proba):
+            usual.add("predict_proba")
+        if len(usual) > 1 and hasattr(self.model, "classes_") and self._has_all(table.y_true):
+            return usual
+        return {"predict"}
+
+    @cached_property
+    def is_varied(self) -> bool:
+        """Whether the truth and the predictions vary enough that no formula meets a 0/0."""
+        table = self.table
+        if not table.task.has_classes:
+            return table.task.is_regression and bool(np.ptp(table.y_true, axis=0).all())
+        return self._has_all(table.y_true) and self._has_all(table.outputs["predict"])
+
+    @cached_property
+    def confusion(self) -> bytes | None:
+        """The confusion matrix as a key, if it is small and counts whole rows."""
+        table, n_classes = self.table, len(self.table.task.labels)
+        is_small = table.task.has_classes and n_classes <= MOST_CLASSES_TO_REMEMBER
+        if not is_small or table.weight is not None:
+            return None
+        cells = table.y_true.astype(np.intp) * n_classes + table.outputs["predict"]
+        return np.bincount(cells, minlength=n_classes**2).tobytes()
+
+    def _has_all(self, classes: np.ndarray) -> bool:
+        return bool(np.bincount(classes, minlength=len(self.table.task.labels)).all())
+
+
+def _are_distributions(proba: np.ndarray) -> bool:
+    if proba.ndim != 2 or proba.min() < 0 or proba.max() > 1:
+        return False
+    total = proba @ np.ones(proba.shape[1], dtype=proba.dtype)
+    return bool(np.abs(total - 1).max() < min(1e-5, np.sqrt(np.finfo(proba.dtype).eps)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A callable of `(model, X, y)`, and the metric that equals it, if one does."""
+
+    name: str
+    call: Any
+    params: Mapping[str, Any] = field(default_factory=dict)
+    scoring: Scoring | None = None  # holds that metric, under this name
+    may_give_several: bool = True  # a dict of scores, whose keys then replace its own name
+    # A count metric's value and warnings, by confusion matrix. Small folds often have the same.
+    _remembered: dict[bytes | None, Any] = field(default_factory=dict)
+
+    @cached_property
+    def parts(self) -> ScorerParts | None:
+        """What the callable was made from, if `make_scorer` made it."""
+        return scorer_parts(self.call)
+
+    @cached_property
+    def formula(self) -> Metric | None:
+        """The metric, if cvagg computes it without the callable."""
+        metric = self.scoring and self.scoring.metrics[self.name]
+        return metric if isinstance(metric, CountMetric | MeanMetric | RankMetric) else None
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether the score may depend on more than the model's predictions."""
+        return not (self.parts or self.scoring)
+
+    def can_wait(self, tested: Tested) -> bool:
+        """Whether the formula is sure to score these rows from the table as the callable would."""
+        if not self.formula or tested.part != "test" or tested.table.weight is not None:
+            return False
+        method = tested.table.available(self.formula.methods)
+        return method in tested.usual_outputs and (method != "predict" or tested.is_varied)
+
+    def score(self, tested: Tested) -> Any:
+        """Score some rows of a fold now."""
+        if not self.scoring:
+            return self._call(tested)
+        table = tested.table
+        if table.weight is not None and not self.params:
+            table = replace(table, weight=None)
+        metric = self.scoring.under(table.task).metrics[self.name]
+        method = table.available(metric.methods)
+        if method and not self.parts:  # cvagg's own metric, with no scorer to agree with
+            return metric.score(table, table.by_fold).values[0]
+        if not self.formula or method not in tested.usual_outputs:
+            return self._call(tested)
+        key = tested.confusion if isinstance(metric, CountMetric) else None
+        if key not in self._remembered:
+            value, caught = _defined_score(metric, table), []
+            if key is None:
+                return self._call(tested) if value is None else value
+            if value is None:
+                with warnings.catch_warnings(record=True) as caught:
+                    warnings.simplefilter("always")
+                    value = self._call(tested)
+            self._remembered[key] = value, [(str(w.message), w.category) for w in caught]
+        value, messages = self._remembered[key]
+        for message, category in messages:
+            warnings.warn(message, category, stacklevel=1)
+        return value
+
+    def _call(self, tested: Tested) -> Any:
+        """Call the scorer: on the stored responses where they will do, and else on the model."""
+        model, data = tested.model, tested.data
+        rows, y = data.rows(tested.part), data.y(tested.part)
+        if self.parts and not tested.responses.keys().isdisjoint(self.parts.methods):
+            kind = get_tags(model).estimator_type
+            model, X = StandIn(tested.responses, getattr(model, "classes_", None), kind), rows
+        else:
+            X = tested.inputs(tested.part)
+        params = take_params(self.params, rows, len(data.spec.rows))
+        return self.call(model, X, **params) if y is None else self.call(model, X, y, **params)
+
+    def by_name(self, given: Any) -> dict[str, Any]:
+        """Name what the scorer gave, and refuse what is no number."""
+        several = self.may_give_several and isinstance(given, dict)
+        scores = dict(given) if several else {self.name: given}
+        for name, value in scores.items():
+            if hasattr(value, "item") and np.size(value) == 1:
+                scores[name] = value.item()
+            if not isinstance(scores[name], Number):
+                which = self.call if self.may_give_several and not several else name
+                raise ValueError(
+                    f"scoring must return a number, got {value} ({type(value)}) instead. "
+                    f"(scorer={which})"
+                )
+        return scores
+
+    def pool(
+        self, name: str, values: np.ndarray, table: Predictions, metric: Metric | None
+    ) -> Metric:
+        """Return the metric behind some fold scores if the table gives the same, else record them.
+
+        `metric` is what the scorer computes from predictions, where that is known.
+        """
+        if calls_score_method(self.call):
+            metric = _proven_metric(name, values, table)
+        # The table holds the weights, if any scorer had them, but no other metadata.
+        same_metadata = {*self.params} == (set() if table.weight is None else {"sample_weight"})
+        if metric and same_metadata and table.available(metric.methods):
+            return metric
+        kept = Recorded(
+            name=name, fold_values=values, headline="mean", identity=identity(self.call)
+        )
+        if not self.parts and (metric is None or self.params):
+            return replace(kept, reason=NOT_POOLED)
+        try:
+            method = table.require(metric.methods if metric else (), "Pooling")
+            assert metric  # only a task without outputs has none
+            if self.params:
+                params = take_params(self.params, table.positions, table.n_rows)
+                pooled = replay(self.call, table, method, slice(None), **params)
+            else:
+                pooled = pooled_score(replace(table, weight=None), metric)
+        except Exception as error:
+            return replace(kept, reason=str(error))
+        return replace(
+            kept, pooled=pooled, headline=metric.headline, fewest_positives=metric.fewest_positives
+        )
+
+
+def _defined_score(metric: Metric, table: Predictions) -> float | None:
+    """Score one fold by the formula, unless scikit-learn would warn of a 0/0 or a single class."""
+    counts_classes = isinstance(metric, CountMetric) and table.task.has_classes
+    if counts_classes and np.count_nonzero(table.counts(table.by_fold).present) < 2:
+        return None
+    values, undefined = metric.score(table, table.by_fold)
+    return None if undefined[0] else float(values[0])
+
+
+def _proven_metric(name: str, values: np.ndarray, table: Predictions) -> Metric | None:
+    """Return accuracy or R², if it gives what an unknown `score` method gave in every fold."""
+    if not table.available(["predict"]):
+        return None
+    metric = native_metric("r2" if table.task.is_regression else "accuracy", table.task)
+    assert metric
+    # A library that predicts in single precision also scores in it.
+    same = np.allclose(fold_scores(table, metric)[0], values, rtol=1e-6, atol=1e-6, equal_nan=True)
+    return replace(metric, name=name) if same else None
+
+
+def gather_scores(
+    cells: Sequence[FoldResult | None], spec: FitSpec, part: Part = "test"
+) -> dict[str, tuple[Scorer, np.ndarray]]:
+    """Return each score's scorer and values. A failure has `error_score`, and a missing fit NaN."""
+    gathered = {}
+    by_fit = [None if cell is None else getattr(cell, f"{part}_scores") for cell in cells]
+    for key, scorer in spec.scorers.items():
+        scores = [None if fit is None else fit.get(key, {}) for fit in by_fit]
+        for name in next(filter(None, scores), [key]):
+            values = [np.nan if s is None else s.get(name, spec.error_score) for s in scores]
+            gathered[name] = scorer, np.array(values)
+    return gathered
