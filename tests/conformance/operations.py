@@ -1,0 +1,314 @@
+"""What can be done with a result. To test a new feature, add one operation.
+
+An operation takes a `Subject`, Hypothesis's `draw` and the source of the result. It does the
+same to the result and to the oracle's predictions, and returns the new `Subject`, which is then
+checked in full. One that only reads numbers checks them, and returns nothing.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import note
+from hypothesis import strategies as st
+
+import cvagg
+
+from . import oracle, sources
+from .cases import N_ROWS
+from .checks import assert_close, check, check_scores, intervals, unless_refused
+
+OPERATIONS = {}
+FORMS = ["array", "list", "the input's index", "the predictions' index", "shuffled"]
+
+
+def operation(when=lambda subject: True):
+    def register(function):
+        OPERATIONS[function.__name__] = (function, when)
+        return function
+
+    return register
+
+
+def applicable(subject):
+    return [name for name, (_, when) in OPERATIONS.items() if when(subject)]
+
+
+def has_scores(subject):
+    return subject.expected.scores is not None
+
+
+def draw_rng(draw):
+    return np.random.default_rng(draw(st.integers(0, 9), "seed"))
+
+
+def with_values(subject, draw, values, call):
+    """Call with a value for each of the case's rows, in one of the forms that a user may have."""
+    form = draw(st.sampled_from(FORMS), "form")
+    array = values[subject.input_rows]
+    if form in ("array", "list"):
+        return call(array if form == "array" else array.tolist())
+    if form == "the predictions' index":
+        table = subject.result.predictions
+        column = pd.Series(values[subject.rows_of(table)], table.index)
+    else:
+        column = pd.Series(array, subject.input_index)
+    if form == "shuffled":
+        column = column.sample(frac=1, random_state=0)
+    if not _may_refuse(subject, form):
+        return call(column)
+    answer = unless_refused(lambda: call(column))
+    return call(array) if answer is None else answer
+
+
+def _may_refuse(subject, form):
+    index, table = subject.input_index, subject.result.predictions
+    if form == "the input's index" and index is not None:
+        return False
+    if form == "shuffled" and (index is None or not index.is_unique):
+        return True
+    # With `row=`, one label may name a line of the input and also the id of another row.
+    index = pd.RangeIndex(len(subject.input_rows)) if index is None else index
+    by_id = dict(zip(table.index, subject.rows_of(table), strict=True))
+    by_line = zip(index, subject.input_rows, strict=True)
+    has_own_ids = not table.index.isin(index).all() or subject.knows_training_rows is False
+    if form == "the input's index" and has_own_ids:
+        return True  # the input had no labels, and these are not the ids
+    return has_own_ids and any(by_id.get(label, row) != row for label, row in by_line)
+
+
+@operation()
+def by(subject, draw, source):
+    expected = subject.expected
+    key = draw_rng(draw).choice(["north", "south", "west"], N_ROWS)
+    metrics = oracle.pooled_metrics(expected)
+    table = with_values(subject, draw, key, lambda key: subject.result.by(key, metrics))
+    _check_subgroups(table, expected, key[expected.row], metrics)
+
+
+@operation()
+def by_design(subject, draw, source):
+    expected, groups = subject.expected, subject.case.groups
+    keys = {"repeat": expected.repeat} if groups is None else {"group": groups[expected.row]}
+    metrics = oracle.pooled_metrics(expected)[:1]
+    for name, key in keys.items():
+        table = subject.result.by(name, metrics).rename(index=int)
+        _check_subgroups(table, expected, key, metrics)
+
+
+def _check_subgroups(table, expected, key, metrics):
+    assert sorted(table.index[table.n_rows > 0]) == sorted(set(key))
+    for name in set(key):
+        own = expected.take(key == name)
+        assert table.n_rows[name] == len(set(own.row))
+        scores = [oracle.subgroup_score(own, metric) for metric in metrics]
+        assert_close(table.loc[name, metrics], scores, f"{metrics} of subgroup {name}")
+
+
+@operation()
+def values_of_another_length(subject, draw, source):
+    expected = subject.expected
+    lengths = {len(expected.row), len(set(expected.row)), len(expected.known_rows), N_ROWS + 1}
+    for length in lengths - {len(subject.input_rows)}:
+        for method in (subject.result.by, subject.result.subset):
+            with pytest.raises(ValueError, match=r"\w"):
+                method(np.arange(length) % 2 == 0)
+
+
+@operation()
+def subset(subject, draw, source):
+    is_kept = draw_rng(draw).random(N_ROWS) < 0.75
+    result = with_values(subject, draw, is_kept, subject.result.subset)
+    expected = subject.expected.subset(is_kept)
+    if not np.array_equal(expected.known_rows, np.unique(expected.row)):
+        expected = _with_untested_rows_of(result, expected)
+    knows = False if subject.knows_training_rows is False else None
+    return replace(subject, result=result, expected=expected, knows_training_rows=knows)
+
+
+def _with_untested_rows_of(result, expected):
+    """A mask on the predictions' index says nothing of untested rows, so they may be left out."""
+    tested = np.unique(expected.row)
+    return expected if result.coverage["never_tested"] else replace(expected, known_rows=tested)
+
+
+@operation()
+def save_and_load(subject, draw, source):
+    loaded = sources.reopened(subject)
+    metrics = oracle.pooled_metrics(subject.expected)
+    assert_close(intervals(loaded.result, metrics), intervals(subject.result, metrics), "intervals")
+    return loaded
+
+
+def _priced(subject, draw, call):
+    """Call with no costs, or with costs of some kind. Return the answer and the prices."""
+    kinds = ["none", "scalar", "per row"] if subject.case.task == "binary" else ["none"]
+    kind = draw(st.sampled_from(kinds), "costs")
+    if kind == "none":
+        return call(None), None
+    if kind == "scalar":
+        return call({"fp": 2, "fn": 3}), {"fp": np.full(N_ROWS, 2), "fn": np.full(N_ROWS, 3)}
+    amount = draw_rng(draw).lognormal(1, 1, N_ROWS)
+    answer = with_values(subject, draw, amount, lambda amount: call({"fp": 2, "fn": amount}))
+    return answer, {"fp": np.full(N_ROWS, 2), "fn": amount}
+
+
+@operation(when=has_scores)
+def at_threshold(subject, draw, source):
+    given = cut_offs = draw(st.sampled_from([0.3, 0.6]), "threshold")
+    if subject.case.task == "multiclass":
+        cut_offs = np.array([cut_offs, 0.2, 0.4])
+        given = pd.Series(cut_offs, subject.expected.classes).iloc[[2, 0, 1]]
+    result, prices = _priced(
+        subject, draw, lambda cost: subject.result.at_threshold(given, cost=cost)
+    )
+    expected = replace(oracle.cut(subject.expected, cut_offs), prices=prices)
+    return replace(subject, result=result, expected=expected)
+
+
+@operation(when=has_scores)
+def tune_threshold(subject, draw, source):
+    metric = "f1" if subject.case.task == "binary" else "f1_macro"
+
+    def tune(cost):
+        return subject.result.tune_threshold(None if cost else metric, cost=cost)
+
+    tuned, prices = _priced(subject, draw, tune)
+    expected = replace(subject.expected, prices=prices)
+    _check_cut_off(np.asarray(tuned.threshold), expected, "all rows")
+    cut_offs = np.asarray(tuned.fold_thresholds)
+    learnt = _folds_that_learn(expected)
+    for fold in np.unique(expected.fold):
+        if fold in learnt:
+            _check_cut_off(cut_offs[fold], learnt[fold], f"fold {fold}")
+        else:
+            assert np.isnan(cut_offs[fold]).all()
+    expected = expected.take(np.isin(expected.fold, [*learnt]))
+    # Scores that went through a file or a blend may differ from the oracle's in their last bit.
+    return _held_out(subject, tuned.held_out, oracle.cut(expected, cut_offs[expected.fold] - 1e-12))
+
+
+def _check_cut_off(found, evidence, where):
+    if evidence.case.task == "multiclass":  # only a local search is promised
+        tuned, usual = (oracle.score(oracle.cut(evidence, own), "f1_macro") for own in (found, 1))
+        assert tuned >= usual - 1e-9, where
+    else:
+        assert_close(found, oracle.best_cut_off(evidence), f"the cut-off for {where}")
+
+
+def _folds_that_learn(expected):
+    evidence = {fold: oracle.evidence_for(expected, fold) for fold in np.unique(expected.fold)}
+    return {fold: own for fold, own in evidence.items() if own is not None}
+
+
+def _held_out(subject, result, expected):
+    if not len(expected.row):
+        assert result is None
+        return None
+    knows = False if subject.knows_training_rows is False else None
+    return replace(subject, result=result, expected=expected, knows_training_rows=knows)
+
+
+def _rival(subject, draw, source):
+    """Return another model's result, from the same source and on the same rows."""
+    rival = source(subject.case, draw(st.integers(1, 9), "rival"))
+    is_kept = np.isin(np.arange(N_ROWS), subject.expected.known_rows)
+    if is_kept[rival.input_rows].all():
+        return rival
+    result = rival.result.subset(is_kept[rival.input_rows])
+    return replace(rival, result=result, expected=rival.expected.subset(is_kept))
+
+
+def _tests_every_fold(subject):
+    return len(set(subject.expected.fold)) == len(subject.case.splits)
+
+
+def _can_blend(subject):
+    return (has_scores(subject) or subject.case.is_regression) and _tests_every_fold(subject)
+
+
+@operation(when=_can_blend)
+def blend(subject, draw, source):
+    rival, case = _rival(subject, draw, source), subject.case
+    metric = "mse" if case.is_regression else "log_loss" if case.has_classes else "f1_micro"
+    blended = cvagg.blend({"own": subject.result, "rival": rival.result}, metric)
+    own, other = subject.expected, rival.expected
+    assert_close(blended.weights.sum(), 1, "the sum of the weights")
+    _check_share(blended.weights["own"], own, other, metric)
+
+    learnt, rivals_learnt = _folds_that_learn(own), _folds_that_learn(other)
+    if not learnt:
+        return _held_out(subject, blended.held_out, own.take([]))
+    shares = blended.held_out.fold_params["own"].to_numpy()
+    for fold in learnt:
+        _check_share(shares[fold], learnt[fold], rivals_learnt[fold], metric)
+    is_tested = np.isin(own.fold, [*learnt])
+    own, other = own.take(is_tested), other.take(is_tested)
+    return _held_out(subject, blended.held_out, oracle.mixed(own, other, shares[own.fold]))
+
+
+def _check_share(share, own, other, metric):
+    assert 0 <= share <= 1
+    found = oracle.signed_loss(oracle.mixed(own, other, share), metric)
+    assert found <= oracle.loss_to_match(own, other, metric) + 1e-7
+
+
+@operation(when=lambda subject: subject.case.is_over_time or _tests_every_fold(subject))
+def compare(subject, draw, source):
+    rival = _rival(subject, draw, source)
+    shared = rival.expected.take(np.isin(rival.expected.fold, subject.expected.fold))
+    expected = {"own": subject.expected, "rival": shared}
+    models = {"own": subject.result, "rival": rival.result}
+    one, other = cvagg.compare(models), cvagg.compare(dict(reversed(models.items())))
+    _check_comparison(one, expected)
+    _check_order_changes_nothing(one, other, oracle.pooled_metrics(shared)[0])
+
+
+def _check_comparison(comparison, expected):
+    metric = oracle.pooled_metrics(expected["rival"])[0]
+    scores = pd.Series({name: oracle.score(own, metric) for name, own in expected.items()})
+    assert_close(comparison.summary(metric).headline[scores.index], scores, "headlines")
+    pair = comparison.pairwise(metric).iloc[0]
+    assert_close(pair.difference, scores[pair.model_a] - scores[pair.model_b], "the difference")
+    assert pair.difference * (-1 if metric in oracle.LOSSES else 1) >= -1e-12
+    check_scores(comparison.results["rival"], expected["rival"])
+
+
+def _check_order_changes_nothing(one, other, metric):
+    assert one.metric == other.metric
+    numbers = ["headline", "ci_low", "ci_high", "pooled", "mean"]
+    summaries = [own.summary().sort_index()[numbers] for own in (one, other)]
+    assert_close(*summaries, "the summary in either order")
+    tests = [own.pairwise(metric)[["difference", "p_value"]] for own in (one, other)]
+    assert_close(*tests, "the paired test in either order")
+
+
+@operation(when=lambda subject: subject.knows_training_rows)
+def compare_with_estimator(subject, draw, source):
+    case, variant = subject.case, draw(st.integers(1, 9), "rival")
+    models = {"own": subject.result, "rival": case.model(variant)}
+    one = cvagg.compare(models, case.X, case.y)
+    other = cvagg.compare(dict(reversed(models.items())), case.X, case.y)
+    rival = replace(oracle.cross_validated(case, variant), prices=subject.expected.prices)
+    _check_comparison(one, {"own": subject.expected, "rival": rival})
+    _check_order_changes_nothing(one, other, oracle.pooled_metrics(rival)[0])
+
+
+@operation(when=lambda subject: subject.knows_training_rows is not None)
+def reuse_folds(subject, draw, source):
+    case, variant = subject.case, draw(st.integers(1, 9), "model")
+    if not subject.knows_training_rows:
+        assert unless_refused(lambda: sources.evaluate(case, variant, cv=subject.result)) is None
+        return
+    check(sources.evaluate(case, variant, cv=subject.result, groups=None))
+    if case.index is not None:
+        note("with X and y shuffled")
+        moved = {"X": case.X, "y": case.y, "sample_weight": None, "groups": None}
+        moved |= {name: moved[name].sample(frac=1, random_state=0) for name in ("X", "y")}
+        unweighted = replace(case, is_weighted=False)
+        new = unless_refused(
+            lambda: sources.evaluate(unweighted, variant, cv=subject.result, **moved)
+        )
+        if new is not None:
+            check_scores(new.result, new.expected)

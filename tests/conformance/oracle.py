@@ -1,0 +1,247 @@
+"""What every number should be, by the manual. It is slow and plain, and never imports cvagg."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+from sklearn import metrics
+
+from .cases import ROWS, Case
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Out-of-fold predictions, sorted by row and then by fold."""
+
+    case: Case
+    known_rows: np.ndarray  # tested or not
+    row: np.ndarray
+    fold: np.ndarray
+    repeat: np.ndarray
+    predicted: np.ndarray
+    scores: np.ndarray | None  # a binary task's are the positive class's
+    prices: dict | None = None  # for "fp" and "fn", of each of the case's rows
+
+    @property
+    def truth(self):
+        return self.case.truth[self.row]
+
+    @property
+    def weights(self):
+        return np.ones(len(self.row)) if self.case.weights is None else self.case.weights[self.row]
+
+    @property
+    def classes(self):
+        return np.sort(self.case.labels)
+
+    def take(self, which):
+        columns = ("row", "fold", "repeat", "predicted", "scores")
+        held = {name: own for name in columns if (own := getattr(self, name)) is not None}
+        return replace(self, **{name: own[which] for name, own in held.items()})
+
+    def subset(self, is_kept):
+        known_rows = self.known_rows[is_kept[self.known_rows]]
+        return replace(self.take(is_kept[self.row]), known_rows=known_rows)
+
+    def folds(self):
+        return {fold: self.take(self.fold == fold) for fold in np.unique(self.fold)}
+
+    def coverage(self):
+        tests = pd.Series(self.row).value_counts()
+        return {
+            "n_rows": len(self.known_rows),
+            "never_tested": len(self.known_rows) - len(tests),
+            "tested_again": int((tests > 1).sum()),
+        }
+
+
+def cross_validated(case, variant):
+    rows, folds, repeats, predicted, scores = [], [], [], [], []
+    repeat, seen = 0, set()
+    for fold, (train, test) in enumerate(case.splits):
+        if seen.intersection(test) and not case.is_over_time:
+            repeat, seen = repeat + 1, set()
+        seen.update(test)
+        model = case.model(variant).fit(case.features[train], case.truth[train])
+        rows.extend(test)
+        folds.extend([fold] * len(test))
+        repeats.extend([repeat] * len(test))
+        predicted.extend(model.predict(case.features[test]))
+        if not case.is_regression:
+            scores.extend(model.predict_proba(case.features[test]))
+    scores = None if case.is_regression else np.array(scores)
+    if case.task == "binary":
+        scores = scores[:, sorted(case.labels).index(case.pos_label)]
+    expected = Expected(case, ROWS, *map(np.array, (rows, folds, repeats, predicted)), scores)
+    return expected.take(np.lexsort((folds, rows)))
+
+
+# Metrics
+
+
+def _of_predictions(metric, **options):
+    return lambda e: metric(e.truth, e.predicted, sample_weight=e.weights, **options)
+
+
+def _f1(e, undefined=0):
+    truth, flagged = e.truth == e.case.pos_label, e.predicted == e.case.pos_label
+    return metrics.f1_score(truth, flagged, sample_weight=e.weights, zero_division=undefined)
+
+
+def _roc_auc(e):
+    truth = e.truth == e.case.pos_label
+    if truth.all() or not truth.any():
+        return np.nan
+    return metrics.roc_auc_score(truth, e.scores, sample_weight=e.weights)
+
+
+def _log_loss(e):
+    if e.case.task == "binary":
+        of_truth = np.where(e.truth == e.case.pos_label, e.scores, 1 - e.scores)
+    else:
+        of_truth = e.scores[e.truth[:, None] == e.classes]
+    return np.average(-np.log(of_truth), weights=e.weights)
+
+
+def _cost_per_row(e):
+    truth, flagged = e.truth == e.case.pos_label, e.predicted == e.case.pos_label
+    cost = e.prices["fp"][e.row] * (flagged & ~truth) + e.prices["fn"][e.row] * (truth & ~flagged)
+    return np.average(cost, weights=e.weights)
+
+
+METRICS = {
+    "accuracy": _of_predictions(metrics.accuracy_score),
+    "f1": _f1,
+    "f1_macro": _of_predictions(metrics.f1_score, average="macro", zero_division=0),
+    "f1_micro": _of_predictions(metrics.f1_score, average="micro", zero_division=0),
+    "roc_auc": _roc_auc,
+    "log_loss": _log_loss,
+    "cost_per_row": _cost_per_row,
+    "mae": _of_predictions(metrics.mean_absolute_error),
+    "mse": _of_predictions(metrics.mean_squared_error),
+    "rmse": _of_predictions(metrics.root_mean_squared_error),
+}
+LOSSES = {"log_loss", "cost_per_row", "mae", "mse", "rmse"}
+
+
+def score(expected, metric):
+    return METRICS[metric](expected)
+
+
+def subgroup_score(expected, metric):
+    """Unlike a fold's, a subgroup's score is NaN where it is 0/0."""
+    return _f1(expected, np.nan) if metric == "f1" else score(expected, metric)
+
+
+def pooled_metrics(expected):
+    """List the metrics to check whose headline is the pooled value. The first needs no scores."""
+    if expected.case.is_regression:
+        return ["mae", "rmse"]
+    own = {"binary": "f1", "multiclass": "f1_macro", "multilabel": "f1_micro"}[expected.case.task]
+    has_log_loss = expected.scores is not None and expected.case.has_classes
+    return (
+        ["accuracy", own] + ["log_loss"] * has_log_loss + ["cost_per_row"] * bool(expected.prices)
+    )
+
+
+def ranking_metrics(expected):
+    return ["roc_auc"] if expected.case.task == "binary" and expected.scores is not None else []
+
+
+def counts(expected):
+    """Return tp, fp, fn and tn, with a row for each class or label."""
+    truth, flagged = expected.truth, expected.predicted
+    if expected.case.has_classes:
+        truth, flagged = truth[:, None] == expected.classes, flagged[:, None] == expected.classes
+    truth, flagged = truth.astype(bool), flagged.astype(bool)
+    cells = [truth & flagged, ~truth & flagged, truth & ~flagged, ~truth & ~flagged]
+    return np.column_stack([expected.weights @ cell for cell in cells])
+
+
+# What is learnt from the predictions
+
+
+def evidence_for(expected, fold):
+    """Return the predictions that a fold may learn from, or None if they teach nothing."""
+    case, own = expected.case, expected.fold == fold
+    if case.design.learns_from == "the past":
+        time = case.time[expected.row]
+        allowed = time < time[own].min()
+    elif case.design.learns_from == "other units":
+        unit = expected.row if case.groups is None else case.groups[expected.row]
+        allowed = ~np.isin(unit, unit[own])
+    else:
+        allowed = ~own & (expected.repeat == expected.repeat[own][0])
+    evidence = expected.take(allowed)
+    return evidence if len(pd.DataFrame(evidence.truth).drop_duplicates()) > 1 else None
+
+
+def cut(expected, thresholds):
+    """Label the predictions by one cut-off, one for each class, or those of each prediction."""
+    case = expected.case
+    if case.task == "binary":
+        predicted = np.where(expected.scores >= thresholds, *case.labels)
+    elif case.task == "multiclass":
+        predicted = expected.classes[(expected.scores / thresholds).argmax(axis=1)]
+    else:
+        predicted = (expected.scores >= thresholds).astype(int)
+    return replace(expected, predicted=predicted)
+
+
+def _highest_best(scores, merit):
+    candidates = [np.inf, *np.unique(scores)[::-1]]
+    merits = np.array([merit(scores >= candidate) for candidate in candidates])
+    return candidates[np.flatnonzero(merits >= merits.max() - 1e-12)[0]]
+
+
+def _best_for_f1(truth, scores, weights):
+    if truth.all() or not truth.any():
+        return 0.5  # a label with nothing to learn from keeps the usual cut-off
+
+    def f1(flagged):
+        return 2 * weights[truth & flagged].sum() / (weights[truth].sum() + weights[flagged].sum())
+
+    return _highest_best(scores, f1)
+
+
+def best_cut_off(e):
+    """Try every cut-off: for the lowest cost if there are prices, and else for each label's F1."""
+    if e.case.task == "multilabel":
+        columns = zip(e.truth.T.astype(bool), e.scores.T, strict=True)
+        return np.array([_best_for_f1(truth, scores, e.weights) for truth, scores in columns])
+    if e.prices is None:
+        return _best_for_f1(e.truth == e.case.pos_label, e.scores, e.weights)
+
+    def gain(flagged):
+        return -_cost_per_row(replace(e, predicted=np.where(flagged, *e.case.labels)))
+
+    return _highest_best(e.scores, gain)
+
+
+def mixed(first, second, share):
+    """Blend two members. `share` is the first one's weight: one, or one for each prediction."""
+
+    def mix(a, b):
+        return (share * a.T + (1 - share) * b.T).T
+
+    if first.case.is_regression:
+        return replace(first, predicted=mix(first.predicted, second.predicted))
+    blend = replace(first, scores=mix(first.scores, second.scores), prices=None)
+    return cut(blend, 0.5)
+
+
+def loss_to_match(first, second, metric):
+    """Return the loss that a blend's weights must reach."""
+
+    def loss(share):
+        return signed_loss(mixed(first, second, share), metric)
+
+    starts = min(map(loss, (0, 0.5, 1)))
+    if first.case.task in ("multilabel", "multi-output"):  # only a local search is promised
+        return starts
+    return min(starts, minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-6}).fun)
+
+
+def signed_loss(expected, metric):
+    return score(expected, metric) * (1 if metric in LOSSES else -1)
