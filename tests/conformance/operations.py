@@ -40,12 +40,12 @@ def has_scores(subject):
 
 
 def draw_rng(draw):
-    return np.random.default_rng(draw(st.integers(0, 9), "seed"))
+    return np.random.default_rng(draw(st.integers(0, 9), label="seed"))
 
 
 def with_values(subject, draw, values, call):
     """Call with a value for each of the case's rows, in one of the forms that a user may have."""
-    form = draw(st.sampled_from(FORMS), "form")
+    form = draw(st.sampled_from(FORMS), label="form")
     array = values[subject.input_rows]
     if form in ("array", "list"):
         return call(array if form == "array" else array.tolist())
@@ -144,7 +144,7 @@ def save_and_load(subject, draw, source):
 def _priced(subject, draw, call):
     """Call with no costs, or with costs of some kind. Return the answer and the prices."""
     kinds = ["none", "scalar", "per row"] if subject.case.task == "binary" else ["none"]
-    kind = draw(st.sampled_from(kinds), "costs")
+    kind = draw(st.sampled_from(kinds), label="costs")
     if kind == "none":
         return call(None), None
     if kind == "scalar":
@@ -156,7 +156,7 @@ def _priced(subject, draw, call):
 
 @operation(when=has_scores)
 def at_threshold(subject, draw, source):
-    given = cut_offs = draw(st.sampled_from([0.3, 0.6]), "threshold")
+    given = cut_offs = draw(st.sampled_from([0.3, 0.6]), label="threshold")
     if subject.case.task == "multiclass":
         cut_offs = np.array([cut_offs, 0.2, 0.4])
         given = pd.Series(cut_offs, subject.expected.classes).iloc[[2, 0, 1]]
@@ -212,7 +212,7 @@ def _held_out(subject, result, expected):
 
 def _rival(subject, draw, source):
     """Return another model's result, from the same source and on the same rows."""
-    rival = source(subject.case, draw(st.integers(1, 9), "rival"))
+    rival = source(subject.case, draw(st.integers(1, 9), label="rival"))
     is_kept = np.isin(np.arange(N_ROWS), subject.expected.known_rows)
     if is_kept[rival.input_rows].all():
         return rival
@@ -286,7 +286,7 @@ def _check_order_changes_nothing(one, other, metric):
 
 @operation(when=lambda subject: subject.knows_training_rows)
 def compare_with_estimator(subject, draw, source):
-    case, variant = subject.case, draw(st.integers(1, 9), "rival")
+    case, variant = subject.case, draw(st.integers(1, 9), label="rival")
     models = {"own": subject.result, "rival": case.model(variant)}
     one = cvagg.compare(models, case.X, case.y)
     other = cvagg.compare(dict(reversed(models.items())), case.X, case.y)
@@ -297,7 +297,7 @@ def compare_with_estimator(subject, draw, source):
 
 @operation(when=lambda subject: subject.knows_training_rows is not None)
 def reuse_folds(subject, draw, source):
-    case, variant = subject.case, draw(st.integers(1, 9), "model")
+    case, variant = subject.case, draw(st.integers(1, 9), label="model")
     if not subject.knows_training_rows:
         assert unless_refused(lambda: sources.evaluate(case, variant, cv=subject.result)) is None
         return

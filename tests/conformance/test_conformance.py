@@ -41,8 +41,10 @@ SAME_INTERVALS_AS = {
 @given(case=cases(), data=st.data())
 def test_every_number_along_a_chain_of_operations_is_the_oracles(source, case, data):
     check(subject := source(case))
-    for _ in range(data.draw(st.sampled_from([3, 2, 4]), "operations")):
-        operation, _ = OPERATIONS[data.draw(st.sampled_from(applicable(subject)), "operation")]
+    for _ in range(data.draw(st.sampled_from([3, 2, 4]), label="operations")):
+        operation, _ = OPERATIONS[
+            data.draw(st.sampled_from(applicable(subject)), label="operation")
+        ]
         if changed := operation(subject, data.draw, source):
             check(subject := changed)
 
