@@ -16,10 +16,9 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from ..core.predictions import Predictions
-from ..core.sklearn_private import ScorerParts, calls_score_method, scorer_parts
+from ..core.sklearn_private import ScorerParts, scorer_parts
 from ..core.task import Outputs
-from ..metrics.assessment import fold_scores, pooled_score
-from ..metrics.catalogue import native_metric
+from ..metrics.assessment import pooled_score
 from ..metrics.identity import identity
 from ..metrics.kinds import CountMetric, MeanMetric, Metric, RankMetric, Recorded
 from ..metrics.replay import StandIn, replay
@@ -190,8 +189,6 @@ class Scorer:
 
         `metric` is what the scorer computes from predictions, where that is known.
         """
-        if calls_score_method(self.call):
-            metric = _proven_metric(name, values, table)
         # The table holds the weights, if any scorer had them, but no other metadata.
         same_metadata = {*self.params} == (set() if table.weight is None else {"sample_weight"})
         if metric and same_metadata and table.available(metric.methods):
@@ -223,17 +220,6 @@ def _defined_score(metric: Metric, table: Predictions) -> float | None:
         return None
     values, undefined = metric.score(table, table.by_fold)
     return None if undefined[0] else float(values[0])
-
-
-def _proven_metric(name: str, values: np.ndarray, table: Predictions) -> Metric | None:
-    """Return accuracy or R², if it gives what an unknown `score` method gave in every fold."""
-    if not table.available(["predict"]):
-        return None
-    metric = native_metric("r2" if table.task.is_regression else "accuracy", table.task)
-    assert metric
-    # A library that predicts in single precision also scores in it.
-    same = np.allclose(fold_scores(table, metric)[0], values, rtol=1e-6, atol=1e-6, equal_nan=True)
-    return replace(metric, name=name) if same else None
 
 
 def gather_scores(

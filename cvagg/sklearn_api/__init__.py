@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from joblib.logger import short_format_time
 from sklearn.base import ClassifierMixin, RegressorMixin, is_outlier_detector
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -17,6 +18,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from ..core.columns import read_weights, show
 from ..core.findings import Finding
+from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.sklearn_private import calls_score_method, members_of, private, scorer_parts
 from ..engine.estimators import is_search, search_space
@@ -24,7 +26,10 @@ from ..engine.inputs import read_rows, routing_enabled
 from ..engine.plan import Plan
 from ..engine.run import Run
 from ..engine.scorers import Scorer, gather_scores
-from ..engine.spec import Failure, FitSpec, FoldResult
+from ..engine.spec import Cells, Failure, FitSpec, FoldResult
+from ..metrics.assessment import fold_scores
+from ..metrics.catalogue import native_metric
+from ..metrics.kinds import Metric
 from ..metrics.scoring import Scoring
 from ..metrics.sklearn_scorers import scorer_positive, without_idle_positive
 
@@ -183,11 +188,24 @@ def _stop_as_sklearn_does(
 
 
 @dataclass(eq=False, kw_only=True)
-class ReportedRun(Run):
-    """A run that warns of failures and prints its progress as scikit-learn does."""
+class SklearnRun(Run):
+    """A run that warns and prints as scikit-learn does, and pools what `scoring=None` gives."""
 
     verbose: int
     candidates: Sequence[Mapping[str, Any]] = ()  # the settings of a search's models
+
+    def pool(self, cells: Cells) -> tuple[Predictions, dict[str, Metric]]:
+        """Take an unknown `score` method for accuracy or R², if it equals that in every fold."""
+        table, metrics = super().pool(cells)
+        for name, scorer in self.spec.scorers.items():
+            if calls_score_method(scorer.call) and name in metrics and "predict" in table.outputs:
+                usual = native_metric("r2" if table.task.is_regression else "accuracy", table.task)
+                assert usual
+                scores = fold_scores(table, usual)[0], fold_scores(table, metrics[name])[0]
+                # A library that predicts in single precision also scores in it.
+                if np.allclose(*scores, rtol=1e-6, atol=1e-6, equal_nan=True):
+                    metrics[name] = replace(usual, name=name)
+        return table, metrics
 
     def _fit_cells(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
         for number, fold in super()._fit_cells(numbers, folds):

@@ -24,7 +24,7 @@ from ..engine.scorers import gather_scores
 from ..engine.spec import FitSpec
 from ..evaluation import reuse_folds
 from ..result import CVResult, record_of
-from . import Objections, ReportedRun, read_rows_leniently, with_scorer
+from . import Objections, SklearnRun, read_rows_leniently, with_scorer
 
 
 class FoldScores(np.ndarray):
@@ -266,7 +266,7 @@ def _cross_validate(
     if reads_design(estimator):  # any other model is fitted just as scikit-learn fits it
         fit_params = design_params(estimator, plan, fit_params)
 
-    run = ReportedRun([estimator], objections.onto(plan), spec, resolved, verbose=verbose)
+    run = SklearnRun([estimator], objections.onto(plan), spec, resolved, verbose=verbose)
     with run.fitting([fit_params], ParallelOptions(n_jobs, verbose, pre_dispatch)):
         ((_, by_fold),) = run.fit_each()
     cells = list(by_fold.values())

@@ -37,7 +37,7 @@ from ..metrics.assessment import pooled_score
 from ..metrics.catalogue import NoPositiveClass
 from ..metrics.scoring import Scoring, find_metric, name_scoring
 from ..result import CVResult
-from . import Objections, ReportedRun, read_rows_leniently, with_scorer
+from . import Objections, SklearnRun, read_rows_leniently, with_scorer
 from .leaderboard import Leaderboard
 from .race import Race
 
@@ -165,7 +165,7 @@ class _PooledSearch(BaseSearchCV):
 
     def _prepare(
         self, X: Any, y: Any, params: Any, scorer: Any, routed: Any, objections: Objections
-    ) -> ReportedRun:
+    ) -> SklearnRun:
         """Make the candidates and their folds, and refuse all that can be before a fit."""
         candidates, native = self._candidates(), self._native_scoring()
         if not candidates:
@@ -189,7 +189,7 @@ class _PooledSearch(BaseSearchCV):
         self._check_direction(scoring)
         split_params = {**routed.splitter.split, "groups": groups}
         plan = safe_plan(cv, X, y, spec.rows, split_params, is_classifier(self.estimator))
-        return ReportedRun(
+        return SklearnRun(
             models,
             objections.onto(plan),
             spec,
@@ -199,7 +199,7 @@ class _PooledSearch(BaseSearchCV):
             candidates=candidates,
         )
 
-    def _race(self, run: ReportedRun) -> Race | None:
+    def _race(self, run: SklearnRun) -> Race | None:
         if self.race not in (True, False):
             raise ValueError(f"race must be True or False, not {self.race!r}.")
         names = run.scoring.items
@@ -237,7 +237,7 @@ class _PooledSearch(BaseSearchCV):
             raise ValueError(f"A search looks for the greatest score, so ask for 'neg_{item}'.")
 
     def _results(
-        self, run: ReportedRun, board: Leaderboard, race: Race | None, objections: Objections
+        self, run: SklearnRun, board: Leaderboard, race: Race | None, objections: Objections
     ) -> tuple[dict[str, Any], list[str]]:
         """Give the warnings that are due. Return `cv_results_`, and the names of its scores."""
         run.report_failed_fits([cell for cells in board.cells for cell in cells.values()])
