@@ -9,14 +9,12 @@ import pandas as pd
 
 from .analysis.blended_models import BlendedModels, Member
 from .analysis.blends import Mixture
-from .analysis.rescoring import led_by, with_table
 from .core.columns import show
 from .core.findings import Finding
 from .core.pairing import paired
 from .core.provenance import provenance
 from .core.types import MetricLike, PerRow
-from .metrics.kinds import refuse_recorded
-from .metrics.record import Record
+from .metrics.scoring import Record
 from .report.blend import describe_blend
 from .result import CVResult, record_of
 from .result.comparison import Comparison
@@ -115,7 +113,7 @@ class Blend:
         mixture, first = Mixture(list(self._members.values())), next(iter(records.values()))
         scoring = _default_metric(first) if scoring is None else scoring
         metric = replace(first, table=mixture.table).metric(scoring)
-        refuse_recorded(metric, "a blend")
+        metric.require_predictions("a blend")
         weights = mixture.best_weights(metric)
         table, (held_out, fold_weights) = mixture.mixed(weights), mixture.held_out(metric)
         names = pd.Index(list(results), name="model", tupleize_cols=False)
@@ -141,8 +139,8 @@ class Blend:
                 params=tuple(_named(names, own) for own in fold_weights),
                 findings=_findings(records.values()),
             )
-            record = with_table(replace(first, provenance=origin), replace(held_out, folds=folds))
-            self.held_out = CVResult(led_by(record, metric), models)
+            record = replace(first, provenance=origin).with_table(replace(held_out, folds=folds))
+            self.held_out = CVResult(record.led_by(metric), models)
 
     def predict(self, X: PerRow | Mapping[Hashable, PerRow]) -> np.ndarray:
         """Predict new rows with the members' fold models, which needs `keep_models=True`.

@@ -11,7 +11,7 @@ from .core.predictions import Predictions
 from .core.rows import Rows
 from .core.task import Task
 from .core.types import Estimator, PerRow, ScoringLike
-from .metrics.kinds import Recorded
+from .metrics.metric import Recorded
 from .result import CVResult, record_of
 from .result.comparison import Comparison
 from .result.models import models_of

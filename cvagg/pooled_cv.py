@@ -24,8 +24,7 @@ from .engine.plan import safe_plan
 from .engine.run import Run
 from .engine.spec import FitSpec, FoldResult
 from .evaluation import reuse_folds
-from .metrics.record import Record
-from .metrics.scoring import Scoring
+from .metrics.scoring import Record, Scoring
 from .result import CVResult, record_of
 
 

@@ -21,7 +21,7 @@ from .core.tasks import TaskLike, read_truth, task_of_values
 from .core.types import Label, PathLike, PerRow
 from .io import archive
 from .io.stored import stored_table
-from .metrics.record import Record
+from .metrics.scoring import Record
 from .result import CVResult
 from .result.comparison import Comparison
 

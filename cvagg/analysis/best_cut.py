@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.counts import Counts
-from ..metrics import formulas
-from ..metrics.kinds import CountMetric, Metric
+from ..metrics import count_metrics
+from ..metrics.count_metrics import CountMetric
+from ..metrics.metric import Metric
 from .holding_out import Evidence
 
 MOST_RUNS = 2**17  # that are bounded at a time
@@ -39,7 +40,9 @@ class Goal:
         if self.top is not None:
             keys.append(bad[0] + bad[1] <= self.top * (totals[0] + totals[1]) * (1 + 1e-12))
         for name, floor in self.floors.items():
-            keys.append(np.minimum(np.nan_to_num(getattr(formulas, name)(Counts(*cells))), floor))
+            keys.append(
+                np.minimum(np.nan_to_num(getattr(count_metrics, name)(Counts(*cells))), floor)
+            )
         if self.fills_top:
             keys.append(good[0] + good[1])
         elif isinstance(self.metric, CountMetric):

@@ -10,9 +10,8 @@ from scipy.optimize import nnls
 from ..core.fold_models import top_labels
 from ..core.predictions import Predictions
 from ..core.task import Outputs, Task
-from ..metrics import losses
-from ..metrics.assessment import headline
-from ..metrics.kinds import Metric
+from ..metrics import mean_metrics
+from ..metrics.metric import Metric
 from .holding_out import HoldOut
 
 SEARCH_STEPS = 2.0 ** -np.arange(1, 8)  # by which a search moves a weight, until none helps
@@ -53,11 +52,11 @@ class Mixture:
             table, said = table.take(entries := np.flatnonzero(keep)), said[entries]
         weight = np.ones(len(table)) if table.weight is None else table.weight
         terms = getattr(metric, "terms", None)
-        if terms is losses.log_loss:
+        if terms is mean_metrics.log_loss:
             return _likeliest(_chance_of_truth(table, said), weight / weight.sum())
         one_number = table.task.is_regression and said.ndim == 2
-        squared = terms in (losses.squared_error, losses.r2_terms)
-        if terms is losses.brier or (one_number and squared):
+        squared = terms in (mean_metrics.squared_error, mean_metrics.r2_terms)
+        if terms is mean_metrics.brier or (one_number and squared):
             truth = table.y_true
             if said.ndim == 3:
                 truth = truth[:, None] == np.arange(said.shape[1])
@@ -135,7 +134,7 @@ def _search(table: Predictions, said: np.ndarray, metric: Metric) -> np.ndarray:
     """Start from equal weights or the best member, and move one weight at a time while it helps."""
 
     def merit(weights: np.ndarray) -> float:
-        return float(metric.merit(headline(_saying(table, said @ weights), metric)))
+        return float(metric.merit(metric.headline(_saying(table, said @ weights))))
 
     members = np.eye(said.shape[-1])
     starts = [members.mean(axis=0), *members]

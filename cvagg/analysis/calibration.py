@@ -9,8 +9,8 @@ from scipy import special
 
 from ..core.predictions import Predictions
 from ..core.segments import code_type, tally
-from ..metrics.formulas import ratio
-from ..metrics.ranking import sort_sides
+from ..metrics.metric import ratio
+from ..metrics.rank_metrics import sort_sides
 
 FEWEST_IN_BIN = 10  # rows; a smaller bin joins its neighbour
 TAIL = 0.025  # on each side of a bin's interval

@@ -10,7 +10,7 @@ from ..core.counts import Counts
 from ..core.limits import check_limit
 from ..core.predictions import Predictions
 from ..core.segments import tally
-from ..metrics.kinds import CountMetric
+from ..metrics.count_metrics import CountMetric
 
 MOST_CLASSES = 200
 MOST_ROWS = 40_000  # that one search reads, shared between the classes

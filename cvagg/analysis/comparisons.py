@@ -10,13 +10,10 @@ import pandas as pd
 
 from ..core.pairing import on_folds_of, pair_with, paired
 from ..core.predictions import Predictions
-from ..inference.differences import holm, paired_test
-from ..inference.selection import Selection
-from ..inference.uncertainty import Uncertainty, uncertainty_of
-from ..metrics.assessment import assess
-from ..metrics.kinds import Metric, Recorded
-from ..metrics.record import Record
-from .summary import summarise
+from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
+from ..inference.resampling import Selection
+from ..metrics.metric import Metric, Recorded
+from ..metrics.scoring import Record, assess
 
 
 class ComparisonRecord:

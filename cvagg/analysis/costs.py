@@ -12,8 +12,8 @@ from ..core.counts import CELLS
 from ..core.predictions import Predictions
 from ..core.types import PerRow
 from ..metrics.catalogue import cost_name
-from ..metrics.kinds import Metric
-from ..metrics.record import Record
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record
 
 Cost = Mapping[str, float | PerRow]
 OUTCOMES = "a true alarm", "a false alarm", "a miss", "a true negative"  # as in CELLS

@@ -11,9 +11,7 @@ from ..core.predictions import Predictions
 from ..core.segments import tally
 from ..core.task import SCORE_METHODS
 from ..metrics.catalogue import native_metric
-from ..metrics.headline import basis
-from ..metrics.kinds import RankMetric
-from ..metrics.ranking import Sorted, sort_sides
+from ..metrics.rank_metrics import RankMetric, Sorted, sort_sides
 from .tables import class_shares
 
 Area = Literal["roc_auc", "average_precision"]
@@ -64,7 +62,7 @@ def class_curves(table: Predictions, code: int, area: Area) -> ClassCurves:
     lone = table.task.positive is not None or (area == "roc_auc" and not multiclass)
     metric = native_metric(area if lone else averaged[area], table.task)
     assert isinstance(metric, RankMetric)
-    scores = table.class_scores(metric.method_and_classes(table)[0], code)
+    scores = table.class_scores(metric.method(table), code)
     inside = table.is_class(code)
 
     def trace(rows: np.ndarray | slice) -> Curve:
@@ -75,7 +73,7 @@ def class_curves(table: Predictions, code: int, area: Area) -> ClassCurves:
         return Curve(*_corners(*sides, area), value)
 
     pooled, folds = trace(slice(None)), []
-    if len(table.folds) > 1 and basis(table, metric) == "mean":
+    if len(table.folds) > 1 and metric.basis(table) == "mean":
         folds = [curve for curve in map(trace, table.by_fold.members()) if len(curve.x)]
     return ClassCurves(pooled, folds, mean_curve(folds, area) if folds else pooled)
 

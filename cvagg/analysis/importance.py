@@ -14,11 +14,8 @@ from ..core.fold_models import FoldModels
 from ..core.predictions import Predictions
 from ..core.segments import Segments
 from ..core.task import Outputs
-from ..inference.differences import paired_test
-from ..inference.uncertainty import Uncertainty, check_level, uncertainty_of
-from ..metrics.assessment import headline
-from ..metrics.headline import basis
-from ..metrics.kinds import Metric, refuse_recorded
+from ..inference.intervals import Uncertainty, check_level, paired_test, uncertainty_of
+from ..metrics.metric import Metric
 from .features import Features
 from .thresholds import relabel
 
@@ -43,7 +40,7 @@ def permutation_importance(
     check_level(level)
     if not isinstance(n_repeats, Integral) or n_repeats < 1:
         raise ValueError(f"n_repeats must be 1 or more, not {n_repeats!r}.")
-    refuse_recorded(metric, "shuffled ones")
+    metric.require_predictions("shuffled ones")
     models.check_input(X)
     shuffler = Shuffler(table, metric, models, Features(X))
     sets = shuffler.features.sets(features)
@@ -72,20 +69,22 @@ def _mean_of(
     scores, total, discord, mean = [], np.zeros(()), 0.0, None
     for table, donor in zip(tables, donors, strict=True):
         if mean and (before is None or before.dofs):  # resampling is dear, and one shuffle will do
-            scores.append(_as_merit(Uncertainty(table, metric, headline(table, metric))).headline)
+            scores.append(_as_merit(Uncertainty(table, metric, metric.headline(table))).headline)
             continue
         own = _as_merit(uncertainty_of(table, metric))
         scores.append(own.headline)
         mean = own if mean is None or own.influence is None else mean
         if before is None or own.influence is None:
             continue
-        values, discord = own.influence.values, max(discord, own.influence.discord)
+        values, discord = own.influence.values, max(discord, own.influence.paired_pseudo_variance)
         if before.dofs:  # it cannot follow the donors, so allow for as much variance again
             total = before.values + np.sqrt(2) * (values - before.values)
         else:
             total = total + (values + np.bincount(donor, values - before.values)) / len(donors)
     assert mean is not None
-    influence = mean.influence and mean.influence._replace(values=total, discord=discord)
+    influence = mean.influence and mean.influence._replace(
+        values=total, paired_pseudo_variance=discord
+    )
     return mean._replace(headline=float(np.mean(scores)), influence=influence)
 
 
@@ -106,7 +105,7 @@ def _shuffled_within(table: Predictions, metric: Metric) -> Segments:
     design, n_folds = table, np.count_nonzero(table.by_fold.sizes())
     units = design.groups_per_fold if design.unit == "group" else len(table) / n_folds
     typical = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
-    return table.by_fold if typical or basis(table, metric) == "mean" else table.pool
+    return table.by_fold if typical or metric.basis(table) == "mean" else table.pool
 
 
 def _permutation(segments: Segments, rng: np.random.Generator) -> np.ndarray:

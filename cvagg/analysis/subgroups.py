@@ -13,10 +13,9 @@ from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
 from ..core.splits import mask_of
 from ..inference.intervals import interval
-from ..metrics.assessment import fold_scores, headline
-from ..metrics.headline import basis, over_classes
-from ..metrics.kinds import Metric, RankMetric, Recorded
-from ..metrics.record import Record
+from ..metrics.metric import Metric, Recorded
+from ..metrics.rank_metrics import RankMetric
+from ..metrics.scoring import Record
 from .tables import class_shares
 
 MOST_CLASS_COLUMNS = 30
@@ -154,21 +153,21 @@ def _first_of_each(segments: Segments, codes: np.ndarray) -> np.ndarray:
 def _headlines(table: Predictions, segments: Segments, metric: Metric) -> np.ndarray:
     """Give each segment the headline that it would have as a result of its own."""
     if segments is table.by_fold:
-        return fold_scores(table, metric)[0]
+        return metric.fold_scores(table)[0]
     if metric.fill == 0 and not metric.formula_name.endswith(("_macro", "_weighted", "_samples")):
         metric = replace(metric, fill=np.nan)  # a site with no cases has no recall, not one of 0
-    is_pooled = basis(table, metric) == "pooled"
+    is_pooled = metric.basis(table) == "pooled"
     if isinstance(metric, Recorded) and segments is table.by_repeat and not is_pooled:
-        by_fold = pd.Series(fold_scores(table, metric)[0])
+        by_fold = pd.Series(metric.fold_scores(table)[0])
         return by_fold.groupby(table.folds.repeats[1]).mean().to_numpy()
     # Segments that each lie within one fold have no folds to average.
     if isinstance(metric, Recorded) or is_pooled or nested_in(segments.codes, table.fold):
         if isinstance(metric, RankMetric):
-            return over_classes(metric, *metric.by_class(table, segments))
+            return metric.pooled_headlines(table, segments)
         return metric.score(table, segments).values
     values = np.full(segments.count, np.nan)
     for segment, part in _parts(table, segments):
-        values[segment] = headline(part, metric)
+        values[segment] = metric.headline(part)
     return values
 
 

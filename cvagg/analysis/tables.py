@@ -9,7 +9,8 @@ import pandas as pd
 from ..core.counts import CELLS, Counts
 from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
-from ..metrics import formulas
+from ..metrics import count_metrics
+from ..metrics.metric import ratio
 
 
 def _as_counted(values: np.ndarray, table: Predictions) -> np.ndarray:
@@ -37,7 +38,7 @@ def confusion_matrix(table: Predictions, fold: Any, normalize: str | None) -> pd
         cells = tally([table.y_true, table.y_pred], (counts.tp.shape[1],) * 2, table.weight)
     if normalize:
         totals = cells.sum(axis=(0, 1) if normalize == "all" else axes[normalize], keepdims=True)
-        cells = np.nan_to_num(formulas.ratio(cells, totals))
+        cells = np.nan_to_num(ratio(cells, totals))
     else:
         cells = _as_counted(cells, table)
     if table.task.is_multilabel:
@@ -63,7 +64,11 @@ def class_report(table: Predictions) -> pd.DataFrame:
     finished = table.by_fold.sizes() > 0
 
     def scores(counts: Counts) -> Iterable[np.ndarray]:
-        values = formulas.precision(counts), formulas.recall(counts), formulas.fbeta(counts, 1)
+        values = (
+            count_metrics.precision(counts),
+            count_metrics.recall(counts),
+            count_metrics.fbeta(counts, 1),
+        )
         return map(np.nan_to_num, values)
 
     columns = {}
@@ -78,4 +83,4 @@ def class_shares(table: Predictions, segments: Segments, codes: Iterable[int]) -
     """Return the weighted share `(segments, classes)` of each of these classes in the truth."""
     shape = (segments.count, 2)
     sums = [tally([segments.codes, table.is_class(k)], shape, table.weight)[:, 1] for k in codes]
-    return formulas.ratio(np.column_stack(sums), segments.sizes(table.weight)[:, None])
+    return ratio(np.column_stack(sums), segments.sizes(table.weight)[:, None])

@@ -15,13 +15,12 @@ from ..core.predictions import Predictions
 from ..core.rule import USUAL_CUT, Rule, decide
 from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, ScoringLike
-from ..metrics.kinds import CountMetric, Metric
-from ..metrics.record import Record
-from ..metrics.scoring import name_scoring
+from ..metrics.count_metrics import CountMetric
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record, name_scoring
 from .best_cut import Ranking
 from .costs import Cost, priced
 from .holding_out import parts_of
-from .rescoring import led_by, with_positive, with_table
 
 Threshold: TypeAlias = float | Mapping[Label, float] | pd.Series
 
@@ -121,19 +120,19 @@ def at_threshold(
     record: Record, threshold: Threshold, cost: Cost | None, pos_label: Label | None
 ) -> Record:
     """Return the record with labels that follow from its scores by this threshold."""
-    record = with_positive(record, pos_label)
+    record = record.with_positive(pos_label)
     table, method = record.table, cut_method(record)
     if table.task.is_multilabel and pos_label is not None and isinstance(threshold, Real):
         threshold = dict.fromkeys(table.task.labels, USUAL_CUT[method]) | {pos_label: threshold}
     cuts = _read_cuts(threshold, table.task, method)
     rule = make_rule(table.task, method, cuts, table.rule and table.rule.one_class)
-    record = with_table(record, table := relabel(replace(table, rule=rule)))
+    record = record.with_table(table := relabel(replace(table, rule=rule)))
     if cost is not None:
         table, metric, prices = priced(table, cost)
         table = replace(table, rule=replace(rule, description=f"{rule} {prices}"))
-        return led_by(replace(record, table=table), metric)
+        return replace(record, table=table).led_by(metric)
     if not any("predict" in metric.methods for metric in record.metrics().values()):
-        return led_by(record, *record.metrics(table.task.label_metrics).values())
+        return record.led_by(*record.metrics(table.task.label_metrics).values())
     return record
 
 

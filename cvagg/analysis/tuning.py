@@ -13,16 +13,15 @@ from ..core.predictions import Predictions
 from ..core.rule import USUAL_CUT, Rule
 from ..core.task import Task
 from ..core.types import Label, MetricLike
-from ..metrics import formulas
-from ..metrics.assessment import pooled_score
-from ..metrics.kinds import CountMetric, Metric
-from ..metrics.record import Record
+from ..metrics import count_metrics
+from ..metrics.count_metrics import CountMetric
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record
 from . import thresholds
 from .best_cut import Goal, Ranking
 from .class_cuts import best_class_cuts
 from .costs import Cost, priced
 from .holding_out import HoldOut
-from .rescoring import led_by, with_table
 
 
 class Tuning(NamedTuple):
@@ -73,15 +72,15 @@ def tune(
         fold_thresholds=tuple(map(tuple, fold_cuts.tolist())),
         by_unit=hold_out.by_unit,
     )
-    held_out = with_table(source, thresholds.relabel(replace(tested, rule=by_fold)))
+    held_out = source.with_table(thresholds.relabel(replace(tested, rule=by_fold)))
     floors = [_own_metric(held_out, name) for name in goal.floors]
-    return Tuning(rule, goal, fold_cuts, tested, tuned, led_by(held_out, goal.metric, *floors))
+    return Tuning(rule, goal, fold_cuts, tested, tuned, held_out.led_by(goal.metric, *floors))
 
 
 def reached(table: Predictions, goal: Goal) -> dict[str, float]:
     """Return the pooled value of each floor's metric, and for `top` the share that is flagged."""
     record = Record(table, {}, {})
-    values = {name: pooled_score(table, _own_metric(record, name)) for name in goal.floors}
+    values = {name: _own_metric(record, name).pooled_score(table) for name in goal.floors}
     if goal.top is not None:
         tp, fp, fn, tn = (
             cell[0, _cut_codes(table.task)] for cell in table.counts(table.pool).cells
@@ -128,7 +127,7 @@ def _goal(
         found = thresholds.count_metric(*thresholds.cut_metrics(source, record, metric).values())
         _check_direction(found)
     else:
-        found = _own_metric(with_table(source, table), _left_free(floors, limits))
+        found = _own_metric(source.with_table(table), _left_free(floors, limits))
     fills_top = list(limits) == ["top"] and metric is None and cost is None
     return table, Goal(found, floors, limits.get("top"), fills_top), prices
 
@@ -221,7 +220,7 @@ def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
     codes = codes[((counts.tp + counts.fn > 0) & (counts.tn + counts.fp > 0))[0, codes]]
     beside = "" if goal.top is None else " within top"
     for name, floor in goal.floors.items():
-        values = np.nan_to_num(getattr(formulas, name)(counts)[0, codes])
+        values = np.nan_to_num(getattr(count_metrics, name)(counts)[0, codes])
         if values.min() < floor - 1e-9:
             of = f" for {task.label(codes[values.argmin()])!r}" * (len(codes) > 1)
             raise ValueError(

@@ -18,7 +18,7 @@ from ..core.task import Outputs, Task
 from ..io.tables import open_table
 from ..io.tables.cells import find_label
 from ..io.tables.table import Table, TableFile, join_tables, name_key
-from ..metrics.tasks import task_of_metrics
+from ..metrics.scoring import task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
 from .wording import about, translating

@@ -138,9 +138,11 @@ class Design:
                 "fold_counts(), or use from_predictions."
             )
 
-    def is_class(self, code: int) -> np.ndarray:
+    def is_class(self, code: int, entries: Any = slice(None)) -> np.ndarray:
         """Mark the entries whose truth is, or includes, this class."""
-        return self.y_true[:, code] if self.task.is_multilabel else self.y_true == code
+        if self.task.is_multilabel:
+            return self.y_true[entries, code]
+        return self.y_true[entries] == code
 
     @property
     def input_order(self) -> np.ndarray:

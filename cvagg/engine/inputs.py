@@ -17,7 +17,7 @@ from ..core.columns import count_rows, index_of, show
 from ..core.rows import Rows, check_aligned
 from ..core.task import Task
 from ..core.tasks import TaskLike, looks_continuous, read_truth
-from ..metrics.tasks import task_of_metrics
+from ..metrics.scoring import task_of_metrics
 from .estimators import class_names, last_step
 
 # Cluster 0 of one fold is not cluster 0 of the next, and a ranker's scores hold within a query.

@@ -14,10 +14,8 @@ from tqdm import tqdm
 
 from ..core.predictions import Predictions
 from ..core.provenance import provenance
-from ..metrics.assessment import pooled_score
-from ..metrics.kinds import Metric
-from ..metrics.record import Record
-from ..metrics.scoring import Scoring
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record, Scoring
 from .chosen import fold_params
 from .guards import tuning_findings
 from .parallel import ParallelOptions, Workers
@@ -102,7 +100,7 @@ class Run:
                 values = scorer.formula.score(table, table.by_fold).values[waiting].tolist()
             else:
                 alone = (self.plan.table({fold: outputs[fold]}) for fold in waiting)
-                values = [pooled_score(part, scorer.formula) for part in alone]
+                values = [scorer.formula.pooled_score(part) for part in alone]
             for fold, value in zip(waiting, values, strict=True):
                 cells[fold].test_scores[name][name] = value
         return table

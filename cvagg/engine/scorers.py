@@ -18,11 +18,13 @@ from sklearn.utils import get_tags
 from ..core.predictions import Predictions
 from ..core.sklearn_private import ScorerParts, scorer_parts
 from ..core.task import Outputs
-from ..metrics.assessment import pooled_score
+from ..metrics.count_metrics import CountMetric
 from ..metrics.identity import identity
-from ..metrics.kinds import CountMetric, MeanMetric, Metric, RankMetric, Recorded
-from ..metrics.replay import StandIn, replay
+from ..metrics.mean_metrics import MeanMetric
+from ..metrics.metric import Metric, Recorded
+from ..metrics.rank_metrics import RankMetric
 from ..metrics.scoring import NOT_POOLED, Scoring
+from ..metrics.sklearn_scorers import StandIn, replay
 from .spec import FitSpec, FoldData, FoldResult, Inputs, Part, take_params
 
 MOST_CLASSES_TO_REMEMBER = 16
@@ -194,7 +196,7 @@ class Scorer:
         if metric and same_metadata and table.available(metric.methods):
             return metric
         kept = Recorded(
-            name=name, fold_values=values, headline="mean", identity=identity(self.call)
+            name=name, fold_values=values, preferred_basis="mean", identity=identity(self.call)
         )
         if not self.parts and (metric is None or self.params):
             return replace(kept, reason=NOT_POOLED)
@@ -205,11 +207,14 @@ class Scorer:
                 params = take_params(self.params, table.positions, table.n_rows)
                 pooled = replay(self.call, table, method, slice(None), **params)
             else:
-                pooled = pooled_score(replace(table, weight=None), metric)
+                pooled = metric.pooled_score(replace(table, weight=None))
         except Exception as error:
             return replace(kept, reason=str(error))
         return replace(
-            kept, pooled=pooled, headline=metric.headline, fewest_positives=metric.fewest_positives
+            kept,
+            pooled=pooled,
+            preferred_basis=metric.preferred_basis,
+            fewest_positives=metric.fewest_positives,
         )
 
 

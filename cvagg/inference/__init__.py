@@ -1,1 +1,1 @@
-"""Influence, variance, intervals, paired tests and selection bias."""
+"""From a metric's influence to variances, intervals, paired tests and selection bias."""

@@ -1,15 +1,20 @@
-"""A confidence interval around a metric's headline."""
+"""The confidence interval of a headline, and the paired test of two."""
 
 import math
+from numbers import Real
 from typing import NamedTuple
 
-from ..core.predictions import Predictions
-from ..metrics.assessment import Assessment
-from ..metrics.kinds import Metric, Recorded
-from .stability import variance_factor
-from .uncertainty import Uncertainty, check_level, uncertainty_of
-from .variance import needs_entries, spreads
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtr
 
+from ..core.predictions import Predictions
+from ..metrics.metric import Influence, Metric
+from ..metrics.scoring import Assessment
+from .resampling import random_groups
+from .variance import needs_entries, spreads, variance_factor
+
+FEWEST_UNITS = 3
 MOST_STRETCH = 20  # an interval from a twentieth of a loss to twenty times it says nothing
 # A sample of few groups or periods more often lacks the bad ones than the good ones, so the
 # interval of a loss leans to its bad side. Past this many units, it leans less and less.
@@ -24,26 +29,71 @@ class Interval(NamedTuple):
     reason: str = ""
 
 
+class Difference(NamedTuple):
+    """One headline minus another, with its interval and p-value, or NaN and the reason."""
+
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    reason: str = ""
+    error: float = math.nan  # the standard error, widened as the interval is for few units
+
+
+class Uncertainty(NamedTuple):
+    """A model's headline and its influence, which serves any number of paired tests."""
+
+    table: Predictions
+    metric: Metric
+    headline: float
+    influence: Influence | None = None
+    reason: str = ""  # why there is no influence
+
+
+def check_level(level: float) -> None:
+    """Refuse a confidence level that is not a share."""
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def uncertainty_of(
+    table: Predictions, metric: Metric, headline: float | None = None, *, aligned: bool = True
+) -> Uncertainty:
+    """Find how far each prediction moves the headline. A paired test needs it `aligned`."""
+    headline = metric.headline(table) if headline is None else headline
+    found = (
+        _obstacle(table, metric, headline)
+        or metric.influence(table, headline, aligned)
+        or random_groups(table, metric, headline)
+    )
+    if isinstance(found, str):
+        return Uncertainty(table, metric, headline, reason=found)
+    return Uncertainty(table, metric, headline, found)
+
+
+def _obstacle(table: Predictions, metric: Metric, headline: float) -> str:
+    """Say why no error can be estimated, if none can."""
+    if metric.is_recorded:
+        return "Only its scores were kept, so it cannot be scored on parts of the rows."
+    # An average over classes stays meaningful when some of its parts are 0/0.
+    single = metric.is_count and not metric.averages_classes
+    if not np.isfinite(headline) or (single and metric.score(table, table.pool).undefined[0]):
+        return "The score is undefined on these predictions."
+    if table.n_units >= FEWEST_UNITS:
+        return ""
+    units = "time folds that do not overlap" if table.overlaps else f"{table.unit}s"
+    return f"It takes at least {FEWEST_UNITS} {units}, and this result has {int(table.n_units)}."
+
+
 def interval(
     table: Predictions, metric: Metric, level: float = 0.95, *, assessment: Assessment | None = None
 ) -> Interval:
     """Bound the score that the fold models would have on new data like the table's.
 
-    Parameters
-    ----------
-    table : Predictions
-    metric : Metric
-    level : float
-        The confidence level.
-    assessment : Assessment, optional
-        The metric's assessment on this table, which saves scoring it again.
-
-    Returns
-    -------
-    Interval
+    The metric's `assessment` on this table saves scoring it again.
     """
     check_level(level)
-    if isinstance(metric, Recorded) and metric.interval is not None and level == 0.95:
+    if metric.interval is not None and level == 0.95:
         return Interval(*metric.interval)
     known = assessment.headline if assessment else None
     return interval_of(uncertainty_of(table, metric, known, aligned=needs_entries(table)), level)
@@ -54,41 +104,102 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     table, metric, headline, influence, reason = uncertainty
     if influence is None:
         return Interval(math.nan, math.nan, reason)
-    factor = variance_factor((table, metric))
-    among = [(s.quantile(level), s.variance + influence.unseen) for s in spreads(table, influence)]
-    quantile, variance = max(among, key=lambda own: own[0] ** 2 * own[1])  # of rows, or of units
-    reach = quantile * math.sqrt(factor * variance)
+    factor, extra = variance_factor((table, metric)), influence.pseudo_variance
+    levels = [
+        (spread.quantile(level), spread.variance + extra) for spread in spreads(table, influence)
+    ]
+    quantile, variance = max(levels, key=lambda pair: pair[0] ** 2 * pair[1])  # rows, or units
+    half_width = quantile * math.sqrt(factor * variance)
     score = metric.sign * headline - influence.bias
     if math.sqrt(variance) <= 1e-12 * abs(score):
         return Interval(math.nan, math.nan, "The errors show no spread to estimate from.")
     least, most = influence.bounds or sorted(metric.sign * bound for bound in metric.bounds)
-    if math.isfinite(width := most - least):
-        # Read the score as a share of as many coin tosses as would give it this variance.
-        pull = reach**2 / ((influence.smoothed - least) * (most - influence.smoothed))
-        ends = [least + width * end for end in _wilson((score - least) / width, pull)]
+    if math.isfinite(most - least):
+        ends = _wilson(score, half_width, influence.smoothed, least, most)
         if influence.skew:
             # A rare class with few hits shows little variance, though the score is far from its
             # ends. This shift takes the long side about as far as an exact Poisson bound.
             shift = quantile**2 * factor * influence.skew / 4
-            ends.append(score + shift + math.copysign(math.hypot(reach, shift), shift))
+            ends.append(score + shift + math.copysign(math.hypot(half_width, shift), shift))
     elif math.isfinite(perfect := least if math.isfinite(least) else most):
-        loss = score - perfect  # its error grows with its size
-        if reach > abs(loss) * math.log(MOST_STRETCH):
+        loss = score - perfect  # its error grows with its size, so it goes on the log scale
+        if half_width > abs(loss) * math.log(MOST_STRETCH):
             reason = "The error rests on too few periods, groups or rows to be bounded usefully."
             return Interval(math.nan, math.nan, reason)
-        design = table
-        lean = 0 if design.unit == "row" else LEAN * min(1, LEANING_UNITS / design.n_units)
-        ends = [perfect + loss * math.exp((lean + side) * reach / abs(loss)) for side in (-1, 1)]
+        lean = 0 if table.unit == "row" else LEAN * min(1, LEANING_UNITS / table.n_units)
+        ends = [perfect + loss * math.exp((lean + s) * half_width / abs(loss)) for s in (-1, 1)]
     else:
-        ends = [score - reach, score + reach]
-    if influence.bounds:  # they are only inferred, so they may stretch an end but not pull one in
-        ends += [score - reach, score + reach]
+        ends = [score - half_width, score + half_width]
+    if influence.bounds:  # they are only inferred, so they may widen the interval but not narrow it
+        ends += [score - half_width, score + half_width]
     low, *_, high = sorted(metric.sign * float(min(max(end, least), most)) for end in ends)
     return Interval(min(low, headline), max(high, headline))
 
 
-def _wilson(share: float, pull: float) -> tuple[float, float]:
-    """Return Wilson's score interval, where `pull` is the squared quantile over the size."""
-    share = min(max(share, 0), 1)
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+def _wilson(
+    score: float, half_width: float, smoothed: float, least: float, most: float
+) -> list[float]:
+    """Return Wilson's score interval, for as many coin tosses as would have this half-width."""
+    share = min(max((score - least) / (most - least), 0), 1)
+    z2_over_n = half_width**2 / ((smoothed - least) * (most - smoothed))
+    centre = share + z2_over_n / 2
+    half = math.sqrt(z2_over_n * share * (1 - share) + z2_over_n**2 / 4)
+    return [
+        least + (most - least) * end / (1 + z2_over_n) for end in (centre - half, centre + half)
+    ]
+
+
+def paired_test(
+    a: Uncertainty, b: Uncertainty, level: float = 0.95, *, shared_training: bool = True
+) -> Difference:
+    """Test A minus B, of one metric on tables with the same entries in the same order.
+
+    The p-value is two-sided, and below `1 - level` just when the interval excludes 0.
+    `shared_training` allows for the folds having trained on each other's rows.
+    """
+    check_level(level)
+    difference = a.headline - b.headline
+    if a.influence is None or b.influence is None or a.table.copies is not None:
+        reason = "Confusion matrices do not say which rows two models share."
+        return Difference(difference, math.nan, math.nan, math.nan, a.reason or b.reason or reason)
+    gaps = a.influence._replace(values=a.influence.values - b.influence.values)
+    extra = (a.influence.paired_pseudo_variance + b.influence.paired_pseudo_variance) / 2
+    factor = variance_factor((a.table, a.metric), (b.table, b.metric)) if shared_training else 1
+    half, p_value = 0.0, float(difference == 0)
+    # A difference must stand out both among rows and among units.
+    for spread in spreads(a.table, gaps):
+        if error := math.sqrt(factor * (spread.variance + extra)):
+            half = max(half, spread.quantile(level) * error)
+            p_value = max(p_value, 2 * float(stdtr(spread.dof, -abs(difference) / error)))
+    width = a.metric.bounds[1] - a.metric.bounds[0]
+    low, high = max(difference - half, -width), min(difference + half, width)
+    return Difference(difference, low, high, p_value, error=half / float(ndtri((1 + level) / 2)))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Adjust p-values by Holm's method, to bound the chance of any false alarm. NaN stays."""
+    adjusted = np.array(p_values, dtype=np.float64)
+    order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]  # NaN sorts last
+    scaled = adjusted[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+    return adjusted
+
+
+def summarise(table: Predictions, assessments: list[Assessment]) -> pd.DataFrame:
+    """Tabulate assessments. `attrs["reasons"]` says why a metric has no interval."""
+    rows, reasons = [], {}
+    for a in assessments:
+        low, high, reason = interval(table, a.metric, assessment=a)
+        n_undefined = int(a.undefined.sum())
+        rows.append((a.pooled, a.mean, np.sqrt(a.var), a.var, n_undefined, low, high, a.headline))
+        if reason:
+            reasons[a.metric.name] = reason
+    frame = pd.DataFrame(
+        rows,
+        index=pd.Index([a.metric.name for a in assessments], name="metric"),
+        columns=["pooled", "mean", "std", "var", "n_undefined", "ci_low", "ci_high", "headline"],
+    )
+    if table.folds.failed:
+        frame["n_failed"] = len(table.folds.failed)
+    frame.attrs["reasons"] = reasons
+    return frame

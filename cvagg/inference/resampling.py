@@ -1,21 +1,15 @@
-"""The error of any score that can be pooled, from how it differs between parts of the table.
-
-Units are dealt at random into parts, and each part is scored on its own. A small table is halved
-many times over; a large one is cut once into many parts. Unlike a jackknife, which leaves out
-little at a time, this also holds for medians and other scores that move in steps.
-"""
+"""Resampling: the error of a scorer that has no formula, and the bootstrap of a winner's score."""
 
 import math
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.segments import Segments
-from ..metrics.headline import basis
-from ..metrics.kinds import Metric
-from .influence import Influence
+from ..metrics.metric import Influence, Metric, ratio
+from ..metrics.scoring import Assessment
 
 CONTRASTS = 32  # independent differences between parts; each takes at most two calls
 # A table is cut into more than two parts only as far as each keeps so many.
@@ -23,19 +17,27 @@ ROWS_IN_PART, RARE_ROWS_IN_PART = 8192, 100
 FAILS = "The scorer fails on parts of the rows, so its error cannot be measured."
 GROWS = "The score depends on the number of rows, as a maximum does, so no one value is true."
 
+N_RESAMPLES = 250
+# The bootstrap draws bundles of units, so that its cost does not grow with the rows. A scorer
+# without a formula is called on each bundle, so it gets few.
+BUNDLES, SCORED_BUNDLES = 128, 10
 
-def of_any(table: Predictions, metric: Metric, headline: float) -> Influence | str:
-    """Resample the rows, and then the units if those differ. Otherwise say why not."""
+
+def random_groups(table: Predictions, metric: Metric, headline: float) -> Influence | str:
+    """Measure a score's error by the method of random groups, or say why that cannot be done.
+
+    Rows, and then units if those differ, are dealt at random into parts, and each part is scored.
+    A small table is halved many times over; a large one is cut once into many parts. Unlike the
+    jackknife, this also holds for medians and other scores that move in steps.
+    """
     if table.copies is not None:
-        rows = np.arange(len(table)).repeat(table.copies.astype(np.intp))
-        table = replace(
-            table.take(rows), rows=Rows(table.task, table.y_true[rows]), row=None, weight=None
-        )
-    design, whole = table, metric.sign * headline
+        entries = np.arange(len(table)).repeat(table.copies.astype(np.intp))
+        rows = Rows(table.task, table.y_true[entries])
+        table = table.take(entries, rows=rows, row=None, weight=None)
+    whole = metric.sign * headline
+    levels = [table.positions] if table.clusters is None else [table.positions, table.unit_codes]
     found: list[tuple[np.ndarray, np.ndarray, float]] = []
-    for codes in (
-        [table.positions] if design.clusters is None else [table.positions, design.unit_codes]
-    ):
+    for codes in levels:
         try:
             scores, shares, dof = _score_parts(table, metric, codes)
         except Exception:  # a user's function may raise anything on rows that it did not expect
@@ -44,15 +46,15 @@ def of_any(table: Predictions, metric: Metric, headline: float) -> Influence | s
             return FAILS
         if np.allclose(np.nansum(scores, axis=1), whole, rtol=1e-6, atol=0):  # a total, not a mean
             scores = scores / shares
-        elif not found and basis(table, metric) == "pooled" and _all_on_one_side(scores - whole):
+        elif not found and metric.basis(table) == "pooled" and _all_on_one_side(scores - whole):
             return GROWS
         deviations = scores - (scores * shares).sum(axis=1, keepdims=True)
         found.append((scores, (deviations * np.sqrt(shares / _n_contrasts(scores))).ravel(), dof))
     scores, deviations, dofs = (np.array(part) for part in zip(*found, strict=True))
-    if not design.knows_rows:  # the rows of different repeats may then be the same
-        deviations[0] *= math.sqrt(design.times_tested)
+    if not table.knows_rows:  # the rows of different repeats may then be the same
+        deviations[0] *= math.sqrt(table.times_tested)
     seen = np.append(scores[~np.isnan(scores)], whole)
-    bounds = _range_of(seen) if np.isinf(metric.bounds).all() else None
+    bounds = _inferred_bounds(seen) if np.isinf(metric.bounds).all() else None
     return Influence(deviations, seen.mean(), dofs=tuple(dofs), bounds=bounds)
 
 
@@ -89,8 +91,56 @@ def _all_on_one_side(gaps: np.ndarray) -> bool:
     return any((side >= 0).all() and (side > 0).any(axis=1).all() for side in (gaps, -gaps))
 
 
-def _range_of(scores: np.ndarray) -> tuple[float, float]:
+def _inferred_bounds(scores: np.ndarray) -> tuple[float, float]:
     """Take 0 and 1 for bounds of a scorer if no part crosses them."""
     if scores.min() >= 0:
         return 0.0, 1.0 if scores.max() <= 1 else math.inf
     return -math.inf, 0.0 if scores.max() <= 0 else math.inf
+
+
+class Selection:
+    """The score of the best of several candidates, without the optimism of having picked it.
+
+    This is bootstrap bias correction (Tsamardinos, Greasidou and Borboudakis, 2018): on each
+    resample of the out-of-fold predictions, pick a winner, and score it on the rows left out.
+    Each candidate is reduced to those scores, so no predictions need be kept.
+    """
+
+    def __init__(self) -> None:
+        self._candidates: dict[int, np.ndarray] = {}
+
+    def add(self, number: int, table: Predictions, assessment: Assessment) -> None:
+        """Take in a candidate whose folds all finished."""
+        metric, bundles = assessment.metric, table.deal(BUNDLES)
+        scores = metric.bootstrap(table, bundles, _draws(bundles.count), assessment.headline)
+        if scores is None:
+            scores = _bootstrap_parts(table, assessment)
+        inside, outside = scores.reshape(2, -1)
+        self._candidates[number] = np.array([metric.merit(inside), outside])
+
+    def corrected(self) -> float:
+        """Return the winner's corrected score; NaN if there is too little to resample."""
+        if not self._candidates:
+            return np.nan
+        merits, outside = np.stack([found for _, found in sorted(self._candidates.items())], axis=1)
+        scores = outside[np.argmax(merits, axis=0), np.arange(N_RESAMPLES)]
+        return float(np.nanmean(scores)) if np.isfinite(scores).any() else np.nan
+
+
+def _bootstrap_parts(table: Predictions, assessment: Assessment) -> np.ndarray:
+    """Resample the scores of a few parts: the folds, if they are all there is or just as good."""
+    apart = table.times_tested == 1 and not table.overlaps
+    values = assessment.folds
+    if not (assessment.metric.is_recorded or (apart and 1 < len(values) <= SCORED_BUNDLES)):
+        values = assessment.metric.score(table, table.deal(SCORED_BUNDLES)).values
+    known = np.isfinite(values)
+    draws, values = _draws(len(values)), np.where(known, values, 0)
+    means = ratio(draws @ values, draws @ known)
+    return assessment.headline + means - ratio(values.sum(), known.sum())
+
+
+@cache
+def _draws(count: int) -> np.ndarray:
+    """Return how often each resample draws each bundle and then, below, which it leaves out."""
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), N_RESAMPLES)
+    return np.vstack([drawn, drawn == 0]).astype(np.float64)

@@ -1,1 +1,1 @@
-"""Each formula once, the catalogue of names, and the adapter for scikit-learn scorers."""
+"""The `Metric` type, its kinds with their formulas, and the names that users ask for them by."""

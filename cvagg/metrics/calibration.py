@@ -8,9 +8,9 @@ from scipy.special import expit, logit
 
 from ..core.predictions import Predictions
 from ..core.segments import Segments
-from .kinds import Metric, Scores
+from .metric import Influence, Metric, Scores
 
-SUREST = 1e-12  # probabilities are kept this far from 0 and 1, whose log-odds are infinite
+CLIP = 1e-12  # probabilities are kept this far from 0 and 1, whose log-odds are infinite
 MOST_STEPS = 100
 WARM_UP = 20_000  # rows; a fit on about so many of a larger table saves most steps on all of it
 
@@ -35,19 +35,19 @@ class Recalibration(Metric):
         values = self._lines(table, segments)[:, int(self.with_slope)]
         return Scores(values, np.isnan(values))
 
-    def influence(self, table: Predictions) -> np.ndarray:
-        """Return how far each prediction moves the pooled value."""
+    def influence(self, table: Predictions, headline: float, aligned: bool) -> Influence:
+        """Divide each row's term of the likelihood's gradient by the Fisher information."""
         sample = self._sample(table)
         residual, _, information = _derivatives(sample, self._lines(table, table.pool)[0])
         if not self.with_slope:
-            return residual / information[0, 0]
+            return Influence(residual / information[0, 0], headline)
         by_intercept, by_slope = np.linalg.pinv(information)[1]
-        return residual * (by_intercept + by_slope * sample.log_odds)
+        return Influence(residual * (by_intercept + by_slope * sample.log_odds), headline)
 
     def _sample(self, table: Predictions) -> _Sample:
         assert self.positive is not None
         proba = table.class_scores(table.require(self.methods, self.name), self.positive)
-        log_odds = logit(np.clip(proba.astype(np.float64), SUREST, 1 - SUREST))
+        log_odds = logit(np.clip(proba.astype(np.float64), CLIP, 1 - CLIP))
         weight = np.ones(len(table)) if table.weight is None else table.weight
         return _Sample(log_odds, table.is_class(self.positive), weight)
 

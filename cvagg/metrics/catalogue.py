@@ -1,7 +1,7 @@
-"""The names of the native metrics, and the defaults for each task."""
+"""The native metrics by name. Saved files hold these names, so never rename or remove one."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -11,76 +11,85 @@ from typing import Any
 import numpy as np
 
 from ..core.columns import show
-from ..core.counts import CELLS, Counts
+from ..core.counts import CELLS
 from ..core.task import Task
-from . import formulas, losses, ranking
+from . import count_metrics as counts
+from . import mean_metrics as means
+from . import rank_metrics as ranks
 from .calibration import Recalibration
+from .count_metrics import CountMetric
 from .headline import FEWEST_FOR_PRECISION
-from .kinds import CountMetric, MeanMetric, Metric, RankMetric
+from .mean_metrics import MeanMetric
+from .metric import Metric
+from .rank_metrics import RankMetric
 
 ERROR_RATE: dict[str, Any] = {"greater_is_better": False, "fill": np.nan}
 LOSS: dict[str, Any] = {"greater_is_better": False, "bounds": (0.0, np.inf)}
-SIGNED: dict[str, Any] = {"greater_is_better": False, "bounds": (-np.inf, np.inf), "fill": np.nan}
+SIGNED: dict[str, Any] = {**ERROR_RATE, "bounds": (-np.inf, np.inf)}
 AGREEMENT: dict[str, Any] = {"bounds": (-1.0, 1.0), "fill": np.nan}
+PROBA = ("predict_proba",)
 
 # Each takes a suffix: _macro, _micro, _weighted or _samples. So does "f" with any beta.
-PER_CLASS: dict[str, tuple[Callable[[Counts], np.ndarray], dict[str, Any]]] = {
-    "precision": (formulas.precision, {}),
-    "recall": (formulas.recall, {}),
-    "jaccard": (formulas.jaccard, {}),
-    "specificity": (formulas.specificity, {}),
-    "npv": (formulas.npv, {}),
-    "fpr": (formulas.fpr, ERROR_RATE),
-    "fnr": (formulas.fnr, ERROR_RATE),
+PER_CLASS = {
+    "precision": CountMetric(formula=counts.precision),
+    "recall": CountMetric(formula=counts.recall),
+    "jaccard": CountMetric(formula=counts.jaccard),
+    "specificity": CountMetric(formula=counts.specificity),
+    "npv": CountMetric(formula=counts.npv),
+    "fpr": CountMetric(formula=counts.fpr, **ERROR_RATE),
+    "fnr": CountMetric(formula=counts.fnr, **ERROR_RATE),
 }
-ALL_CLASSES: dict[str, dict[str, Any]] = {
-    "accuracy": {"formula": formulas.recall, "average": "micro", "fill": np.nan},
-    "balanced_accuracy": {"formula": formulas.recall, "average": "macro", "fill": np.nan},
-    "mcc": {"formula": formulas.mcc, "average": "whole", "bounds": (-1.0, 1.0)},
-    "kappa": {"formula": formulas.kappa, "average": "whole", **AGREEMENT},
-}
-ORDERED_CLASSES = {
-    "kappa_linear": (losses.steps_apart, losses.linear_agreement),
-    "kappa_quadratic": (losses.squared_steps_apart, losses.quadratic_agreement),
-}
-RANKING: dict[str, dict[str, Any]] = {
-    "roc_auc": {"formula": ranking.roc_auc, "fill": np.nan},
-    "roc_auc_ovr": {
-        "formula": ranking.roc_auc,
-        "fill": np.nan,
-        "methods": ("predict_proba", "decision_function"),
-    },
-    "average_precision": {
-        "formula": ranking.average_precision,
-        "fewest_positives": FEWEST_FOR_PRECISION,
-    },
-    "gini": {"formula": ranking.gini, **AGREEMENT},
+ROC_AUC = RankMetric(formula=ranks.roc_auc, slope=ranks.roc_auc_slope, is_pairwise=True)
+RANKING = {
+    "roc_auc": ROC_AUC,
+    "roc_auc_ovr": replace(ROC_AUC, methods=("predict_proba", "decision_function")),
+    "gini": RankMetric(formula=ranks.gini, slope=ranks.gini_slope, is_pairwise=True, **AGREEMENT),
+    "average_precision": RankMetric(
+        formula=ranks.average_precision,
+        slope=ranks.average_precision_slope,
+        bias=ranks.average_precision_bias,
+        fill=0.0,
+        fewest_positives=FEWEST_FOR_PRECISION,
+    ),
     # A maximum is too high on few rows, so the folds' own values would flatter the model.
-    "ks": {"formula": ranking.ks, "fill": np.nan, "headline": "pooled"},
+    "ks": RankMetric(
+        formula=ranks.ks, slope=ranks.ks_slope, bias=ranks.ks_bias, preferred_basis="pooled"
+    ),
 }
-PROBABILITY: dict[str, dict[str, Any]] = {
-    "log_loss": {"terms": losses.log_loss, **LOSS},
-    "brier": {"terms": losses.brier, **LOSS},
+ALL_CLASSES = {
+    "accuracy": CountMetric(formula=counts.recall, average="micro", fill=np.nan),
+    "balanced_accuracy": CountMetric(formula=counts.recall, average="macro", fill=np.nan),
+    "mcc": CountMetric(formula=counts.mcc, bounds=(-1.0, 1.0)),
+    "kappa": CountMetric(formula=counts.kappa, **AGREEMENT),
+}
+PROBABILITY = {
+    "log_loss": MeanMetric(terms=means.log_loss, methods=PROBA, **LOSS),
+    "brier": MeanMetric(terms=means.brier, methods=PROBA, **LOSS),
+}
+REGRESSION = {
+    "rmse": MeanMetric(terms=means.squared_error, formula=means.root, **LOSS),
+    "mse": MeanMetric(terms=means.squared_error, **LOSS),
+    "mae": MeanMetric(terms=means.absolute_error, **LOSS),
+    "mape": MeanMetric(terms=means.relative_error, **LOSS),
+    "wape": MeanMetric(terms=means.error_and_size, formula=means.quotient, fill=np.nan, **LOSS),
+    "bias": MeanMetric(terms=means.error, ideal=0.0, **SIGNED),
+    "r2": MeanMetric(
+        terms=means.r2_terms,
+        terms_within=means.r2_terms_within,
+        formula=means.explained_share,
+        bounds=(-np.inf, 1.0),
+        min_rows=2,
+    ),
+}
+# Their terms take each class's rank first.
+ORDERED_CLASSES = {
+    "kappa_linear": (means.steps_apart, means.linear_agreement),
+    "kappa_quadratic": (means.squared_steps_apart, means.quadratic_agreement),
 }
 CALIBRATION: dict[str, dict[str, Any]] = {
     "calibration_slope": {"with_slope": True, "ideal": 1.0, **SIGNED},
     "calibration_intercept": {"with_slope": False, "ideal": 0.0, **SIGNED},
-    "observed_expected": {"formula": losses.quotient, "ideal": 1.0, "fill": np.nan, **LOSS},
-}
-REGRESSION: dict[str, dict[str, Any]] = {
-    "rmse": {"terms": losses.squared_error, "formula": losses.root, **LOSS},
-    "mse": {"terms": losses.squared_error, **LOSS},
-    "mae": {"terms": losses.absolute_error, **LOSS},
-    "mape": {"terms": losses.relative_error, **LOSS},
-    "wape": {"terms": losses.error_and_size, "formula": losses.quotient, "fill": np.nan, **LOSS},
-    "bias": {"terms": losses.error, "ideal": 0.0, **SIGNED},
-    "r2": {
-        "terms": losses.r2_terms,
-        "terms_within": losses.r2_terms_within,
-        "formula": losses.explained_share,
-        "bounds": (-np.inf, 1.0),
-        "min_rows": 2,
-    },
+    "observed_expected": {"formula": means.quotient, "ideal": 1.0, "fill": np.nan, **LOSS},
 }
 ALIASES = {
     "hmean": "f1",
@@ -111,7 +120,7 @@ def native_metric(name: str, task: Task) -> Metric | None:
     """
     match = re.fullmatch(r"(neg_)?(.*?)(?:_(macro|micro|weighted|samples))?", name, re.DOTALL)
     assert match
-    stem, average = ALIASES.get(match[2], match[2]), match[3]
+    negated, stem, average = match[1], ALIASES.get(match[2], match[2]), match[3]
     metric: Metric | None = None
     if stem in PER_CLASS or re.fullmatch(r"f\d+(\.\d+)?", stem):
         metric = _per_class(name, stem, average, task)
@@ -119,11 +128,12 @@ def native_metric(name: str, task: Task) -> Metric | None:
         metric = _ranking(name, stem, average, task)
     elif average is None:
         metric = _without_average(name, stem, task)
-    if metric is None or (match[1] and metric.greater_is_better):
+    if metric is None or (negated and metric.greater_is_better):
         return None
-    if match[1] and metric.ideal is not None:
+    check_task(name, task, any(method in task.outputs for method in metric.methods))
+    if negated and metric.ideal is not None:
         raise ValueError(f"{stem!r} is best at {metric.ideal:g}, so it has no neg_ form.")
-    return replace(negated(metric) if match[1] else metric, formula_name=name)
+    return replace(metric.negated() if negated else metric, name=name, formula_name=name, stem=stem)
 
 
 def cost_name(prices: Iterable[float]) -> str:
@@ -131,76 +141,73 @@ def cost_name(prices: Iterable[float]) -> str:
     return f"cost({','.join(f'{c}={float(p)!r}' for c, p in zip(CELLS, prices, strict=True))})"
 
 
-def negated(metric: Metric) -> Metric:
-    """Flip a metric's sign, as scikit-learn's `neg_` scorers do."""
-    low, high = metric.bounds
-    better = not metric.greater_is_better
-    return replace(metric, sign=-metric.sign, bounds=(-high, 0.0 - low), greater_is_better=better)
-
-
 def _per_class(name: str, stem: str, average: Any, task: Task) -> Metric:
-    check_task(name, task, "binary", "multiclass", "multilabel")
-    formula, traits = PER_CLASS.get(stem) or (partial(formulas.fbeta, beta=float(stem[1:])), {})
-    if average == "samples":
-        check_task(name, task, "multilabel")
-        return MeanMetric(name=name, terms=partial(losses.per_sample, formula), **traits)
-    positive = None if average else positive_class(name, task, f"{name}_macro")
-    return CountMetric(
-        name=name, formula=formula, average=average or "binary", positive=positive, **traits
+    check_task(name, task, task.has_classes or task.is_multilabel)
+    metric = PER_CLASS.get(stem) or CountMetric(formula=partial(counts.fbeta, beta=float(stem[1:])))
+    if average is None:
+        return replace(
+            metric, average="binary", positive=positive_class(name, task, f"{name}_macro")
+        )
+    if average != "samples":
+        return replace(metric, average=average)
+    check_task(name, task, task.is_multilabel)
+    return MeanMetric(
+        terms=partial(means.per_sample, metric.formula),
+        average=average,
+        bounds=metric.bounds,
+        greater_is_better=metric.greater_is_better,
+        fill=metric.fill,
     )
 
 
 def _ranking(name: str, stem: str, average: Any, task: Task) -> Metric:
-    check_task(name, task, "binary", "multiclass", "multilabel")
-    positive = None
-    if task.is_binary and stem != "average_precision":
-        average = "binary"
-    elif not average:
-        needs_class = task.is_binary or (
-            task.is_multiclass and stem not in ("roc_auc_ovr", "average_precision")
-        )
-        average = "macro"
-        if needs_class or (task.positive is not None and stem != "roc_auc_ovr"):
-            instead = "roc_auc_ovr" if stem == "roc_auc" else f"{stem}_macro"
-            average, positive = "binary", positive_class(name, task, instead)
-    return RankMetric(name=name, average=average, positive=positive, **RANKING[stem])
+    check_task(name, task, task.has_classes or task.is_multilabel)
+    metric = RANKING[stem]
+    if task.is_binary and stem != "average_precision":  # both classes have the same value
+        return replace(metric, average="binary")
+    # As in scikit-learn, these are class averages where there is no positive class.
+    may_average = task.is_multilabel or (task.is_multiclass and stem == "average_precision")
+    if average or stem == "roc_auc_ovr" or (may_average and task.positive is None):
+        return replace(metric, average=average or "macro")
+    instead = "roc_auc_ovr" if stem == "roc_auc" else f"{stem}_macro"
+    return replace(metric, average="binary", positive=positive_class(name, task, instead))
 
 
 def _without_average(name: str, stem: str, task: Task) -> Metric | None:
     if stem == "accuracy" and task.is_multilabel:
-        return MeanMetric(name=name, terms=losses.exact_match)
+        return MeanMetric(terms=means.exact_match)
     if stem in ALL_CLASSES:
-        check_task(name, task, "binary", "multiclass")
-        return CountMetric(name=name, **ALL_CLASSES[stem])
+        check_task(name, task, task.has_classes)
+        return ALL_CLASSES[stem]
     if stem in ORDERED_CLASSES:
-        check_task(name, task, "binary", "multiclass")
+        check_task(name, task, task.has_classes)
         terms, formula = ORDERED_CLASSES[stem]
-        terms = partial(terms, _ranks(name, task))
-        return MeanMetric(name=name, terms=terms, formula=formula, **AGREEMENT)
-    if stem in CALIBRATION:
-        check_task(name, task, "binary", "multiclass", "multilabel")
-        code = positive_class(name, task)
-        traits = {"positive": code, "methods": ("predict_proba",), **CALIBRATION[stem]}
-        if "with_slope" in traits:
-            return Recalibration(name=name, **traits)
-        return MeanMetric(name=name, terms=partial(losses.outcome_and_chance, code), **traits)
-    if stem == "cost_per_row" and task.is_binary:
-        return MeanMetric(name=name, terms=losses.cost, **SIGNED)
-    if priced := _PRICES.fullmatch(stem):
-        check_task(name, task, "binary")
-        prices = tuple(map(float, priced.groups()))
-        formula, bounds = partial(formulas.mean_cost, prices=prices), (min(prices), max(prices))
-        traits = {"average": "binary", "positive": positive_class(name, task), **ERROR_RATE}
-        return CountMetric(name=name, formula=formula, bounds=bounds, **traits)
+        return MeanMetric(terms=partial(terms, _ranks(name, task)), formula=formula, **AGREEMENT)
     if stem in PROBABILITY and not task.is_multilabel:
-        check_task(name, task, "binary", "multiclass")
-        metric = MeanMetric(name=name, methods=("predict_proba",), **PROBABILITY[stem])
-        widest = 1.0 if task.is_binary else 2.0
-        return replace(metric, bounds=(0.0, widest)) if stem == "brier" else metric
-    if stem in REGRESSION:
-        if not task.has_classes or task.labels.dtype.kind not in "biuf":
-            check_task(name, task, "regression", "multilabel")
-        return MeanMetric(name=name, **REGRESSION[stem])
+        if stem == "brier":
+            return replace(PROBABILITY[stem], bounds=(0.0, 1.0 if task.is_binary else 2.0))
+        return PROBABILITY[stem]
+    if stem in CALIBRATION:
+        check_task(name, task, task.has_classes or task.is_multilabel)
+        traits = {"positive": positive_class(name, task), "methods": PROBA, **CALIBRATION[stem]}
+        if "with_slope" in traits:
+            return Recalibration(**traits)
+        return MeanMetric(terms=partial(means.outcome_and_chance, traits["positive"]), **traits)
+    if stem in REGRESSION:  # classes that are numbers can be scored as numbers too
+        check_task(name, task, not task.has_classes or task.labels.dtype.kind in "biuf")
+        return REGRESSION[stem]
+    if stem == "cost_per_row" and task.is_binary:
+        return MeanMetric(terms=means.cost, **SIGNED)
+    if priced := _PRICES.fullmatch(stem):
+        check_task(name, task, task.is_binary)
+        prices = tuple(map(float, priced.groups()))
+        return CountMetric(
+            formula=partial(counts.mean_cost, prices=prices),
+            average="binary",
+            positive=positive_class(name, task),
+            bounds=(min(prices), max(prices)),
+            **ERROR_RATE,
+        )
     return None
 
 
@@ -227,14 +234,14 @@ def _are_grades(labels: list[str]) -> bool:
     return "".join(marks).upper() in ascii_uppercase  # "H", "L", "M" are initials
 
 
-def check_task(name: str, task: Task, *tasks: str) -> None:
-    """Refuse a metric that is for other tasks."""
-    if task.name not in tasks:
+def check_task(name: str, task: Task, suits: bool) -> None:
+    """Refuse a metric that does not suit the task."""
+    if not suits:
         suited = ", ".join(map(repr, task.label_metrics[:4])) or "a scorer of your own"
-        said = f"{name!r} does not apply to a {task.name} task. Try {suited}."
-        if task.is_regression:
-            said += " If the values are classes, pass task='classification'."
-        raise ValueError(said)
+        hint = (
+            " If the values are classes, pass task='classification'." if task.is_regression else ""
+        )
+        raise ValueError(f"{name!r} does not apply to a {task.name} task. Try {suited}.{hint}")
 
 
 def positive_class(name: str, task: Task, instead: str | None = None) -> int:

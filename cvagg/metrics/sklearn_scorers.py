@@ -1,21 +1,31 @@
-"""The adapter between scikit-learn's scorers and metrics."""
+"""scikit-learn's scorers as metrics.
 
+A `make_scorer` object becomes the native metric that gives its numbers, if there is one. Any other
+is pooled by replaying the stored predictions to it.
+"""
+
+import copy
 import difflib
 import inspect
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from sklearn import metrics as sk
+from sklearn.utils import Tags, TargetTags
 
+from ..core.predictions import Predictions
+from ..core.rows import Rows
+from ..core.segments import Segments
 from ..core.sklearn_private import ScorerParts, scorer_parts
-from ..core.task import Task
-from .catalogue import NAMES, check_task, native_metric, negated, positive_class
+from ..core.task import Outputs, Task
+from .catalogue import NAMES, check_task, native_metric, positive_class
 from .headline import FEWEST_FOR_PRECISION
 from .identity import identity
-from .kinds import Metric
-from .replay import Replayed, reads_first_class
+from .metric import Metric, Scores
 
 AVERAGED = {
     sk.precision_score: "precision",
@@ -37,6 +47,103 @@ PLAIN = {
     sk.brier_score_loss: "brier",
 }
 RANKING = {sk.roc_auc_score: "roc_auc", sk.average_precision_score: "average_precision"}
+
+
+class StandIn:
+    """An estimator that gives fixed answers, through only the methods that it is handed."""
+
+    def __init__(self, responses: Mapping[str, Any], classes: Any, kind: str | None) -> None:
+        self.classes_ = classes
+        self.kind = kind
+        for method, response in responses.items():
+            setattr(self, method, _answering(method, response))
+
+    def __sklearn_tags__(self) -> Tags:
+        return Tags(estimator_type=self.kind, target_tags=TargetTags(required=True))
+
+
+def _answering(method: str, response: Any) -> Callable[[Any], Any]:
+    def answer(X: Any) -> Any:
+        if isinstance(response, Exception):
+            raise response
+        return copy.deepcopy(response)  # a user's function may write to its arguments
+
+    answer.__name__ = method  # scorers tell probabilities from margins by this name
+    return answer
+
+
+def replay(scorer: Any, table: Predictions, method: str, rows: Any, **params: Any) -> float:
+    """Call a scorer on some stored predictions."""
+    task = table.task
+    response = table.outputs[method][rows]
+    if method == "predict":
+        response = task.decoded(response)
+    elif task.is_binary and method == "decision_function":
+        response = table.class_scores(method, 1, rows)
+    elif task.is_binary:
+        response = np.column_stack([table.class_scores(method, code, rows) for code in (0, 1)])
+    classes = [[0, 1]] * len(task.labels) if task.is_multilabel else task.labels
+    kind = "regressor" if task.is_regression else "classifier"
+    truth = task.decoded(table.y_true[rows])
+    model = StandIn({method: response}, classes, kind)
+    return float(scorer(model, np.empty((len(truth), 0)), truth.copy(), **params))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replayed(Metric):
+    """A scorer that depends on predictions alone, but has no native formula."""
+
+    scorer: Any
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    # A scorer reads the second of two classes. To make it read the first, their "scores" are
+    # swapped; for one that knows the classes only by their order, so are their "labels".
+    swapped: Literal["", "scores", "labels"] = ""
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment. One that the scorer refuses is NaN; a refused pool is an error."""
+        method = table.require(self.methods, self.name)
+        shown = self._first_class(table, method) if self.swapped and table.task.is_binary else table
+        values, undefined = np.full(segments.count, np.nan), np.zeros(segments.count, dtype=bool)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            for segment, rows in enumerate(segments.members()):
+                chosen, params = rows, {}
+                if table.copies is not None:
+                    chosen = np.arange(len(table))[rows].repeat(table.copies[rows].astype(np.intp))
+                elif table.weight is not None:
+                    params["sample_weight"] = table.weight[rows].copy()
+                try:
+                    values[segment] = replay(self.scorer, shown, method, chosen, **params)
+                except (ValueError, ZeroDivisionError) as error:
+                    if segments is table.pool:
+                        raise ValueError(f"The scorer {self.name!r} failed: {error}") from error
+                undefined[segment] = any("Undefined" in w.category.__name__ for w in caught)
+                caught.clear()
+        return Scores(values, undefined | np.isnan(values))
+
+    def _first_class(self, table: Predictions, method: str) -> Predictions:
+        first = 1 - table.outputs[method] if method == "predict" else table.class_scores(method, 0)
+        truth = 1 - table.y_true if self.swapped == "labels" else table.y_true
+        return replace(table, y_true=truth).with_values(method, first)
+
+
+def _reads_first_class(metric: Replayed, task: Task) -> bool:
+    """Whether a scorer can be given the first class's scores, where that class is positive.
+
+    A function built on `log_loss` or `roc_auc_score` always takes its scores for the second
+    class's. It shows this by rating a good model lower when it gets the first class's.
+    """
+    truth = np.arange(200, dtype=np.uint8) % 2
+    proba = np.abs(truth - np.linspace(0.01, 0.4, 100).repeat(2))
+    margin = np.log(proba / (1 - proba))
+    outputs = Outputs(task, {"predict": truth, "predict_proba": proba, "decision_function": margin})
+    good = Predictions.of(Rows(task, truth), outputs=outputs)
+    try:
+        second = metric.pooled_score(good)
+        first = replace(metric, swapped="scores").pooled_score(good)
+    except Exception:  # it cannot score made-up rows, so nothing speaks against the positive class
+        return True
+    return bool(not first < second or np.isclose(first, second))
 
 
 def scorer_title(scorer: Any) -> str:
@@ -74,10 +181,10 @@ def bound_metric(name: str, item: Any, task: Task, weighted: bool) -> Metric | N
         return metric
     # scikit-learn would hand this function the scores of the second class, which is not positive.
     if parts.function is sk.roc_auc_score:  # a partial area differs by class
-        return replace(metric, turned="labels", identity=f"{metric.identity} of the first class")
-    if parts.methods == ("predict",) or not reads_first_class(metric, task):
+        return replace(metric, swapped="labels", identity=f"{metric.identity} of the first class")
+    if parts.methods == ("predict",) or not _reads_first_class(metric, task):
         return metric
-    return replace(metric, turned="scores", identity=f"{metric.identity} of the first class")
+    return replace(metric, swapped="scores", identity=f"{metric.identity} of the first class")
 
 
 def without_idle_positive(scorer: Any) -> Any:
@@ -121,7 +228,7 @@ def _sklearn_scorer(name: str, task: Task) -> Any:
     if "likelihood_ratio" in name and positive_class(name, task) != 1:
         raise ValueError(f"{name!r} always treats {task.label(1)!r} as positive. Recode y.")
     if (parts := scorer_parts(scorer)) and "_regression" not in parts.function.__module__:
-        check_task(name, task, "binary", "multiclass", "multilabel")
+        check_task(name, task, task.has_classes or task.is_multilabel)
     return scorer
 
 
@@ -131,8 +238,8 @@ def _sklearn_parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 
 
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
-    known = any(function is own for own in (*AVERAGED, *PLAIN, *RANKING))
-    return _sklearn_parameters(function) if known else inspect.signature(function).parameters
+    is_known = any(function is known for known in (*AVERAGED, *PLAIN, *RANKING))
+    return _sklearn_parameters(function) if is_known else inspect.signature(function).parameters
 
 
 def _uses_positive_class(parts: ScorerParts, task: Task) -> bool:
@@ -156,12 +263,12 @@ def scorer_metric(name: str, scorer: Any, task: Task) -> Metric | None:
     if (parts := scorer_parts(scorer)) is None:
         return None
     try:
-        metric = _native_twin(parts, task)
+        metric = _native_equivalent(parts, task)
     except (ValueError, TypeError):  # scikit-learn has its own way to refuse this
         metric = None
     if metric is None:
         return _replayed(name, scorer, parts)
-    metric = negated(metric) if parts.sign < 0 else metric
+    metric = metric.negated() if parts.sign < 0 else metric
     return replace(metric, name=name, methods=parts.methods, greater_is_better=True)
 
 
@@ -171,13 +278,13 @@ def _replayed(name: str, scorer: Any, parts: ScorerParts) -> Replayed:
     function = getattr(parts.function, "func", parts.function)
     if function is sk.average_precision_score:
         metric = replace(metric, fewest_positives=FEWEST_FOR_PRECISION)
-    return replace(metric, headline="mean") if function in RANKING else metric
+    return replace(metric, preferred_basis="mean") if function in RANKING else metric
 
 
-def _native_twin(parts: ScorerParts, task: Task) -> Metric | None:
+def _native_equivalent(parts: ScorerParts, task: Task) -> Metric | None:
     """Find a native metric for a scorer, if all of the scorer's arguments are understood."""
     function, options, binary = parts.function, dict(parts.kwargs), task.is_binary
-    task, traits = replace(task, positive=None), {}
+    task, fill = replace(task, positive=None), None
     if function in AVERAGED:
         name = AVERAGED[function]
         name += f"{float(options.pop('beta', -1))!r}" if name == "f" else ""
@@ -187,7 +294,7 @@ def _native_twin(parts: ScorerParts, task: Task) -> Metric | None:
         elif label in (None, 1):
             name += f"_{average}"
         if options.get("zero_division") in (0, 1):
-            traits["fill"] = float(options.pop("zero_division"))
+            fill = float(options.pop("zero_division"))
     elif function in RANKING:
         name = RANKING[function]
         if name == "roc_auc" and options.pop("multi_class", "raise") != "ovr":
@@ -211,4 +318,4 @@ def _native_twin(parts: ScorerParts, task: Task) -> Metric | None:
     metric = None if options else native_metric(name, task)
     if metric is None or not set(parts.methods) <= set(metric.methods):
         return None
-    return replace(metric, **traits) if traits else metric  # type: ignore[arg-type]
+    return metric if fill is None else replace(metric, fill=fill)

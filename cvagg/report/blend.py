@@ -8,10 +8,8 @@ import pandas as pd
 from ..analysis.blends import outputs_of_mix
 from ..core.predictions import Predictions
 from ..core.task import Outputs
-from ..inference.differences import paired_test
-from ..inference.uncertainty import uncertainty_of
-from ..metrics.assessment import headline
-from ..metrics.record import Record
+from ..inference.intervals import paired_test, uncertainty_of
+from ..metrics.scoring import Record
 from .cells import number, printable
 from .layouts import grid, paragraphs
 
@@ -27,12 +25,12 @@ def describe_blend(
         return f"{title}\n\n{grid(rows)}\n\n{paragraphs([note])}"
     table, metric = held_out.table, held_out.metric(name)
     alone = [_on_same_rows(member, table) for member in members.values()]
-    scores = np.array([headline(member, metric) for member in alone])
+    scores = np.array([metric.headline(member) for member in alone])
     spans = pd.DataFrame(list(table.folds.params)).agg(["min", "max"]).T.to_numpy()
     rows[0] += ["weights in the folds", printable(name)]
     for row, (least, most), score in zip(rows[1:], spans, scores, strict=False):
         row += [f"{least:.2f} to {most:.2f}", number(score)]
-    rows.append(["blend, held out", "", "", number(own := headline(table, metric))])
+    rows.append(["blend, held out", "", "", number(own := metric.headline(table))])
 
     best = int(np.argmax(metric.merit(scores)))
     test = paired_test(uncertainty_of(table, metric), uncertainty_of(alone[best], metric))

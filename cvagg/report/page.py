@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord, against_baseline
 from ..analysis.subgroups import by
-from ..analysis.summary import summarise
 from ..analysis.tables import class_report
 from ..core.predictions import Predictions
 from ..core.types import Label, PerRow
-from ..metrics.assessment import assess
-from ..metrics.kinds import CountMetric, Metric
-from ..metrics.record import Record
+from ..inference.intervals import summarise
+from ..metrics.count_metrics import CountMetric
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record, assess
 from . import printout, prose, tables
 from .cells import estimate, listed, p_value
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers

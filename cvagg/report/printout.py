@@ -8,11 +8,10 @@ import pandas as pd
 
 from ..analysis.checks import comparison_findings, run_checks
 from ..analysis.comparisons import ComparisonRecord
-from ..analysis.summary import summarise
 from ..analysis.tables import confusion_matrix
 from ..core.predictions import Predictions
-from ..metrics.assessment import Assessment, assess, headline
-from ..metrics.record import Record
+from ..inference.intervals import summarise
+from ..metrics.scoring import Assessment, Record, assess
 from . import prose, tables
 from .document import Document, Section, Table, names, numbers
 from .prose import MOST_CLASSES_SHOWN
@@ -70,7 +69,7 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
     sections = [_scores(table, ranking, assessments)]
     if others := {name: record.metrics(name) for name in asked[1:]}:
         columns = [
-            numbers(name, [headline(own.table, metrics[model]) for model, own in ranked.items()])
+            numbers(name, [metrics[model].headline(own.table) for model, own in ranked.items()])
             for name, metrics in others.items()
         ]
         headlines = Table([names("model", ranked), *columns], may_split=True)

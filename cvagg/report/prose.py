@@ -9,10 +9,8 @@ import pandas as pd
 from ..analysis.subgroups import describe_segments
 from ..core.columns import show
 from ..core.predictions import Predictions
-from ..metrics.assessment import Assessment
-from ..metrics.headline import why_pooled
-from ..metrics.kinds import Metric, Recorded
-from ..metrics.record import Record
+from ..metrics.metric import Metric, Recorded
+from ..metrics.scoring import Assessment, Record
 from ..temporal.times import instants
 from .cells import count_of, listed
 from .document import Verbatim
@@ -68,7 +66,7 @@ def legend(table: Predictions, assessments: Sequence[Assessment]) -> list[str]:
 def _form(table: Predictions, assessment: Assessment) -> str:
     """Describe a headline that is not simply the pooled value."""
     if assessment.basis == "pooled":
-        reason = why_pooled(table, assessment.metric)
+        reason = assessment.metric.why_pooled(table)
         return reason and f"the pooled value, because {reason}"
     if np.isnan(assessment.pooled):
         return "the fold mean, because there is no pooled value"

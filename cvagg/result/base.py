@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import pandas as pd
 
 from ..core.fold_models import FoldModels
-from ..metrics.record import Record
+from ..metrics.scoring import Record
 
 Plain = TypeVar("Plain")
 

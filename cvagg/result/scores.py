@@ -10,12 +10,11 @@ import pandas as pd
 
 from ..analysis import subgroups, tables
 from ..analysis.predictions_frame import portable_frame
-from ..analysis.rescoring import with_positive
-from ..analysis.summary import summarise
 from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
-from ..metrics.assessment import Assessment, fold_scores, headline, pooled_score
-from ..metrics.kinds import Recorded
+from ..inference.intervals import summarise
+from ..metrics.metric import Recorded
+from ..metrics.scoring import Assessment
 from .base import ResultBase
 
 
@@ -88,7 +87,7 @@ class ScoreMethods(ResultBase):
         (1.0, 0.75)
         """
         self._warn_if_partial()
-        return headline(self._record.table, self._record.metric(metric))
+        return self._record.metric(metric).headline(self._record.table)
 
     def pooled(self, metric: MetricLike) -> float:
         """Score all out-of-fold predictions at once.
@@ -113,7 +112,7 @@ class ScoreMethods(ResultBase):
         if isinstance(found, Recorded) and found.reason:
             warnings.warn(f"{found.name!r} has no pooled value. {found.reason}", stacklevel=2)
         self._warn_if_partial()
-        return pooled_score(self._record.table, found)
+        return found.pooled_score(self._record.table)
 
     def fold_scores(self, metric: MetricLike) -> np.ndarray:
         """Score each fold.
@@ -134,7 +133,7 @@ class ScoreMethods(ResultBase):
         >>> result.fold_scores("recall")
         array([1. , 0.5])
         """
-        return fold_scores(self._record.table, self._record.metric(metric))[0]
+        return self._record.metric(metric).fold_scores(self._record.table)[0]
 
     def confusion_matrix(
         self, fold: Label | None = None, *, normalize: Literal["true", "pred", "all"] | None = None
@@ -296,7 +295,7 @@ class ScoreMethods(ResultBase):
         >>> result.with_scoring(pos_label="ill").pooled("recall")
         0.5
         """
-        record = with_positive(self._record, pos_label)
+        record = self._record.with_positive(pos_label)
         asked = {} if scoring is None else record.metrics(scoring)
         for name, metric in asked.items():
             if metric.methods:

@@ -11,7 +11,6 @@ from ..analysis.tuning import Tuning, reached
 from ..core.rule import Rule
 from ..core.task import Task
 from ..core.types import Estimator, Label
-from ..metrics.assessment import pooled_score
 from ..report import layouts
 from ..report.cells import number, printable
 from .scores import ScoreMethods
@@ -79,7 +78,7 @@ class TunedThreshold(Generic[Result]):
         """Score what was found. `task` is the result's own, with the class that was cut."""
         rule, goal, single = found.rule, found.goal, found.rule.positive is not None
         tables = found.held_out.table if found.held_out else None, found.before, found.tuned
-        scores = [np.nan if t is None else pooled_score(t, goal.metric) for t in tables]
+        scores = [np.nan if t is None else goal.metric.pooled_score(t) for t in tables]
         limits = [{} if t is None else reached(t, goal) for t in tables]
         return cls(
             threshold=rule.thresholds[0]

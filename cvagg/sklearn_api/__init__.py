@@ -27,9 +27,8 @@ from ..engine.plan import Plan
 from ..engine.run import Run
 from ..engine.scorers import Scorer, gather_scores
 from ..engine.spec import Cells, Failure, FitSpec, FoldResult
-from ..metrics.assessment import fold_scores
 from ..metrics.catalogue import native_metric
-from ..metrics.kinds import Metric
+from ..metrics.metric import Metric
 from ..metrics.scoring import Scoring
 from ..metrics.sklearn_scorers import scorer_positive, without_idle_positive
 
@@ -201,7 +200,7 @@ class SklearnRun(Run):
             if calls_score_method(scorer.call) and name in metrics and "predict" in table.outputs:
                 usual = native_metric("r2" if table.task.is_regression else "accuracy", table.task)
                 assert usual
-                scores = fold_scores(table, usual)[0], fold_scores(table, metrics[name])[0]
+                scores = usual.fold_scores(table)[0], metrics[name].fold_scores(table)[0]
                 # A library that predicts in single precision also scores in it.
                 if np.allclose(*scores, rtol=1e-6, atol=1e-6, equal_nan=True):
                     metrics[name] = replace(usual, name=name)

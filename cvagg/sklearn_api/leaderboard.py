@@ -12,10 +12,9 @@ from ..core.predictions import Predictions
 from ..engine.run import Run
 from ..engine.scorers import gather_scores
 from ..engine.spec import Cells
-from ..inference.selection import Selection
-from ..metrics.assessment import Assessment, assess, headline, pooled_score
-from ..metrics.headline import basis
-from ..metrics.kinds import Metric, Recorded
+from ..inference.resampling import Selection
+from ..metrics.metric import Metric, Recorded
+from ..metrics.scoring import Assessment, assess
 
 TIMES = ("fit_time", "score_time")
 
@@ -52,13 +51,13 @@ class Leaderboard:
         by_fold = gather_scores([cells[fold] for fold in self._run.folds], self._run.spec)
         for name, metric in metrics.items():
             try:
-                pooled = pooled_score(table, metric)
+                pooled = metric.pooled_score(table)
             except ValueError:  # a scorer that refuses the pool still has its fold scores
                 metric, pooled = assess(table, metric).metric, np.nan
             if skips_hard_folds(self._run, cells, table, metric):
                 continue
-            folds, value = by_fold[name][1].astype(float), headline(table, metric, pooled=pooled)
-            scores = Assessment(metric, pooled, folds, np.isnan(folds), value, basis(table, metric))
+            folds, value = by_fold[name][1].astype(float), metric.headline(table, pooled=pooled)
+            scores = Assessment(metric, pooled, folds, np.isnan(folds), value, metric.basis(table))
             self.scores[number][name] = scores
             decides = name == self._refit or (len(metrics) == 1 and not self._spill)
             if decides and not np.isnan(value):
@@ -123,7 +122,7 @@ def skips_hard_folds(run: Run, cells: Cells, table: Predictions, metric: Metric)
 
     A fold that lacks a class excuses the scorer.
     """
-    if not isinstance(metric, Recorded) or basis(table, metric) != "mean":
+    if not isinstance(metric, Recorded) or metric.basis(table) != "mean":
         return False
     scorer, values = gather_scores(list(cells.values()), run.spec)[metric.name]
     raised = [scorer.name not in cell.test_scores for cell in cells.values()]

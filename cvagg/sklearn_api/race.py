@@ -11,12 +11,10 @@ from ..core.design import Folds
 from ..core.predictions import Predictions
 from ..engine.run import Run
 from ..engine.spec import Cells
-from ..inference.differences import paired_test
-from ..inference.uncertainty import FEWEST_UNITS, Uncertainty, uncertainty_of
-from ..metrics.assessment import assess, fold_scores, headline
-from ..metrics.headline import basis
-from ..metrics.kinds import Metric, Recorded
-from ..metrics.replay import Replayed
+from ..inference.intervals import FEWEST_UNITS, Uncertainty, paired_test, uncertainty_of
+from ..metrics.metric import Metric, Recorded
+from ..metrics.scoring import assess
+from ..metrics.sklearn_scorers import Replayed
 from .leaderboard import skips_hard_folds
 
 MARGIN = 1.75  # the standard errors by which a candidate must trail the leader to be dropped
@@ -62,7 +60,7 @@ class Race:
         """Score some folds, each by a candidate of its own."""
         table, metric = self._pool({fold: self._run.cells[n][fold] for fold, n in chosen.items()})
         if isinstance(metric, Recorded):
-            return headline(table, metric)
+            return metric.headline(table)
         # A unit that an earlier fold tested helped to choose, so only its first test counts.
         design = self._run.plan.design
         units, turn = design.unit_codes, np.argsort(np.concatenate(self._rounds))[design.fold]
@@ -108,7 +106,7 @@ class Race:
         if isinstance(metric, Replayed):  # it may refuse these rows, and have only fold scores
             metric = assess(table, metric).metric
         # A few folds must not be judged by another headline than all of them will be.
-        return table, replace(metric, headline=basis(self._run.plan.design, metric))
+        return table, replace(metric, preferred_basis=metric.basis(self._run.plan.design))
 
 
 def _rounds(folds: Folds) -> list[list[int]]:
@@ -128,7 +126,7 @@ def _standard_error(a: Uncertainty, b: Uncertainty, folds: list[int]) -> float:
     """Return the standard error of a difference: from the rows, or else from the fold scores."""
     if not np.isnan(error := paired_test(a, b, shared_training=False).error):
         return error
-    gaps = (fold_scores(a.table, a.metric)[0] - fold_scores(b.table, b.metric)[0])[folds]
+    gaps = (a.metric.fold_scores(a.table)[0] - b.metric.fold_scores(b.table)[0])[folds]
     count = min(len(gaps), a.table.n_units)
     if count < FEWEST_UNITS or np.isnan(gaps).any() or not gaps.any():
         return np.inf

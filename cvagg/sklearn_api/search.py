@@ -33,7 +33,6 @@ from ..engine.plan import safe_plan
 from ..engine.spec import FitSpec
 from ..engine.worker import outputs_of, timed_fit
 from ..evaluation import reuse_folds
-from ..metrics.assessment import pooled_score
 from ..metrics.catalogue import NoPositiveClass
 from ..metrics.scoring import Scoring, find_metric, name_scoring
 from ..result import CVResult
@@ -64,7 +63,7 @@ class MetricScorer:
         methods = scoring.metrics["score"].methods
         method = next((method for method in methods if hasattr(estimator, method)), methods[0])
         table = Predictions.of(rows, outputs=outputs_of(estimator, X, [method], rows))
-        return pooled_score(table, scoring.under(table.task).metrics["score"])
+        return scoring.under(table.task).metrics["score"].pooled_score(table)
 
     def get_metadata_routing(self) -> Any:
         """Ask for what the scorer asks for. A metric's name takes any weights that are given."""

@@ -46,8 +46,11 @@ def test_a_held_out_result_can_be_cut_again_by_its_own_rule():
 
 
 def test_a_new_count_metric_takes_one_formula_and_one_line(monkeypatch):
-    youden = (lambda c: c.tp / (c.tp + c.fn) - c.fp / (c.fp + c.tn), {"bounds": (-1.0, 1.0)})
-    monkeypatch.setitem(catalogue.PER_CLASS, "youden", youden)
+    def youden(c):
+        return c.tp / (c.tp + c.fn) - c.fp / (c.fp + c.tn)
+
+    line = catalogue.CountMetric(formula=youden, bounds=(-1.0, 1.0))
+    monkeypatch.setitem(catalogue.PER_CLASS, "youden", line)
     X, y = classes()
     result = cvagg.evaluate(LogisticRegression(), X, y, scoring="youden")
     assert result.pooled("youden") == pytest.approx(2 * result.pooled("balanced_accuracy") - 1)

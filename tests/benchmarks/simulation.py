@@ -19,11 +19,9 @@ import pandas as pd
 
 from cvagg.core.task import Outputs
 from cvagg.engine.plan import make_plan
-from cvagg.inference.differences import paired_test
-from cvagg.inference.intervals import interval_of
-from cvagg.inference.uncertainty import uncertainty_of
+from cvagg.inference.intervals import interval_of, paired_test, uncertainty_of
 from cvagg.metrics.catalogue import native_metric
-from cvagg.metrics.replay import Replayed
+from cvagg.metrics.sklearn_scorers import Replayed
 
 from . import simulation_bias as bias
 from . import simulation_peers as peers

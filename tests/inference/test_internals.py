@@ -8,9 +8,8 @@ from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import cvagg
-from cvagg.inference.differences import paired_test
-from cvagg.inference.stability import variance_factor
-from cvagg.inference.uncertainty import uncertainty_of
+from cvagg.inference.intervals import paired_test, uncertainty_of
+from cvagg.inference.variance import variance_factor
 from cvagg.result import record_of
 
 from .test_stability import LDA, X, on, y
@@ -54,10 +53,11 @@ def test_a_folds_influence_on_a_fold_mean_is_its_deviation(name):
 def test_a_class_that_a_fold_never_saw_is_ranked_last():
     result = sample("multiclass", 240, fold=np.arange(240) % 2)
     table, unseen = record_of(result).table, np.outer(np.arange(240) % 4 == 0, np.arange(7) == 3)
-    changes = {"proba": None, "folds": replace(table.folds, unseen={0: np.array([3])})}
+    folds = replace(table.folds, unseen={0: np.array([3])})
+    margins = (np.where(unseen, fill, table.proba) for fill in (np.nan, -1.0))
     gaps, last = (
-        influence(result, "roc_auc_ovr", margin=np.where(unseen, fill, table.proba), **changes)
-        for fill in (np.nan, -1.0)
+        influence(result, "roc_auc_ovr", outputs={"decision_function": margin}, folds=folds)
+        for margin in margins
     )
     np.testing.assert_allclose(gaps, last)
 
@@ -93,6 +93,6 @@ def test_the_sample_of_a_rare_class_stands_for_the_whole_table():
     fitted = np.flatnonzero(table.fold < 4)
     model = LinearDiscriminantAnalysis().fit(features[table.row[fitted]], table.y_true[fitted])
     proba = model.predict_proba(features[table.row[fitted]])
-    every_row = table.take(fitted, proba=proba, fold=np.full(len(fitted), 4))
+    every_row = table.take(fitted, outputs={"predict_proba": proba}, fold=np.full(len(fitted), 4))
     expected = factor("roc_auc", result, in_sample=every_row) - 1.15
     assert factor("roc_auc", result) - 1.15 == pytest.approx(expected, rel=0.15)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ...core.findings import Finding
 from ...core.types import Label
-from ...metrics.record import Record
+from ...metrics.scoring import Record
 from . import folds, model
 
 # What is said of the default cut-off, or of the folds, would be said of model after model.

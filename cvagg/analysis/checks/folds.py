@@ -8,8 +8,10 @@ from scipy import special
 from ...core.columns import show
 from ...core.design import Folds
 from ...core.findings import Finding
-from ...metrics import formulas
-from ...metrics.kinds import CountMetric, Metric, RankMetric
+from ...metrics.count_metrics import CountMetric
+from ...metrics.headline import chi_squared
+from ...metrics.metric import Metric
+from ...metrics.rank_metrics import RankMetric
 from .model import Facts
 
 FAR_APART = 0.05  # between a pooled score and its fold mean
@@ -136,7 +138,7 @@ def class_share_drifts(facts: Facts) -> Iterator[Finding]:
     sizes = rows.sum(axis=1, keepdims=True)
     overall, shares = rows.sum(axis=0) / sizes.sum(), rows / sizes
     testable = np.minimum(overall, 1 - overall) * sizes.mean() >= 5
-    chi2 = formulas.chi_squared(rows, sizes - rows) / facts.rows_per_group
+    chi2 = chi_squared(rows, sizes - rows) / facts.rows_per_group
     clear = special.chdtrc(len(rows) - 1, chi2) < 1e-4 / len(overall)
     drifts = np.flatnonzero(testable & clear & (shares.max(axis=0) > 2 * shares.min(axis=0)))
     if len(drifts):

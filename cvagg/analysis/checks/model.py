@@ -10,11 +10,10 @@ from ...core.counts import Counts
 from ...core.findings import Finding
 from ...core.predictions import Predictions
 from ...core.task import SCORE_METHODS
-from ...metrics import formulas
-from ...metrics.assessment import Assessment, assess
+from ...metrics import count_metrics
 from ...metrics.catalogue import native_metric
-from ...metrics.ranking import sort_sides
-from ...metrics.record import Record
+from ...metrics.rank_metrics import sort_sides
+from ...metrics.scoring import Assessment, Record, assess
 from ..class_cuts import MOST_CLASSES
 from ..thresholds import cut_method
 
@@ -68,7 +67,7 @@ class Facts:
             error = np.sqrt(n_rows / (12 * self.support.prod()))
             found["roc_auc"] = (self.auc.headline - 0.5) / error
         if self.counts:
-            found["mcc"] = formulas.mcc(self.counts)[0] * np.sqrt(n_rows)
+            found["mcc"] = count_metrics.mcc(self.counts)[0] * np.sqrt(n_rows)
         elif table.y_pred is not None and table.y_pred.ndim == 1:
             with np.errstate(invalid="ignore", divide="ignore"):  # a constant has no correlation
                 found["correlation"] = np.corrcoef(table.y_true, table.y_pred)[0, 1] * n_rows**0.5
@@ -91,7 +90,7 @@ def against_chance(facts: Facts) -> Iterator[Finding]:
             + (" On folds this small, a model with no skill can do this too." if merged else ""),
         )
     elif facts.counts and not auc and signal.get("mcc", 0) < -CLEARLY * doubt:
-        mcc = float(formulas.mcc(facts.counts)[0])
+        mcc = float(count_metrics.mcc(facts.counts)[0])
         yield Finding(
             "below-chance",
             f"MCC is {mcc:.3f}, clearly under 0: the predictions oppose the truth.",
@@ -120,9 +119,9 @@ def too_good(facts: Facts) -> Iterator[Finding]:
     if facts.auc:
         name, value = "roc_auc", facts.auc.headline
     elif counts and table.task.has_classes:
-        name, value = "mcc", float(formulas.mcc(counts)[0])
+        name, value = "mcc", float(count_metrics.mcc(counts)[0])
     elif counts:
-        name, value = "f1_micro", float(formulas.fbeta(counts.summed(axis=-1), 1)[0])
+        name, value = "f1_micro", float(count_metrics.fbeta(counts.summed(axis=-1), 1)[0])
     elif table.y_pred is not None and np.ptp(table.y_true, axis=0).all():
         name, value = "r2", facts.assessed("r2").headline
     else:
@@ -230,7 +229,7 @@ def _accuracy_misleads(facts: Facts, counts: Counts) -> Iterator[Finding]:
             {"imbalance": imbalance, "accuracy": accuracy},
             "Add one that sees the rare class, as in summary(['f1_macro', 'balanced_accuracy']).",
         )
-    recall = formulas.recall(counts)
+    recall = count_metrics.recall(counts)
     balanced = np.abs(recall - accuracy).max() < 5e-5
     if task.is_binary and 0 < accuracy < 1 and balanced and not facts.table.rule:
         yield Finding(
@@ -265,8 +264,11 @@ def _threshold_is_off(facts: Facts, counts: Counts) -> Iterator[Finding]:
     code = int(facts.support.argmin()) if task.positive is None else task.positive
     of = "" if task.positive is not None else f" of {task.label(code)!r}"
     positive = counts.of_class(code)
-    precision, recall = float(formulas.precision(positive)[0]), float(formulas.recall(positive)[0])
-    f1 = float(formulas.fbeta(positive, 1)[0])
+    precision, recall = (
+        float(count_metrics.precision(positive)[0]),
+        float(count_metrics.recall(positive)[0]),
+    )
+    f1 = float(count_metrics.fbeta(positive, 1)[0])
     auc = facts.auc.headline if facts.auc else np.nan
     if auc >= 0.7 and f1 < 0.5 and (best := _best_f1(table, code)) > f1 + 0.05:
         yield Finding(
@@ -291,7 +293,7 @@ def _best_f1(table: Predictions, code: int) -> float:
     # F1 is best at a positive's score.
     tp, fp = (side.above(positives.scores) for side in (positives, negatives))
     counts = Counts(tp, fp, positives.total - tp, negatives.total - fp)
-    return float(formulas.fbeta(counts, 1).max())
+    return float(count_metrics.fbeta(counts, 1).max())
 
 
 def _how_to_tune(facts: Facts) -> str:

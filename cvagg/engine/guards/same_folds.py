@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ...core.columns import as_array, column_names, count_rows, index_of, plain
 from ...core.predictions import Predictions
-from ...metrics.record import Record
+from ...metrics.scoring import Record
 from ...temporal.walk_forward import Timeline
 from .copied_rows import value_bits
 from .inner_splits import names_rows

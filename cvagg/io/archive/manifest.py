@@ -12,7 +12,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from ...analysis.comparisons import ComparisonRecord
-from ...metrics.record import Record
+from ...metrics.scoring import Record
 from ..writing import replacing
 from .members import Packer, Unpacker, check_size, expect, typed
 from .metric_records import read_metric, write_metric

@@ -9,48 +9,62 @@ import numpy as np
 from ...core.predictions import Predictions
 from ...core.task import PREDICTED, SCORES
 from ...inference.intervals import interval
-from ...metrics import assessment
 from ...metrics.catalogue import native_metric
-from ...metrics.kinds import Metric, Recorded
-from ...metrics.scoring import find_metric
+from ...metrics.metric import Metric, Recorded
+from ...metrics.scoring import assess, find_metric
 from .members import expect, typed
 
 
-def recorded(metric: Metric, table: Predictions) -> Metric:
+def recorded(metric: Metric, table: Predictions) -> Recorded:
     """Take all that a scorer gives now, for a copy of the result that cannot keep its code."""
-    kept: Any = assessment.record(table, metric)
-    if kept.reason:  # it cannot be pooled
-        return kept
-    low, high, reason = interval(table, metric)
-    return replace(kept, interval=None if reason else (low, high))
+    scores = assess(table, metric)
+    kept = scores.metric
+    if not isinstance(kept, Recorded):
+        kept = Recorded(
+            name=metric.name,
+            scorer_name=metric.scorer_name,
+            identity=metric.identity,
+            greater_is_better=metric.greater_is_better,
+            fewest_positives=metric.fewest_positives,
+            fold_values=scores.folds,
+            undefined_folds=tuple(np.flatnonzero(scores.undefined).tolist()),
+            pooled=scores.pooled,
+        )
+    low, high, reason = interval(table, scores.metric, assessment=scores)
+    return replace(kept, preferred_basis=scores.basis, interval=None if reason else (low, high))
 
 
 def write_metric(name: str, metric: Metric, table: Predictions) -> dict[str, Any]:
-    """Describe a metric by its formula's name, or else by its scores.
+    """Describe a metric by its formula's name, or else by its scores."""
+    if metric.is_native:
+        return _traits(name, metric) | {"formula": metric.formula_name, "positive": metric.positive}
+    kept = recorded(metric, table)
+    return _traits(name, kept) | {
+        "scorer": kept.scorer_name,
+        "fold_scores": [*map(_text, kept.fold_values)],
+        "pooled": _text(kept.pooled),
+        "reason": kept.reason,
+        "undefined": list(kept.undefined_folds),
+        "identity": kept.identity,
+        "interval": kept.interval and [*map(_text, kept.interval)],
+    }
 
-    Floats are written as text, since JSON has neither NaN nor infinity.
-    """
-    metric = metric if metric.formula_name else recorded(metric, table)
-    record: dict[str, Any] = {
+
+def _traits(name: str, metric: Metric) -> dict[str, Any]:
+    return {
         "name": name,
         "methods": metric.methods,
         "sign": metric.sign,
-        "bounds": [repr(float(bound)) for bound in metric.bounds],
+        "bounds": [*map(_text, metric.bounds)],
         "greater_is_better": metric.greater_is_better,
-        "headline": metric.headline,
-        "zero_division": repr(float(metric.fill)),
+        "headline": metric.preferred_basis,
+        "zero_division": _text(metric.fill),
     }
-    if isinstance(metric, Recorded):
-        return record | {
-            "scorer": metric.scorer_name,
-            "fold_scores": [repr(float(score)) for score in metric.fold_values],
-            "pooled": repr(float(metric.pooled)),
-            "reason": metric.reason,
-            "undefined": list(metric.undefined_folds),
-            "identity": metric.identity,
-            "interval": metric.interval and [repr(float(end)) for end in metric.interval],
-        }
-    return record | {"formula": metric.formula_name, "positive": getattr(metric, "positive", None)}
+
+
+def _text(number: float) -> str:
+    """Write a float as text, since JSON has neither NaN nor infinity."""
+    return repr(float(number))
 
 
 def read_metric(record: dict[str, Any], table: Predictions) -> Metric:
@@ -62,15 +76,13 @@ def read_metric(record: dict[str, Any], table: Predictions) -> Metric:
         "sign": typed(record["sign"], int),
         "bounds": (low, high),
         "greater_is_better": typed(record["greater_is_better"], bool),
-        "headline": record["headline"],
+        "preferred_basis": record["headline"],
         "fill": float(record["zero_division"]),
     }
     invalid = f"the metric {name!r} is invalid"
-    expect(traits["sign"] in (1, -1) and traits["headline"] in ("pooled", "mean"), invalid)
-    expect(
-        set(traits["methods"]) <= set(PREDICTED | SCORES | dict(table.task.outputs)) and low < high,
-        invalid,
-    )
+    expect(traits["sign"] in (1, -1) and record["headline"] in ("pooled", "mean"), invalid)
+    expect(set(traits["methods"]) <= {*PREDICTED, *SCORES, *table.task.outputs}, invalid)
+    expect(low < high, invalid)
     if "formula" in record:
         positive = typed(record["positive"], int, type(None))
         expect(positive in (None, *range(len(table.task.labels))), invalid)

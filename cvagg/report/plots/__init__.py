@@ -17,9 +17,7 @@ from ...core.predictions import Predictions
 from ...core.splits import Bins, RowOrder
 from ...core.types import Label, MetricLike, ScoringLike
 from ...inference.intervals import interval
-from ...metrics.assessment import Assessment, assess
-from ...metrics.headline import basis
-from ...metrics.record import Record
+from ...metrics.scoring import Assessment, Record, assess
 from ...temporal.times import instants
 from . import draw
 from .canvas import HEIGHT, WIDTH, legend, line_names, plot, short
@@ -321,7 +319,7 @@ class ComparisonPlots(CurvePlots):
         found = self._record.metrics(metric)[leader]
         name, size = short(found.name, 32), (WIDTH, max(HEIGHT, 1.8 + 0.25 * len(summary)))
         ax = self._axes(ax, f"Models by {name}, best first", name, size=size)
-        draw.ranking(ax, summary, pooled=basis(self._record.tables[leader], found) == "pooled")
+        draw.ranking(ax, summary, pooled=found.basis(self._record.tables[leader]) == "pooled")
         return ax
 
     def _lines(

@@ -16,7 +16,7 @@ from ...core.columns import show
 from ...core.predictions import Predictions
 from ...core.task import SCORE_METHODS
 from ...core.types import Label
-from ...metrics import formulas
+from ...metrics import count_metrics
 from ..cells import number
 from . import draw
 from .canvas import Canvas, legend, plot
@@ -201,7 +201,7 @@ def _trace(line: Line, area: Area) -> draw.Trace:
         return draw.Trace(name, each[0])
     counts = table.counts(table.pool).of_class(codes[0])
     axes = ("fpr", "recall") if area == "roc_auc" else ("recall", "precision")
-    point = [getattr(formulas, axis)(counts).item() for axis in axes]
+    point = [getattr(count_metrics, axis)(counts).item() for axis in axes]
     return draw.Trace(name, each[0], point, _rule_name(table, codes[0]))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.curves import ClassCurves, Curve
-from ...metrics.assessment import Assessment
+from ...metrics.scoring import Assessment
 from ..cells import number, span
 from ..prose import is_fold_mean
 from .canvas import legend, line_names, name_ticks, short_names

@@ -10,8 +10,7 @@ from ...analysis.comparisons import ComparisonRecord
 from ...analysis.curves import scored_classes
 from ...core.predictions import Predictions
 from ...core.task import SCORE_METHODS
-from ...metrics.assessment import Assessment
-from ...metrics.record import Record
+from ...metrics.scoring import Assessment, Record
 from ..document import Figure
 from ..printout import has_counts
 from ..prose import MOST_CLASSES_SHOWN

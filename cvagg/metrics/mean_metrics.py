@@ -1,17 +1,18 @@
-"""Metrics that are a function of row means.
+"""Metrics that are a formula of means over rows, such as losses.
 
 A *terms* function gives each row's contributions, of shape `(rows, terms, outputs)`. A
 *formula* turns their means, `(..., terms, outputs)`, into a value for each output.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.counts import Counts, indicator_cells
 from ..core.predictions import Predictions
 from ..core.segments import Segments
-from .formulas import ratio
+from .metric import Influence, Metric, Scores, gradient, ratio, typical_weight, weighted_influence
 
 Terms = Callable[[Predictions, slice], np.ndarray]
 
@@ -33,15 +34,15 @@ def quotient(means: np.ndarray) -> np.ndarray:
 
 def linear_agreement(means: np.ndarray) -> np.ndarray:
     """Give linearly weighted kappa from the means of `steps_apart`."""
-    true, said = np.split(means[..., 1:, :], 2, axis=-2)
-    by_chance = (true * (1 - said) + said * (1 - true)).sum(axis=-2)
+    true, predicted = np.split(means[..., 1:, :], 2, axis=-2)
+    by_chance = (true * (1 - predicted) + predicted * (1 - true)).sum(axis=-2)
     return 1 - ratio(first_term(means), np.where(by_chance.real > 1e-13, by_chance, 0))
 
 
 def quadratic_agreement(means: np.ndarray) -> np.ndarray:
     """Give quadratically weighted kappa from the means of `squared_steps_apart`."""
-    apart, squares, true, said = (means[..., term, :] for term in range(4))
-    by_chance = squares - 2 * true * said
+    apart, squares, true, predicted = (means[..., term, :] for term in range(4))
+    by_chance = squares - 2 * true * predicted
     return 1 - ratio(apart, np.where(by_chance.real > 1e-13 * squares.real, by_chance, 0))
 
 
@@ -55,7 +56,7 @@ def explained_share(means: np.ndarray) -> np.ndarray:
 
 def error(table: Predictions, rows: slice) -> np.ndarray:
     """Give prediction - truth."""
-    return _numbers(table, table.y_pred, rows) - _numbers(table, table.y_true, rows)
+    return _numbers(table, table.outputs["predict"], rows) - _numbers(table, table.y_true, rows)
 
 
 def absolute_error(table: Predictions, rows: slice) -> np.ndarray:
@@ -100,36 +101,41 @@ def r2_terms_within(table: Predictions, segments: Segments) -> Terms:
 
 def steps_apart(ranks: tuple[int, ...], table: Predictions, rows: slice) -> np.ndarray:
     """Give how many classes lie between truth and prediction, and the steps that each is past."""
-    true, said = (own[:, None] > np.arange(len(ranks) - 1) for own in _ranked(ranks, table, rows))
-    return np.column_stack([(true != said).sum(axis=1, dtype=np.float64), true, said])[:, :, None]
+    true, predicted = (
+        rank[:, None] > np.arange(len(ranks) - 1) for rank in _ranked(ranks, table, rows)
+    )
+    return _terms((true != predicted).sum(axis=1), true, predicted)
 
 
 def squared_steps_apart(ranks: tuple[int, ...], table: Predictions, rows: slice) -> np.ndarray:
     """Give the squared distance between the two classes' ranks, and their moments."""
-    true, said = _ranked(ranks, table, rows)
-    return np.column_stack([(true - said) ** 2, true**2 + said**2, true, said])[:, :, None]
+    true, predicted = _ranked(ranks, table, rows)
+    return _terms((true - predicted) ** 2, true**2 + predicted**2, true, predicted)
 
 
 def _ranked(ranks: tuple[int, ...], table: Predictions, rows: slice) -> list[np.ndarray]:
-    assert table.y_pred is not None
-    return [np.array(ranks, np.float64).take(codes[rows]) for codes in (table.y_true, table.y_pred)]
+    both = table.y_true, table.outputs["predict"]
+    return [np.array(ranks, np.float64).take(codes[rows]) for codes in both]
 
 
-def _numbers(table: Predictions, values: np.ndarray | None, rows: slice) -> np.ndarray:
-    assert values is not None
+def _terms(*columns: np.ndarray) -> np.ndarray:
+    """Stack the terms of a metric that has a single output."""
+    return np.column_stack(columns).astype(np.float64, copy=False)[:, :, None]
+
+
+def _numbers(table: Predictions, values: np.ndarray, rows: slice) -> np.ndarray:
     numbers = table.task.decoded(values[rows]).astype(np.float64, copy=False)
     return numbers.reshape(len(numbers), 1, -1)
 
 
 def log_loss(table: Predictions, rows: slice) -> np.ndarray:
     """Give minus the log of the true class's probability, clipped as scikit-learn clips it."""
-    assert table.proba is not None
-    truth = table.y_true[rows]
+    truth, proba = table.y_true[rows], table.outputs["predict_proba"][rows]
     if table.task.is_binary:  # from one column: in float32 the two may not add up to 1
-        given = _given_class(table, table.proba[rows])
+        given = _given_class(table, proba)
         chance = np.abs((truth != given) - table.class_scores("predict_proba", given, rows))
     else:
-        chance = table.proba[rows][np.arange(len(truth)), truth]
+        chance = proba[np.arange(len(truth)), truth]
     tiny = np.finfo(chance.dtype).eps
     return -np.log(np.clip(chance, tiny, 1 - tiny), dtype=np.float64)[:, None, None]
 
@@ -142,41 +148,112 @@ def _given_class(table: Predictions, proba: np.ndarray) -> int:
 
 def brier(table: Predictions, rows: slice) -> np.ndarray:
     """Give the squared distance of the probabilities from the truth; halved for two classes."""
-    assert table.proba is not None
     if table.task.is_binary:
         chance = table.class_scores("predict_proba", 1, rows)
         return np.square(chance - (table.y_true[rows] == 1), dtype=np.float64)[:, None, None]
-    distance = table.proba[rows].astype(np.float64)
+    distance = table.outputs["predict_proba"][rows].astype(np.float64)
     distance[np.arange(len(distance)), table.y_true[rows]] -= 1
     return np.einsum("ij,ij->i", distance, distance)[:, None, None]
 
 
 def outcome_and_chance(code: int, table: Predictions, rows: slice) -> np.ndarray:
     """Give whether a row is of this class, and its probability of being so."""
-    truth = table.y_true[rows, code] if table.y_true.ndim == 2 else table.y_true[rows] == code
-    chance = table.class_scores("predict_proba", code, rows).astype(np.float64)
-    return np.column_stack([truth, chance])[:, :, None]
+    return _terms(table.is_class(code, rows), table.class_scores("predict_proba", code, rows))
 
 
 def cost(table: Predictions, rows: slice) -> np.ndarray:
     """Give the row's own price of a right or a wrong prediction."""
-    if table.cost is None or table.y_pred is None:
+    if table.cost is None:
         raise ValueError(
             "'cost_per_row' needs prices. Pass them as cost= to at_threshold or tune_threshold."
         )
-    is_right = table.y_pred[rows] == table.y_true[rows]
+    is_right = table.outputs["predict"][rows] == table.y_true[rows]
     return np.where(is_right, table.cost[rows, 0], table.cost[rows, 1])[:, None, None]
 
 
 def exact_match(table: Predictions, rows: slice) -> np.ndarray:
     """Give 1 where all of a row's labels are right."""
-    assert table.y_pred is not None
-    return (table.y_true[rows] == table.y_pred[rows]).all(axis=1).astype(float)[:, None, None]
+    return _terms((table.y_true[rows] == table.outputs["predict"][rows]).all(axis=1))
 
 
 def per_sample(
     formula: Callable[[Counts], np.ndarray], table: Predictions, rows: slice
 ) -> np.ndarray:
     """Give a count formula over each row's own labels."""
-    assert table.y_pred is not None
-    return formula(indicator_cells(table.y_true[rows], table.y_pred[rows]).summed(-1))[:, None]
+    cells = indicator_cells(table.y_true[rows], table.outputs["predict"][rows])
+    return formula(cells.summed(axis=-1))[:, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanMetric(Metric):
+    """A formula of the weighted means of each row's terms."""
+
+    terms: Terms
+    # Terms that give the same scores, but lose less to rounding within these segments.
+    terms_within: Callable[[Predictions, Segments], Terms] | None = None
+    formula: Callable[[np.ndarray], np.ndarray] = first_term
+    min_rows: int = 1
+    is_mean = True
+
+    def score(self, table: Predictions, segments: Segments) -> Scores:
+        """Score each segment."""
+        if self.terms_within and segments.count > 1:
+            centred = replace(self, terms=self.terms_within(table, segments), terms_within=None)
+            return centred.score(table, segments)
+        totals, undefined = self._totals(table, segments)
+        sizes = segments.sizes(table.weight)
+        scores = self._of_totals(totals, sizes)
+        enough = sizes > 0
+        if self.min_rows > 1:
+            enough &= segments.sizes(table.copies) >= self.min_rows
+        undefined |= scores.undefined | ~enough
+        return Scores(np.where(enough, scores.values, np.nan), undefined)
+
+    def bootstrap(
+        self, table: Predictions, bundles: Segments, draws: np.ndarray, headline: float
+    ) -> np.ndarray:
+        """Score each resample exactly, from the bundles' totals."""
+        totals = np.tensordot(draws, self._totals(table, bundles)[0], axes=1)
+        sizes = draws @ bundles.sizes(table.weight)
+        return np.where(sizes > 0, self._of_totals(totals, sizes).values, np.nan)
+
+    def influence(self, table: Predictions, headline: float, aligned: bool) -> Influence:
+        """Apply the delta method to the means."""
+        size = table.pool.sizes(table.weight)[0]
+        means = self._totals(table, table.pool)[0][0] / size
+        with np.errstate(all="ignore"):
+            slopes = gradient(self.formula, means) * ~np.isnan(self.formula(means))
+        slopes = slopes.ravel() / (means.shape[1] * size)
+
+        def of_rows(rows: slice) -> np.ndarray:
+            deviations = self._filled_terms(table, rows)[0] - means
+            return np.dot(deviations.reshape(len(deviations), -1), slopes)
+
+        score = self.sign * float(self._averaged(self.formula(means)).values)
+        row_share = table.times_tested * typical_weight(table.sample_weight) / size
+        return self._with_pseudo_rows(weighted_influence(table, of_rows, aligned), score, row_share)
+
+    def _of_totals(self, totals: np.ndarray, sizes: np.ndarray) -> Scores:
+        return self._averaged(self.formula(ratio(totals, sizes[:, None, None])))
+
+    def _totals(self, table: Predictions, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
+        """Return each segment's weighted sums of terms, and whether a term was undefined."""
+        table.require(self.methods, self.name)
+        totals, undefined = np.zeros(1), np.zeros(segments.count, dtype=bool)
+        for rows in table.runs(at_least=segments.count):
+            terms, gaps = self._filled_terms(table, rows)
+            if gaps is not None:
+                undefined[segments.codes[rows][gaps]] = True
+            if table.weight is not None:
+                terms = terms * table.weight[rows, None, None]
+            totals = totals + segments.sums(terms, rows)
+        return totals, undefined
+
+    def _filled_terms(
+        self, table: Predictions, rows: slice
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return terms with `fill` for 0/0, and a mark on the rows that had one, if any did."""
+        terms = self.terms(table, rows)
+        if not (gaps := np.isnan(terms)).any():
+            return terms, None
+        return np.where(gaps, self.fill, terms), np.any(gaps, axis=(1, 2))
