@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from .blending import Blend, blend
     from .comparison import compare
     from .core.findings import Finding
-    from .core.rule import Rule
+    from .core.steps import Rule
+    from .decisions.tuning import TunedThreshold
     from .engine.stopping import EarlyStopping
     from .evaluation import evaluate
     from .pooled_cv import PooledCV
     from .result import CVResult
     from .result.comparison import Comparison
-    from .result.tuned import TunedThreshold
     from .sklearn_api.drop_in import cross_val_score, cross_validate
     from .sklearn_api.search import PooledGridSearchCV, PooledRandomizedSearchCV
     from .sources import from_counts, from_predictions, load
@@ -51,8 +51,8 @@ _NAMES_BY_MODULE = {
     "evaluation": ["evaluate"],
     "pooled_cv": ["PooledCV"],
     "result": ["CVResult"],
-    "result.tuned": ["TunedThreshold"],
-    "core.rule": ["Rule"],
+    "decisions.tuning": ["TunedThreshold"],
+    "core.steps": ["Rule"],
     "core.findings": ["Finding"],
     "engine.stopping": ["EarlyStopping"],
     "blending": ["Blend", "blend"],

@@ -1,21 +1,23 @@
 """`blend`: a weighted average of several models, and an honest score for it."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from .analysis.blended_models import BlendedModels, Member
-from .analysis.blends import Mixture
 from .core.columns import show
-from .core.findings import Finding
-from .core.pairing import paired
+from .core.pairing import on_shared_folds, paired
+from .core.predictions import Predictions
 from .core.provenance import provenance
+from .core.steps import Mix, outputs_from
+from .core.task import Outputs
 from .core.types import MetricLike, PerRow
+from .decisions import CrossFit, cross_fit, part_by_part
+from .decisions.blends import Member, MemberModels, best_weights, mixed_output, side_by_side
 from .metrics.scoring import Record
-from .report.blend import describe_blend
+from .report.document import Column, Table, names, numbers
 from .result import CVResult, record_of
 from .result.comparison import Comparison
 from .result.models import NoModels, models_of
@@ -35,7 +37,7 @@ def blend(
         probabilities.
     scoring : str or scorer, optional
         The metric to make best. By default log loss; for multilabel, ROC AUC; for regression,
-        the first result's first metric.
+        the first metric that the results were asked for, or else RMSE.
 
     Returns
     -------
@@ -78,8 +80,7 @@ def _check_members(results: Mapping[Hashable, CVResult]) -> None:
                 f"{name!r} has margins but no probabilities, and margins of different models are "
                 "on different scales. Evaluate it inside CalibratedClassifierCV."
             )
-        method = "predict" if result.task == "regression" else "predict_proba"
-        table.require([method], f"A blend of {name!r}")
+        table.require([mixed_output(table.task)], f"A blend of {name!r}")
 
 
 class Blend:
@@ -108,39 +109,41 @@ class Blend:
     """
 
     def __init__(self, results: Mapping[Hashable, CVResult], scoring: MetricLike | None) -> None:
-        records = {name: record_of(result) for name, result in results.items()}
-        self._members = paired({name: record.table for name, record in records.items()}, "blended")
-        mixture, first = Mixture(list(self._members.values())), next(iter(records.values()))
-        scoring = _default_metric(first) if scoring is None else scoring
-        metric = replace(first, table=mixture.table).metric(scoring)
+        # Searches and ties follow the members' order, so it must not be the caller's.
+        members = {name: results[name] for name in sorted(results, key=repr)}
+        records = [record_of(result) for result in members.values()]
+        tables = on_shared_folds({name: record_of(own).table for name, own in members.items()})
+        self._tables = paired(tables, "blended")
+        # What was found about a member's data or model holds for the blend too.
+        findings = {f.code: f for record in records for f in record.table.folds.findings}
+        table = side_by_side(list(self._tables.values()))
+        table = table.with_folds(findings=tuple(findings.values()))
+        source = next((record for record in records if record.asked), records[0])
+        metric = replace(source, table=table).metric(
+            _default_metric(source) if scoring is None else scoring
+        )
         metric.require_predictions("a blend")
-        weights = mixture.best_weights(metric)
-        table, (held_out, fold_weights) = mixture.mixed(weights), mixture.held_out(metric)
-        names = pd.Index(list(results), name="model", tupleize_cols=False)
-        self.weights, self.metric = pd.Series(weights, names, name="weight"), metric.name
 
-        members = {
-            name: Member.of(records[name].table, kept, table)
-            for name, result in results.items()
-            if (kept := models_of(result)) is not None
-        }
-        self._lacking = [name for name in results if name not in members]
-        models = None if self._lacking else BlendedModels.of(members, table, weights, fold_weights)
+        learn = part_by_part(partial(best_weights, table, metric))
+        self._found = found = cross_fit(table, learn, partial(_mix, tuple(map(str, members))))
+        given = [list(members).index(name) for name in results]
+        index = pd.Index(list(results), name="model", tupleize_cols=False)
+        self.weights = pd.Series(np.array(found.step.parameters)[given], index, name="weight")
+        self.metric = metric.name
+
+        self._lacking = [name for name, result in results.items() if models_of(result) is None]
+        models = None if self._lacking else _fold_models(members, tables, found)
         origin = provenance() | {
-            "estimator": _title(self.weights),
-            "params": _named(names, weights),
-            "splitter": first.provenance.get("splitter"),
+            "estimator": found.step.description.removesuffix("."),
+            "params": _named(index, self.weights.to_numpy()),
+            "splitter": records[0].provenance.get("splitter"),
         }
-        self._fitted = CVResult(Record(table, {}, origin), models)
+        self._fitted = CVResult(Record(found.applied, {}, origin), models)
         self.held_out = None
-        if held_out is not None:
-            folds = replace(
-                held_out.folds,
-                params=tuple(_named(names, own) for own in fold_weights),
-                findings=_findings(records.values()),
-            )
-            record = replace(first, provenance=origin).with_table(replace(held_out, folds=folds))
-            self.held_out = CVResult(record.led_by(metric), models)
+        if record := found.record(replace(source, provenance=origin), metric):
+            params = tuple(_named(index, own) for own in found.fold_parameters[:, given])
+            table = record.table.with_folds(params=params)
+            self.held_out = CVResult(replace(record, table=table), models)
 
     def predict(self, X: PerRow | Mapping[Hashable, PerRow]) -> np.ndarray:
         """Predict new rows with the members' fold models, which needs `keep_models=True`.
@@ -176,8 +179,41 @@ class Blend:
 
     @cached_property
     def _text(self) -> str:
-        held_out = None if self.held_out is None else record_of(self.held_out)
-        return describe_blend(self.weights, self.metric, held_out, self._members)
+        title = f"A blend of {len(self.weights)} models, weighted for {self.metric}"
+        models, weights = list(self.weights.index), [f"{weight:.3f}" for weight in self.weights]
+        if self.held_out is None:
+            columns = [names("model", models), Column("final weight", weights)]
+            return self._found.printout(title, Table(columns), [])
+        record = record_of(self.held_out)
+        metric = record.metric(self.metric)
+        alone = {name: self._alone(table) for name, table in self._tables.items()}
+        scores = {name: metric.headline(table) for name, table in alone.items()}
+        spans = {
+            name: f"{np.nanmin(own):.2f} to {np.nanmax(own):.2f}"
+            for name, own in zip(alone, self._found.fold_parameters.T, strict=True)
+        }
+        columns = [
+            names("model", [*models, "blend, held out"]),
+            Column("final weight", [*weights, ""]),
+            Column("weights in the folds", [*(spans[name] for name in models), ""]),
+            numbers(
+                self.metric, [*(scores[name] for name in models), metric.headline(record.table)]
+            ),
+        ]
+        best = max(scores, key=lambda name: float(metric.merit(scores[name])))
+        notes = [
+            self._found.verdict(metric, "blend", alone[best], f"its best member, {best}"),
+            "Each fold was scored with weights that were chosen without its rows.",
+        ]
+        return self._found.printout(title, Table(columns), notes)
+
+    def _alone(self, member: Predictions) -> Predictions:
+        """Return a member's own predictions, on the held-out entries and in the blend's labels."""
+        member, task = self._found.on_tested(member), self._found.applied.task
+        outputs = Outputs(member.task, member.outputs).under(task)
+        if "predict" not in outputs.values:
+            outputs = outputs_from(task, outputs.values["predict_proba"])
+        return member.with_outputs(outputs)
 
     def _with_models(self) -> CVResult:
         if self._lacking:
@@ -188,28 +224,45 @@ class Blend:
         return self._fitted
 
 
-def _default_metric(first: Record) -> str:
-    if not first.table.task.is_regression:
-        return "log_loss" if first.table.task.has_classes else "roc_auc"
+def _default_metric(source: Record) -> str:
+    if not source.table.task.is_regression:
+        return "log_loss" if source.table.task.has_classes else "roc_auc"
     # Weights that only cancel the bias would be no use.
     errors = (
-        name for name, metric in first.asked.items() if metric.methods and metric.ideal is None
+        name for name, metric in source.asked.items() if metric.methods and metric.ideal is None
     )
     return next(errors, "rmse")
 
 
-def _title(weights: pd.Series) -> str:
-    used = weights[weights >= 0.005].sort_values(ascending=False, kind="stable")
-    terms = [f"{weight:.2f} {name}" for name, weight in used.items()]
-    return f"Blend of {' + '.join(terms[:MOST_NAMED])}{' + ...' * (len(terms) > MOST_NAMED)}"
+def _mix(members: tuple[str, ...], weights: tuple[float, ...]) -> Mix:
+    """Describe a blend by its largest members."""
+    ranked = sorted(zip(weights, members, strict=True), key=lambda pair: -pair[0])
+    terms = [f"{weight:.2f} {name}" for weight, name in ranked if weight >= 0.005]
+    if len(terms) > MOST_NAMED:
+        terms[MOST_NAMED:] = ["..."]
+    return Mix(f"Blend of {' + '.join(terms)}.", weights, members=members)
 
 
-def _named(names: pd.Index, weights: np.ndarray) -> dict[str, float]:
-    pairs = zip(map(str, names), weights.tolist(), strict=True)
+def _named(index: pd.Index, weights: np.ndarray) -> dict[str, float]:
+    pairs = zip(map(str, index), weights.tolist(), strict=True)
     return {} if np.isnan(weights).any() else dict(pairs)
 
 
-def _findings(records: Iterable[Record]) -> tuple[Finding, ...]:
-    """Keep each kind of finding about a member's data or model, since it holds for the blend."""
-    found = {finding.code: finding for own in records for finding in own.table.folds.findings}
-    return tuple(found.values())
+def _fold_models(
+    results: Mapping[Hashable, CVResult], tables: Mapping[Hashable, Predictions], found: CrossFit
+) -> MemberModels:
+    """List each fold's models by the members' names."""
+    members = {
+        name: Member.of(tables[name], models, found.applied)
+        for name, result in results.items()
+        if (models := models_of(result))
+    }
+    by_fold = [
+        {name: own.models.models[own.folds[fold]] for name, own in members.items()}
+        if size
+        else None
+        for fold, size in enumerate(found.applied.by_fold.sizes())
+    ]
+    used = np.array(found.step.parameters) > 0
+    used_in_folds = np.nansum(found.fold_parameters, axis=0) > 0
+    return MemberModels(by_fold, found.applied, members, used, used_in_folds)

@@ -284,3 +284,42 @@ def test_one_sure_mistake_among_many_rows_keeps_some_weight_on_the_cautious_memb
     said = np.column_stack([np.r_[1, y[1:]], np.full(5000, 0.5)])
     results = {k: cvagg.from_predictions(y, y_score=said[:, k]) for k in range(2)}
     assert cvagg.blend(results).weights[1] == pytest.approx(2 / 5000, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("task", "scoring"), [("binary", None), ("binary", "f1"), ("regression", None)]
+)
+def test_the_order_of_the_members_changes_nothing(task, scoring):
+    results = members(task)[2]
+    results["twin"] = results["a"]
+    if task == "regression":
+        results |= {"b": results["b"].with_scoring("mae"), "c": results["c"].with_scoring("r2")}
+    one, other = (cvagg.blend(dict([*results.items()][::way]), scoring) for way in (1, -1))
+    assert other.weights.index.tolist() == ["twin", "c", "b", "a"]
+    assert one.weights.to_dict() == other.weights.to_dict()
+    assert one.held_out.fold_params.to_dict() == other.held_out.fold_params.to_dict()
+    assert one.held_out.predictions.equals(other.held_out.predictions)
+    assert str(one.held_out) == str(other.held_out)
+    assert sorted(str(one).splitlines()) == sorted(str(other).splitlines())
+
+
+def test_members_features_in_different_orders_are_refused():
+    X, y = classes()
+    X = pd.DataFrame(X)
+    blended = cvagg.blend(cvagg.compare(CLASSIFIERS, X, y, keep_models=True))
+    with pytest.raises(ValueError, match=r"X\['tree'\].*another order"):
+        blended.predict({"knn": X, "tree": X[::-1]})
+    with pytest.raises(ValueError, match="number of rows"):
+        blended.predict({"knn": X, "tree": X[:1]})
+
+
+def test_a_held_out_blend_over_time_can_be_blended_again():
+    X, y = numbers()
+    options = {"cv": ms.TimeSeriesSplit(4), "keep_models": True}
+    results = cvagg.compare(REGRESSORS, X, y, **options).results
+    inner = cvagg.blend({name: results[name] for name in ("tree", "knn")})
+    outer = cvagg.blend({"inner": inner.held_out, "ridge": results["ridge"]})
+    expected = np.c_[inner.predict(X), results["ridge"].predict(X)] @ outer.weights
+    np.testing.assert_allclose(outer.predict(X), expected)
+    assert outer.held_out.predictions["fold"].unique().tolist() == [2, 3]
+    assert outer.held_out.importance(X, n_repeats=1).index[0] in (0, 1, 2)

@@ -1,29 +1,33 @@
 """Permutation importance: shuffle a feature among test rows, pool, and score once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import islice, product
+from difflib import get_close_matches
+from functools import partial
+from itertools import accumulate, islice, product
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from ..core.fold_models import FoldModels
+from ..core.columns import column_names, show
+from ..core.fold_models import FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
-from ..core.segments import Segments
 from ..core.task import Outputs
 from ..inference.intervals import Uncertainty, check_level, paired_test, uncertainty_of
 from ..metrics.metric import Metric
-from .features import Features
-from .thresholds import relabel
 
 # Shuffled copies are stacked into one call, up to so many rows and so many values held at once.
 MOST_ROWS, MOST_CELLS = 2**13, 2**22
 # A call on an array costs so little that it pays to keep the model's temporaries in the cache.
 MOST_CELLS_OF_AN_ARRAY = 100_000
 FEWEST_TO_SHUFFLE = 20  # units in a fold: one in so many stays with its own unit
+
+# Some columns, and for each row the row to take them from.
+Swap = tuple[list[int], np.ndarray]
 
 
 def permutation_importance(
@@ -42,11 +46,11 @@ def permutation_importance(
         raise ValueError(f"n_repeats must be 1 or more, not {n_repeats!r}.")
     metric.require_predictions("shuffled ones")
     models.check_input(X)
-    shuffler = Shuffler(table, metric, models, Features(X))
-    sets = shuffler.features.sets(features)
-    rng, within = np.random.default_rng(random_state), _shuffled_within(table, metric)
-    donors = [_permutation(within, rng) for _ in range(n_repeats)]
-    shuffled = shuffler.tables(list(product(sets.values(), donors)))
+    columns = Features(in_order_of_rows(table.rows, X))
+    sets = columns.sets(features)
+    donors = _draw_donors(table, metric, n_repeats, random_state)
+    swaps = list(product(sets.values(), table.positions[donors]))
+    shuffled = _shuffled_tables(table, metric, models, columns, swaps)
     intact = _as_merit(uncertainty_of(table, metric))
     means = (_mean_of(islice(shuffled, n_repeats), donors, intact) for _ in sets)
     tests = [paired_test(intact, mean, level) for mean in means]
@@ -58,9 +62,7 @@ def permutation_importance(
     return frame
 
 
-def _mean_of(
-    tables: Iterable[Predictions], donors: Sequence[np.ndarray], intact: Uncertainty
-) -> Uncertainty:
+def _mean_of(tables: Iterable[Predictions], donors: np.ndarray, intact: Uncertainty) -> Uncertainty:
     """Average the headline over shuffles, and find how far each entry moves that average.
 
     An entry moves it twice: by its own prediction, and by that of the entry which got its values.
@@ -97,92 +99,163 @@ def _as_merit(found: Uncertainty) -> Uncertainty:
     return found._replace(headline=sign * (found.headline - (ideal or 0)), influence=influence)
 
 
-def _shuffled_within(table: Predictions, metric: Metric) -> Segments:
-    """Shuffle within folds, unless that would leave in place what the headline depends on.
+def _draw_donors(table: Predictions, metric: Metric, n_repeats: int, seed: int) -> np.ndarray:
+    """For each repeat, give each entry another entry to take its values from.
 
-    A fold of one patient, or of one month, has a single value of many features.
+    It is one of the same fold, unless the folds are too narrow for that to change anything: a
+    fold of one patient, or of one month, has a single value of many features.
     """
-    design, n_folds = table, np.count_nonzero(table.by_fold.sizes())
-    units = design.groups_per_fold if design.unit == "group" else len(table) / n_folds
-    typical = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
-    return table.by_fold if typical or metric.basis(table) == "mean" else table.pool
-
-
-def _permutation(segments: Segments, rng: np.random.Generator) -> np.ndarray:
-    """Give each entry another entry of its segment."""
-    donors = np.arange(len(segments.codes))
-    for members in segments.members():
-        donors[members] = rng.permutation(donors[members])
+    n_folds = np.count_nonzero(table.by_fold.sizes())
+    units = table.groups_per_fold if table.unit == "group" else len(table) / n_folds
+    is_wide = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
+    within = table.by_fold if is_wide or metric.basis(table) == "mean" else table.pool
+    rng, donors = np.random.default_rng(seed), np.tile(np.arange(len(table)), (n_repeats, 1))
+    for own, members in product(donors, within.members()):
+        own[members] = rng.permutation(own[members])
     return donors
 
 
-class Shuffler:
-    """Asks each fold's model about its test rows, with some columns taken from other entries."""
+def _shuffled_tables(
+    table: Predictions,
+    metric: Metric,
+    models: FoldModels,
+    features: "Features",
+    swaps: Sequence[Swap],
+) -> Iterator[Predictions]:
+    """Yield the table that the fold models give after each swap."""
+    methods = [table.require(metric.methods, metric.name)]
+    if table.folds.unseen:  # the metric may fall back on probabilities
+        methods = [method for method in metric.methods if method in table.outputs]
+    entries, positions = np.arange(len(table)), table.positions
+    folds = [entries[members] for members in table.by_fold.members()]
+    folds = [members for members in folds if len(members)]
 
-    def __init__(
-        self, table: Predictions, metric: Metric, models: FoldModels, features: Features
-    ) -> None:
-        self.table, self.models, self.features = table, models, features
-        methods = [table.require(metric.methods, metric.name)]
-        if table.folds.unseen:  # the metric may fall back on probabilities
-            methods = [method for method in metric.methods if table.available([method])]
-        self.recut = table.rule is not None and "predict" in methods
-        self.methods = [table.rule.method] if table.rule and self.recut else methods
-        entries = np.arange(len(table))
-        by_fold = enumerate(entries[members] for members in table.by_fold.members())
-        self.folds = {fold: members for fold, members in by_fold if len(members)}
+    def retest(members: np.ndarray, batch: Sequence[Swap]) -> Outputs:
+        fold, rows = int(table.fold[members[0]]), positions[members]
+        X = features.stacked(rows, [(columns, donors[members]) for columns, donors in batch])
+        return models.retest(table, fold, np.tile(rows, len(batch)), X, methods)
 
-    def tables(self, shuffles: Sequence[tuple[list[int], np.ndarray]]) -> Iterator[Predictions]:
-        """Yield the table for each shuffle: some columns, and the entries to take them from."""
-        table, rows, waiting = self.table, self.table.positions, iter(shuffles)
-        size, places = self._stack_size(), cache(self._places)
-        while batch := list(islice(waiting, size)):
-            parts = []
-            for fold, members in self.folds.items():
-                swaps = [(columns, rows[donors[members]]) for columns, donors in batch]
-                stack = self.features.stacked(rows[members], swaps)
-                parts.append(self.models.answer(fold, stack, self.methods))
-            joined = Outputs.join(parts)
-            first, step = places(len(batch))
-            for copy in range(len(batch)):
-                said = {
-                    method: self.models.as_cut(joined.values[method], table.rule)[
-                        first + copy * step
-                    ]
-                    for method in self.methods
-                }
-                shuffled = replace(table, outputs=said, in_sample=None)
-                yield relabel(shuffled) if self.recut else shuffled
+    largest = max(folds, key=len)
+    n_outputs = len(table) * max(1, len(models.table.task.labels))
+    size = features.most_copies(len(largest), n_outputs)
+    if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], positions)):
+        size = 1
+    # The answers come by fold, then by copy, and then by entry.
+    fold_size, fold_start, within_fold = np.empty((3, len(table)), dtype=np.intp)
+    for members, start in zip(folds, accumulate(map(len, folds), initial=0), strict=False):
+        fold_size[members], fold_start[members] = len(members), start
+        within_fold[members] = np.arange(len(members))
+    for start in range(0, len(swaps), size):
+        batch = swaps[start : start + size]
+        answers = Outputs.join([retest(members, batch) for members in folds]).values
+        first_copy = len(batch) * fold_start + within_fold
+        for copy in range(len(batch)):
+            outputs = {name: answers[name][first_copy + copy * fold_size] for name in methods}
+            yield replace(table, outputs=outputs, in_sample=None)
 
-    def _places(self, copies: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return where each entry's first copy is among all folds' stacks, and how far the next."""
-        first, step = np.empty((2, len(self.table)), dtype=np.intp)
-        start = 0
-        for members in self.folds.values():
-            first[members], step[members] = start + np.arange(len(members)), len(members)
-            start += copies * len(members)
-        return first, step
 
-    def _stack_size(self) -> int:
-        """Return how many copies to stack. It is 1 if a prediction depends on the other rows."""
-        fold, members = max(self.folds.items(), key=lambda item: len(item[1]))
-        outputs = len(self.table) * max(1, len(self.models.table.task.labels))
-        inputs = len(members) * self.features.cells_per_row
-        size = min(MOST_ROWS // len(members), MOST_CELLS // max(inputs, outputs))
-        if isinstance(self.features.X, np.ndarray):
-            size = min(size, max(MOST_CELLS_OF_AN_ARRAY // inputs, 2))
-        if size < 2:
-            return 1
-        rows, method = self.table.positions[members], self.methods[0]
+def _ignores_other_rows(retest: Callable[[Sequence[Swap]], Outputs], no_swap: Swap) -> bool:
+    """Whether a model gives two stacked copies of its rows what it gives each alone."""
+    alone = retest([no_swap]).values
+    try:
+        stacked = retest([no_swap, no_swap]).values
+    except Exception:  # as when a transformer needs a unique index
+        return False
+    return all(
+        np.allclose(np.concatenate([values, values]), stacked[name], rtol=1e-4, equal_nan=True)
+        for name, values in alone.items()
+    )
 
-        def answer(copies: int) -> np.ndarray:
-            stack = self.features.stacked(rows, [([], rows)] * copies)
-            return self.models.answer(fold, stack, [method]).values[method]
 
-        alone = answer(1)
-        try:
-            twice = answer(2)
-        except Exception:  # as when a step needs a unique index
-            return 1
-        same = np.allclose(np.concatenate([alone, alone]), twice, rtol=1e-4, equal_nan=True)
-        return size if same else 1
+class Features:
+    """A DataFrame, a polars table, an array or a sparse matrix of features."""
+
+    def __init__(self, X: Any) -> None:
+        if sparse.issparse(X):
+            X = X.tocsr()
+        elif isinstance(X, list | tuple):  # mixed text and numbers must not all become text
+            X = np.array(X, dtype=None if np.asarray(X[0]).dtype.kind in "biuf" else object)
+        if isinstance(X, np.ndarray):
+            X = np.ascontiguousarray(X)  # `take` would otherwise copy it at every call
+        self.X, names = X, column_names(X)
+        if not (names or sparse.issparse(X) or isinstance(X, np.ndarray)) or len(X.shape) < 2:
+            raise TypeError(
+                f"Importance shuffles columns, and X is a {type(X).__name__} without any that it "
+                "can shuffle. Evaluate a DataFrame, a matrix or a sparse matrix."
+            )
+        self.names = names or list(range(X.shape[1]))
+
+    def most_copies(self, n_rows: int, n_outputs: int) -> int:
+        """Return how many copies of so many rows to stack, if each leads to so many outputs."""
+        X = self.X
+        width = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else int(np.prod(X.shape[1:]))
+        copies = min(MOST_ROWS // n_rows, MOST_CELLS // max(n_rows * width, n_outputs))
+        if isinstance(X, np.ndarray):
+            copies = min(copies, max(MOST_CELLS_OF_AN_ARRAY // (n_rows * width), 2))
+        return max(copies, 1)
+
+    def sets(self, features: Any) -> dict[Hashable, list[int]]:
+        """Read `features` as named sets of column positions. By default each column is a set."""
+        if features is None:
+            if len(set(self.names)) < len(self.names):
+                raise ValueError("Some columns of X share a name. Pass features by position.")
+            return {name: [position] for position, name in enumerate(self.names)}
+        if not isinstance(features, Mapping):
+            features = {
+                " + ".join(map(str, columns)) if self._is_set(columns) else columns: columns
+                for columns in (features if self._is_set(features) else [features])
+            }
+        sets = {
+            name: [self._position(c) for c in (columns if self._is_set(columns) else [columns])]
+            for name, columns in features.items()
+        }
+        if not sets or not all(sets.values()):
+            raise ValueError("features holds an empty set. Name one or more columns in each.")
+        return sets
+
+    def _is_set(self, columns: Any) -> bool:
+        is_name = isinstance(columns, tuple) and columns in self.names
+        return pd.api.types.is_list_like(columns) and not is_name
+
+    def _position(self, column: Any) -> int:
+        if isinstance(column, bool | np.bool_):
+            raise ValueError("features holds True and False. Pass the columns that they mark.")
+        if column in self.names:
+            return self.names.index(column)
+        numbered = any(isinstance(name, Integral) for name in self.names)
+        if isinstance(column, Integral) and not numbered and 0 <= int(column) < len(self.names):
+            return int(column)
+        close = get_close_matches(str(column), [str(name) for name in self.names], n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {show(self.names)}."
+        raise ValueError(f"X has no column {column!r}. {hint}")
+
+    def stacked(self, rows: np.ndarray, swaps: Sequence[Swap]) -> Any:
+        """Stack a copy of these rows for each swap, in X's own container and types."""
+        X = self.X
+        if isinstance(X, np.ndarray):
+            stack = X.take(np.tile(rows, (len(swaps), 1)), axis=0)
+            for copy, (columns, donors) in zip(stack, swaps, strict=True):
+                for column in columns:
+                    copy[:, column] = X[:, column][donors]
+            return stack.reshape(-1, *X.shape[1:])
+        if sparse.issparse(X):
+            return sparse.vstack([_swap_sparse(X, rows, *swap) for swap in swaps], format="csr")
+        own = np.tile(rows, (len(swaps), 1))
+        sources: dict[int, np.ndarray] = defaultdict(own.copy)  # each swapped column's rows
+        for number, (columns, donors) in enumerate(swaps):
+            for column in columns:
+                sources[column][number] = donors
+        if not isinstance(X, pd.DataFrame):  # polars
+            swapped = [X.to_series(column).gather(at.ravel()) for column, at in sources.items()]
+            return X[own.ravel()].with_columns(swapped)
+        frame = X.take(own.ravel())
+        for column, at in sources.items():
+            frame.isetitem(column, X.iloc[:, column].take(at.ravel()).set_axis(frame.index))
+        return frame
+
+
+def _swap_sparse(X: Any, rows: np.ndarray, columns: Sequence[int], donors: np.ndarray) -> Any:
+    kept, given = X[rows], X[donors]
+    kept.data[np.isin(kept.indices, columns)] = 0
+    given.data[~np.isin(given.indices, columns)] = 0
+    return kept + given

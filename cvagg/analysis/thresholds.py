@@ -1,4 +1,4 @@
-"""Cut a result's scores: at a given threshold, or at every one."""
+"""Cut a result's scores: at every threshold, or at a given one and at given prices."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,20 +9,22 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..core.columns import show
+from ..core.columns import read_numbers, show
 from ..core.counts import CELLS, Counts
 from ..core.predictions import Predictions
-from ..core.rule import USUAL_CUT, Rule, decide
+from ..core.steps import USUAL_CUT, Cut, OneAgainstRest
 from ..core.task import SCORE_METHODS, Task
-from ..core.types import Label, ScoringLike
+from ..core.types import Label, PerRow, ScoringLike
+from ..metrics.catalogue import cost_name
 from ..metrics.count_metrics import CountMetric
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, name_scoring
-from .best_cut import Ranking
-from .costs import Cost, priced
-from .holding_out import parts_of
 
 Threshold: TypeAlias = float | Mapping[Label, float] | pd.Series
+Cost: TypeAlias = Mapping[str, float | PerRow]
+
+OUTCOMES = "a true alarm", "a false alarm", "a miss", "a true negative"  # as in CELLS
+MOST_LISTED = 8  # cut-offs, in the description of a rule
 
 
 def cut_method(record: Record) -> str:
@@ -38,17 +40,12 @@ def cut_method(record: Record) -> str:
             "This result kept only margins, but a threshold applies to the model's "
             "probabilities. Use the result of cvagg.evaluate(model, X, y), which keeps both."
         )
-    if np.isnan(scores_of(table, method)).any():
+    if np.isnan(table.outputs[method]).any():
         raise ValueError(
             "Some folds have no margin for a class, since their training rows lacked it or "
             "all others. Use a model with predict_proba, or stratified folds."
         )
     return method
-
-
-def scores_of(table: Predictions, method: str) -> np.ndarray:
-    """Return all classes' probabilities or margins."""
-    return table.outputs[method]
 
 
 def chosen_class(task: Task, pos_label: Label | None) -> int:
@@ -64,9 +61,8 @@ def binary_record(record: Record, pos_label: Label | None) -> Record:
     """Return a binary record whose positive class is the one named."""
     table = record.table
     code = chosen_class(table.task, pos_label)
-    if table.task.is_binary:
-        return Record(table.with_positive(pos_label), {}, record.provenance)
-    return Record(replace(table.one_against_rest(code), in_sample=None), {}, record.provenance)
+    table = table.with_positive(pos_label) if table.task.is_binary else table.one_against_rest(code)
+    return Record(table, {}, record.provenance)
 
 
 def cut_metrics(record: Record, binary: Record, scoring: ScoringLike) -> dict[str, Metric]:
@@ -74,7 +70,7 @@ def cut_metrics(record: Record, binary: Record, scoring: ScoringLike) -> dict[st
     metrics: dict[str, Metric] = {}
     for name, item in name_scoring(scoring).items():
         asked = record.asked.get(item) if isinstance(item, str) else None
-        if not isinstance(asked, CountMetric):
+        if asked is None or not asked.is_count:
             metrics |= binary.metrics({name: item})
             continue
         # A metric of the positive class follows the class that is being cut.
@@ -82,16 +78,6 @@ def cut_metrics(record: Record, binary: Record, scoring: ScoringLike) -> dict[st
         positive = binary.table.task.positive if follows else asked.positive
         metrics[name] = replace(asked, name=name, positive=positive)
     return metrics
-
-
-def count_metric(metric: Metric) -> CountMetric:
-    """Refuse a metric that is not a formula of the counts."""
-    if not isinstance(metric, CountMetric):
-        raise ValueError(
-            f"{metric.name!r} is not a count metric, so it cannot be read off at each threshold. "
-            "Use one such as 'f1', 'f1_macro', 'mcc' or 'balanced_accuracy'."
-        )
-    return metric
 
 
 def threshold_table(
@@ -104,15 +90,18 @@ def threshold_table(
     metrics |= {} if scoring is None else cut_metrics(record, binary, scoring)
     table, code = binary.table, binary.table.task.scored
     scores = table.class_scores(cut_method(binary), code)
-    ranking = Ranking(scores, table.is_class(code), table.weight)
-    tp, fp = (np.bincount(ranking.level, amount)[1:].cumsum() for amount in ranking.amounts)
+    order = np.argsort(scores)[::-1]
+    scores, is_class = scores[order], table.is_class(code)[order]
+    weight = 1.0 if table.weight is None else table.weight[order]
+    ends = np.append(scores[1:] != scores[:-1], True)  # the last of each run of equal scores
+    tp, fp = (np.cumsum(side * weight)[ends] for side in (is_class, ~is_class))
     cells = tp, fp, tp[-1] - tp, fp[-1] - fp
     counts = Counts.binary(cells, code)
-    columns = {"threshold": ranking.cuts[1:].astype(scores.dtype)}
+    columns = {"threshold": scores[ends]}
     for name, cell in zip(CELLS, cells, strict=True):
         columns[name] = cell.astype(np.int64) if table.weight is None else cell
     for name, metric in metrics.items():
-        columns[name] = count_metric(metric).of_counts(counts).values
+        columns[name] = metric.of_counts(counts).values
     return pd.DataFrame(columns, copy=False)
 
 
@@ -125,18 +114,17 @@ def at_threshold(
     if table.task.is_multilabel and pos_label is not None and isinstance(threshold, Real):
         threshold = dict.fromkeys(table.task.labels, USUAL_CUT[method]) | {pos_label: threshold}
     cuts = _read_cuts(threshold, table.task, method)
-    rule = make_rule(table.task, method, cuts, table.rule and table.rule.one_class)
-    record = record.with_table(table := relabel(replace(table, rule=rule)))
     if cost is not None:
         table, metric, prices = priced(table, cost)
-        table = replace(table, rule=replace(rule, description=f"{rule} {prices}"))
-        return replace(record, table=table).led_by(metric)
+        table = table.with_step(make_cut(table, method, cuts, prices))
+        return record.with_table(table).led_by(metric)
+    record = record.with_table(table.with_step(make_cut(table, method, cuts)))
     if not any("predict" in metric.methods for metric in record.metrics().values()):
         return record.led_by(*record.metrics(table.task.label_metrics).values())
     return record
 
 
-def _read_cuts(threshold: Threshold, task: Task, method: str) -> np.ndarray:
+def _read_cuts(threshold: Threshold, task: Task, method: str) -> tuple[float, ...]:
     if isinstance(threshold, Mapping | pd.Series):
         given = {task.code(label, "threshold's label"): cut for label, cut in threshold.items()}
         if task.is_binary or len(given) < len(task.labels):
@@ -157,14 +145,18 @@ def _read_cuts(threshold: Threshold, task: Task, method: str) -> np.ndarray:
             f"The scores are probabilities, so a threshold lies between 0 and 1, not at "
             f"{values[outside][0]:g}."
         )
-    return values
+    return tuple(values.tolist())
 
 
-def make_rule(task: Task, method: str, cuts: np.ndarray, one_class: Label | None = None) -> Rule:
+def make_cut(table: Predictions, method: str, cuts: tuple[float, ...], remark: str = "") -> Cut:
     """Describe one cut-off for the positive class, or one for each label."""
-    score, positive = "probability" if method == "predict_proba" else "score", None
-    each = [f"{_written(cut, 4)} for {task.label(code)!r}" for code, cut in enumerate(cuts[:8])]
-    listed = ", ".join(each) + (f", and {len(cuts) - 8:,} more" if len(cuts) > 8 else "")
+    task, positive = table.task, None
+    one_class = next((s.label for s in table.steps if isinstance(s, OneAgainstRest)), None)
+    score = "probability" if method == "predict_proba" else "score"
+    each = [f"{_written(cut, 4)} for {task.label(k)!r}" for k, cut in enumerate(cuts[:MOST_LISTED])]
+    if len(cuts) > MOST_LISTED:
+        each.append(f"and {len(cuts) - MOST_LISTED:,} more")
+    listed = ", ".join(each)
     if task.is_multilabel:
         words = f"Predict each label whose {score} reaches its cut-off: {listed}."
     elif len(cuts) > 1:
@@ -176,9 +168,12 @@ def make_rule(task: Task, method: str, cuts: np.ndarray, one_class: Label | None
             raise ValueError(f"This result sets {one_class!r} against the rest. Cut it for True.")
         label = task.label(positive) if one_class is None else one_class
         words = f"Predict {label!r} when its {score} is {_written(cuts[0])} or more."
-        words = f"Never predict {label!r}." if cuts[0] == np.inf else words
-        words += " Otherwise predict the best of the rest." * (task.is_multiclass)
-    return Rule(words, method, tuple(cuts.tolist()), positive=positive, one_class=one_class)
+        if cuts[0] == np.inf:
+            words = f"Never predict {label!r}."
+        if task.is_multiclass:
+            words += " Otherwise predict the best of the rest."
+    description = f"{words} {remark}".strip()
+    return Cut(description, cuts, method=method, positive=positive, one_class=one_class)
 
 
 def _written(cut: float, digits: int = 6) -> str:
@@ -186,19 +181,59 @@ def _written(cut: float, digits: int = 6) -> str:
     return f"{float(Context(digits, ROUND_FLOOR).create_decimal(repr(float(cut)))):g}"
 
 
-def relabel(table: Predictions) -> Predictions:
-    """Make the labels follow from the scores by the table's rule."""
-    rule, in_sample = table.rule, table.in_sample
-    assert rule
-    cuts = np.array(rule.thresholds)
-    if rule.held_out:
-        cuts = np.array(rule.fold_thresholds)[parts_of(table, rule.by_unit)]
-    multilabel = table.task.is_multilabel
-    y_pred = decide(scores_of(table, rule.method), cuts, rule.method, rule.positive, multilabel)
-    if in_sample is not None and in_sample.available([rule.method]) and not rule.held_out:
-        in_sample = replace(relabel(replace(in_sample, rule=rule)), rule=None)
-    elif in_sample is not None:  # its scores show how stable the models are, if not the cut-off
-        in_sample = replace(
-            in_sample, outputs={k: v for k, v in in_sample.outputs.items() if k != "predict"}
+def priced(
+    table: Predictions, cost: Cost, *, sole_goal: bool = False
+) -> tuple[Predictions, Metric, str]:
+    """Return a binary table with any prices for each row, their mean as a metric, and a sentence.
+
+    Where the cost is the `sole_goal` of a search, both kinds of error must have a price.
+    """
+    if not table.task.is_binary:
+        raise ValueError(
+            f"A cost is for two classes, and this task is {table.task.name}. To price one class "
+            "against the rest, use tune_threshold(cost=..., pos_label=...)."
         )
-    return replace(table, in_sample=in_sample).with_values("predict", y_pred)
+    given = {str(k).lower(): v for k, v in cost.items()} if isinstance(cost, Mapping) else {}
+    if not given or not set(given) <= set(CELLS):
+        raise ValueError(f"cost must price some of {show(CELLS)}, as in {{'fp': 1, 'fn': 10}}.")
+    prices = tp, fp, fn, tn = [_read_price(table, given.get(c, 0), f"cost[{c!r}]") for c in CELLS]
+    by_row = any(map(np.ndim, prices))
+    is_positive = table.is_class(table.task.scored) if by_row else np.array([True, False])
+    right, wrong = np.where(is_positive, tp, tn), np.where(is_positive, fn, fp)
+    _check_errors(wrong - right, is_positive, sole_goal)
+    table = replace(table, cost=np.column_stack([right, wrong]) if by_row else None)
+    metric = Record(table, {}, {}).metric("cost_per_row" if by_row else cost_name(np.array(prices)))
+    each = map(_in_words, prices, [is_positive, ~is_positive] * 2, OUTCOMES)
+    words = f"{', and '.join(filter(None, each)).capitalize()}."
+    return table, replace(metric, name="cost_per_row"), words
+
+
+def _read_price(table: Predictions, price: float | PerRow, name: str) -> float | np.ndarray:
+    if isinstance(price, Real) and np.isfinite(float(price)):
+        return float(price)
+    if np.ndim(price) != 1:
+        raise ValueError(f"{name} must be a finite number, or one for each row of the input.")
+    return read_numbers(price, name).astype(np.float64)[table.align(price, name)]
+
+
+def _check_errors(extra: np.ndarray, is_positive: np.ndarray, sole_goal: bool) -> None:
+    """Refuse prices under which errors do no harm. `extra` is what being wrong adds."""
+    if not extra.any():
+        raise ValueError("cost is the same whatever is predicted. Give an error a price.")
+    sides = {"misses": extra[is_positive], "false alarms": extra[~is_positive]}
+    harmless = {errors: own for errors, own in sides.items() if len(own) and own.max() <= 0}
+    if any(own.any() for own in harmless.values()):
+        raise ValueError("cost rewards wrong predictions. Give a gain as a negative price.")
+    if sole_goal and harmless:
+        raise ValueError(
+            f"cost makes {next(iter(harmless))} free, so the cheapest cut-off would ignore the "
+            "model. Price both 'fp' and 'fn', or add a limit such as top or min_recall."
+        )
+
+
+def _in_words(price: float | np.ndarray, possible: np.ndarray, outcome: str) -> str:
+    if not isinstance(price, np.ndarray):
+        return f"{outcome} costs {price:,.12g}" if price else ""
+    if not price[possible].any():
+        return ""
+    return f"{outcome} costs {float(f'{price[possible].mean():.3g}'):,.12g} on average"

@@ -1,6 +1,5 @@
-"""The fitted model of each fold, and their joint answer for new rows."""
+"""The fitted model of each fold, and its answers after a result's steps."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .columns import index_of
 from .predictions import Predictions
-from .rule import USUAL_CUT, Rule
-from .segments import code_type
+from .rows import Rows
+from .steps import trace
 from .task import Outputs
-from .tasks import each_label
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,55 +22,43 @@ class FoldModels(ABC):
     table: Predictions  # what they predicted for their test rows
 
     @abstractmethod
-    def answer(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
-        """Return one fold's outputs for some rows, with a column for each label of the table."""
+    def answer(self, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]) -> Outputs:
+        """Return one fold's own outputs for some of its test rows, given their features."""
+
+    @abstractmethod
+    def combine(self, X: Any, method: str) -> np.ndarray:
+        """Return the output of all models together for new rows."""
 
     @abstractmethod
     def check_input(self, X: Any) -> None:
         """Refuse an X whose columns cannot be shuffled among each fold's own test rows."""
 
-    def average(self, X: Any, method: str) -> np.ndarray:
-        """Average numbers, or each label's scores or votes, over the folds that have any."""
-        task = self.table.task
-        total = count = np.zeros((), dtype=np.float32)  # single precision stays single
-        for fold, model in enumerate(self.models):
-            if model is None:
-                continue
-            # A copy, since a step with copy=False would change the rows for the next model.
-            values = self.answer(fold, copy.deepcopy(X), [method]).values[method]
-            if task.has_classes and method == "predict":
-                values = values[:, None] == np.arange(len(task.labels))
-            elif task.has_classes:
-                values = each_label(values, method)
-            known = ~np.isnan(values)  # a fold has no margin for a class that it never saw
-            total, count = total + np.where(known, values, 0), count + known
-        return np.where(count > 0, total / np.maximum(count, 1), -np.inf)
+    def retest(
+        self, table: Predictions, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]
+    ) -> Outputs:
+        """Return what a table would hold for some test rows of a fold, had their features been X.
 
-    def predict(self, X: Any, rule: Rule | None) -> np.ndarray:
-        """Return class codes, multilabel booleans or numbers."""
-        task = self.table.task
-        if rule is not None:
-            scores = self.as_cut(self.average(X, rule.method), rule)
-            return rule.apply(scores, multilabel=task.is_multilabel and scores.ndim == 2)
-        method = self.table.decisive_method
-        scores = self.average(X, method)
-        if task.is_regression:
-            return scores
-        if method == "predict" and self.table.available(["predict_proba"]):
-            # A vote can be tied. This is too little to outweigh a single one.
-            scores = scores + (self.average(X, "predict_proba") - 0.5) / (2 * len(self.models))
-        return top_labels(scores, method, multilabel=task.is_multilabel)
+        Each row goes through the table's steps with its own held-out parameters.
+        """
+        steps, sources = trace(table.steps, methods)
+        outputs = self.answer(fold, rows, X, sources)
+        for step in steps:
+            outputs = step.transform(outputs, step.part_of(table, fold, rows))
+        return outputs
 
-    def as_cut(self, scores: np.ndarray, rule: Rule | None) -> np.ndarray:
-        """Keep one class's scores alone, if the rule sets that class against the rest."""
-        if rule is None or rule.one_class is None:
-            return scores
-        return scores[:, self.table.task.code(rule.one_class)]
+    def predict(self, table: Predictions, X: Any, method: str) -> np.ndarray:
+        """Return an output for new rows, after the table's steps with their final parameters."""
+        steps, sources = trace(table.steps, [method])
+        outputs = Outputs(self.table.task, {name: self.combine(X, name) for name in sources})
+        for step in steps:
+            outputs = step.transform(outputs)
+        return outputs.values[method]
 
 
-def top_labels(scores: np.ndarray, method: str, *, multilabel: bool) -> np.ndarray:
-    """Return the code of the best-scored class, or mark each label that is more likely than not."""
-    if multilabel or scores.ndim == 1:
-        chosen = scores > USUAL_CUT.get(method, 0.5)  # half of the votes
-        return chosen if multilabel else chosen.astype(np.uint8)
-    return scores.argmax(axis=1).astype(code_type(scores.shape[1]))
+def in_order_of_rows(rows: Rows, X: Any) -> Any:
+    """Sort a pandas X by the keys of the rows, if it has them all. Leave any other as it is."""
+    index = index_of(X)
+    if index is None or rows.key is None or index.equals(rows.key) or len(index) != len(rows):
+        return X
+    found = rows.among(index, len(index))
+    return X.iloc[found].set_axis(rows.key) if found.min() >= 0 else X

@@ -10,10 +10,10 @@ import numpy as np
 from .counts import Counts, count_classes, count_indicators
 from .design import Design, Folds
 from .rows import Rows
-from .rule import USUAL_CUT, Rule
 from .segments import CHUNK, Segments, chunks
+from .steps import USUAL_CUT, Cut, OneAgainstRest, Rule, Step, trace
 from .task import SCORE_METHODS, SCORES, Outputs
-from .tasks import Classes, class_scores, each_label
+from .tasks import class_scores, each_label
 
 PER_ENTRY = ("fold", "y_true", "weight", "row", "line", "cost")
 ONE_FOLD = Folds.numbered(1)
@@ -25,7 +25,7 @@ class Predictions(Design):
 
     outputs: Mapping[str, np.ndarray] = field(default_factory=dict)  # by `task.outputs`
     cost: np.ndarray | None = None  # (entries, 2): the row's price if predicted right, and if wrong
-    rule: Rule | None = None  # how `y_pred` follows from the scores, if not the model's own way
+    steps: tuple[Step, ...] = ()  # how the outputs follow from the models' own
     # Some of the rows again, each as predicted by a fold that trained on it.
     in_sample: "Predictions | None" = None
 
@@ -68,6 +68,11 @@ class Predictions(Design):
         """The scores that are no probabilities."""
         return self.outputs.get("decision_function")
 
+    @property
+    def rule(self) -> Rule | None:
+        """How `y_pred` follows from the scores, if not in the model's own way."""
+        return next((step.rule for step in self.steps if isinstance(step, Cut)), None)
+
     def runs(self, at_least: int = 1) -> Iterator[slice]:
         """Cut the entries into runs, shorter with many labels, so that temporaries stay small."""
         return chunks(len(self), max(CHUNK // (len(self.task.labels) // 16 + 1), at_least))
@@ -96,6 +101,20 @@ class Predictions(Design):
     def with_values(self, output: str, values: np.ndarray) -> "Predictions":
         """Add one output, or replace it."""
         return replace(self, outputs={**self.outputs, output: values})
+
+    def with_step(self, step: Step) -> "Predictions":
+        """Apply a step and remember it. Earlier steps that it makes pointless are forgotten."""
+        part = step.part_of(self, self.fold, self.positions)
+        outputs = step.transform(Outputs(self.task, self.outputs), part).values
+        steps, _ = trace((*self.steps, step), outputs)
+        if (in_sample := self.in_sample) is not None:
+            if part is None and set(map(step.source, outputs)) <= {None, *in_sample.outputs}:
+                in_sample = in_sample.with_step(step)
+            else:  # what the step leaves alone still shows how stable the models are
+                kept = {name for name in outputs if not step.source(name)}
+                own = {name: values for name, values in in_sample.outputs.items() if name in kept}
+                in_sample = replace(in_sample, outputs=own) if own else None
+        return replace(self, outputs=outputs, steps=steps, in_sample=in_sample)
 
     def with_positive(self, pos_label: Any) -> "Predictions":
         """Name the positive class; `None` keeps the present one."""
@@ -163,15 +182,9 @@ class Predictions(Design):
 
     def one_against_rest(self, code: int) -> "Predictions":
         """Make a binary table in which True is this class."""
-
-        def is_class(values: np.ndarray) -> np.ndarray:
-            return (values[:, code] if values.ndim == 2 else values == code).astype(np.uint8)
-
-        outputs = {
-            name: is_class(values) if name == "predict" else np.array(self.class_scores(name, code))
-            for name, values in self.outputs.items()
-        }
-        task = Classes.of(np.array([False, True]))
-        rows = replace(self.rows, task=task, truth=is_class(self.rows.truth))
-        table = replace(self, rows=rows, y_true=is_class(self.y_true), outputs=outputs)
+        step = OneAgainstRest.of(self.task.label(code))
+        truth = step.transform(Outputs(self.task, {"predict": self.rows.truth}))
+        rows = replace(self.rows, task=truth.task, truth=truth.values["predict"])
+        table = replace(self, in_sample=None).with_step(step)
+        table = replace(table, rows=rows, y_true=self.is_class(code).astype(np.uint8))
         return table.with_folds(unseen={})

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .columns import column_order, names_of, read_numbers, shared_start, show
-from .rule import USUAL_CUT
+from .steps import USUAL_CUT
 from .task import Outputs, Task
 from .tasks import misspelt
 

@@ -1,5 +1,6 @@
 """The estimators that a validation fitted, kept to answer for other rows."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,11 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from ..core.columns import column_names, count_rows, show
 from ..core.fingerprint import fingerprint
-from ..core.fold_models import FoldModels
+from ..core.fold_models import FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
+from ..core.steps import top_labels
 from ..core.task import Outputs
+from ..core.tasks import each_label
 from .plan import Plan
 from .spec import FoldResult
 from .worker import outputs_of
@@ -36,8 +39,11 @@ class Ensemble(FoldModels):
         trained_on = [split.train for split in plan.splits] if pairwise else None
         return cls(models, table, data, column_names(X), trained_on)
 
-    def answer(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
-        """Return one fold's outputs for some rows, with a column for each label of the table."""
+    def answer(self, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]) -> Outputs:
+        """Return one fold's outputs, with a column for each label of the table."""
+        return self._outputs(fold, X, methods)
+
+    def _outputs(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
         if self.trained_on is not None:
             if np.shape(X)[1:] != (self.table.n_rows,):
                 raise ValueError(
@@ -51,22 +57,45 @@ class Ensemble(FoldModels):
             raise ValueError(f"A fold model predicted {show(new)}, which is not among the labels.")
         return outputs
 
-    def average(self, X: Any, method: str) -> np.ndarray:
-        """Match a table's columns by name first, since some libraries go by position alone."""
-        names = column_names(X)
-        if names and self.columns and names != self.columns:
+    def combine(self, X: Any, method: str) -> np.ndarray:
+        """Average numbers or scores. Labels follow from those scores, or else from a vote."""
+        names, task = column_names(X), self.table.task
+        if names and self.columns and names != self.columns:  # some libraries go by position alone
             if missing := [name for name in self.columns if name not in names]:
                 raise ValueError(f"X lacks columns that the models were given: {show(missing)}.")
             X = X[self.columns]
-        return super().average(X, method)
+        if method != "predict" or task.is_regression:
+            return self._average(X, method)
+        method = self.table.decisive_method
+        scores = self._average(X, method)
+        if method == "predict" and self.table.available(["predict_proba"]):
+            # A vote can be tied. This is too little to outweigh a single one.
+            scores = scores + (self._average(X, "predict_proba") - 0.5) / (2 * len(self.models))
+        return top_labels(scores, method, multilabel=task.is_multilabel)
+
+    def _average(self, X: Any, method: str) -> np.ndarray:
+        """Average numbers, or each label's scores or votes, over the folds that have any."""
+        task = self.table.task
+        total = count = np.zeros((), dtype=np.float32)  # single precision stays single
+        for fold in (fold for fold, model in enumerate(self.models) if model is not None):
+            # A copy, since a transformer with copy=False would change the rows for the next model.
+            values = self._outputs(fold, copy.deepcopy(X), [method]).values[method]
+            if task.has_classes and method == "predict":
+                values = values[:, None] == np.arange(len(task.labels))
+            elif task.has_classes:
+                values = each_label(values, method)
+            known = ~np.isnan(values)  # a fold has no margin for a class that it never saw
+            total, count = total + np.where(known, values, 0), count + known
+        return np.where(count > 0, total / np.maximum(count, 1), -np.inf)
 
     def check_input(self, X: Any) -> None:
         """Refuse an X whose columns cannot be shuffled among each fold's own test rows."""
         if self.trained_on is not None:
             raise ValueError("A precomputed kernel has no features to shuffle.")
+        X = in_order_of_rows(self.table.rows, X)
         if count_rows(X, "X") != self.table.n_rows or fingerprint(*indexable(X)) != self.data:
             raise ValueError(
                 "X is not the data that was evaluated, so a fold's model could be tested on rows "
-                "that it trained on. Pass the same X, with all its rows and columns, in the same "
-                "order and of the same types."
+                "that it trained on. Pass the same X, with all its rows and columns, of the same "
+                "types, and in the same order unless its index shows that."
             )

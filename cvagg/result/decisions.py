@@ -1,19 +1,19 @@
 """From a result's scores to decisions."""
 
+from functools import partial
 from typing import Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..analysis import calibration, thresholds, tuning
+from ..analysis import calibration, thresholds
 from ..analysis.checks import run_checks
-from ..analysis.costs import Cost
-from ..analysis.thresholds import Threshold, chosen_class
+from ..analysis.thresholds import Cost, Threshold, chosen_class
 from ..core.findings import Finding
-from ..core.rule import Rule
+from ..core.steps import Rule
 from ..core.types import Label, MetricLike, ScoringLike
+from ..decisions.tuning import TunedThreshold, tune
 from .scores import ScoreMethods
-from .tuned import TunedThreshold
 
 
 class DecisionMethods(ScoreMethods):
@@ -136,9 +136,8 @@ class DecisionMethods(ScoreMethods):
             "min_specificity": min_specificity,
             "min_precision": min_precision,
         }
-        found = tuning.tune(self._record, metric, cost, limits, pos_label)
-        held_out = None if found.held_out is None else type(self)(found.held_out, self._models)
-        return TunedThreshold.of(found, self._record.table.task.with_positive(pos_label), held_out)
+        as_result = partial(type(self), models=self._models)
+        return tune(self._record, metric, cost, limits, pos_label, as_result)
 
     def calibration(self, bins: int = 10, *, pos_label: Label | None = None) -> pd.DataFrame:
         """Compare predicted probabilities with what happened, in bins of equal numbers of rows.

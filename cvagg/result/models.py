@@ -63,8 +63,8 @@ class ModelMethods(ResultBase):
         ['low', 'high']
         """
         models, table = self._kept(), self._record.table
-        models.table.require(["predict"], "Averaging the fold models")
-        return table.task.decoded(models.predict(X, table.rule))
+        table.require(["predict"], "Averaging the fold models")
+        return table.task.decoded(models.predict(table, X, "predict"))
 
     def predict_proba(self, X: PerRow) -> np.ndarray:
         """Average the fold models' probabilities for new rows.
@@ -88,14 +88,13 @@ class ModelMethods(ResultBase):
         >>> result.labels, result.predict_proba([[2]]).round(2).tolist()
         (['high', 'low'], [[0.0, 1.0]])
         """
-        models = self._kept()
-        if not models.table.available(["predict_proba"]):
+        models, table = self._kept(), self._record.table
+        if not table.available(["predict_proba"]):
             raise ValueError(
                 "These fold models give no probabilities. Use predict or, for a classifier, "
                 "evaluate it inside CalibratedClassifierCV."
             )
-        proba = models.as_cut(models.average(X, "predict_proba"), self._record.table.rule)
-        return each_label(proba, "predict_proba")
+        return each_label(models.predict(table, X, "predict_proba"), "predict_proba")
 
     def importance(
         self,

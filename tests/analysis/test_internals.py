@@ -5,8 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import cvagg
-from cvagg.analysis import thresholds
-from cvagg.analysis.holding_out import HoldOut
+from cvagg.decisions import HoldOut
 from cvagg.metrics import catalogue
 from cvagg.result import record_of
 
@@ -27,7 +26,7 @@ def test_folds_that_learn_in_batches_never_learn_from_themselves(design):
         cvagg.from_predictions(position % 2, position % 2, fold=fold, **known[design])
     ).table
     hold_out = HoldOut(table)
-    batches = [(np.isin(hold_out.part, parts), marked) for parts, marked in hold_out.lessons(5)]
+    batches = [(np.isin(hold_out.part, parts), marked) for parts, marked in hold_out.batches(5)]
     assert len(batches) == (10 if design == "repeats" else 5)
     assert (sum(tested for tested, _ in batches) == 1).all()
     for tested, evidence in batches:
@@ -42,7 +41,7 @@ def test_folds_that_learn_in_batches_never_learn_from_themselves(design):
 def test_a_held_out_result_can_be_cut_again_by_its_own_rule():
     held_out = scored(0, groups=np.arange(40) // 4)[0].tune_threshold().held_out
     table = record_of(held_out.subset(np.arange(40) > 12)).table
-    assert (thresholds.relabel(table).y_pred == table.y_pred).all()
+    assert (table.with_step(table.steps[-1]).y_pred == table.y_pred).all()
 
 
 def test_a_new_count_metric_takes_one_formula_and_one_line(monkeypatch):

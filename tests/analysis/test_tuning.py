@@ -206,7 +206,7 @@ def test_a_fixed_threshold_can_be_priced(miss):
 @pytest.mark.parametrize("pos_label", [0, 1])
 def test_pruned_search_finds_what_listing_every_threshold_finds(name, pos_label, monkeypatch):
     monkeypatch.setattr(
-        "cvagg.analysis.best_cut.MOST_RUNS", 256
+        "cvagg.decisions.cut_search.MOST_RUNS", 256
     )  # so that the folds are searched in batches
     rng, fold = np.random.default_rng(1), np.arange(6000) % 500
     true = (rng.uniform(size=6000) < 0.2).astype(int)
@@ -343,7 +343,7 @@ def test_class_cut_offs_come_near_the_best_of_a_grid_and_are_held_out():
 def test_a_sample_of_large_classes_stands_for_them(monkeypatch):
     result = cvagg.evaluate(LogisticRegression(), *three_classes(6000), cv=2)
     on_all = result.tune_threshold("f1_macro").tuned_score
-    monkeypatch.setattr("cvagg.analysis.class_cuts.MOST_ROWS", 1500)
+    monkeypatch.setattr("cvagg.decisions.cut_search.MOST_ROWS", 1500)
     assert 0 < abs(result.tune_threshold("f1_macro").tuned_score - on_all) < 0.015
 
 
@@ -492,5 +492,5 @@ def test_the_smallest_probabilities_give_cut_offs_that_can_be_divided_by():
 def test_a_sample_keeps_a_small_class_whole(monkeypatch):
     result = cvagg.evaluate(LogisticRegression(), *three_classes(), cv=2)
     on_all = result.tune_threshold("f1_macro").threshold
-    monkeypatch.setattr("cvagg.analysis.class_cuts.MOST_ROWS", 30)
+    monkeypatch.setattr("cvagg.decisions.cut_search.MOST_ROWS", 30)
     assert result.tune_threshold("f1_macro").threshold.equals(on_all)

@@ -8,13 +8,13 @@ import numpy as np
 from ...core.columns import show
 from ...core.counts import Counts
 from ...core.findings import Finding
+from ...core.limits import MAX_CLASSES_TO_TUNE
 from ...core.predictions import Predictions
 from ...core.task import SCORE_METHODS
 from ...metrics import count_metrics
 from ...metrics.catalogue import native_metric
 from ...metrics.rank_metrics import sort_sides
 from ...metrics.scoring import Assessment, Record, assess
-from ..class_cuts import MOST_CLASSES
 from ..thresholds import cut_method
 
 FEWEST_ROWS = 50  # below this, chance explains too much to speak of signal
@@ -304,7 +304,7 @@ def _how_to_tune(facts: Facts) -> str:
     except ValueError:
         return ""
     two_sided = (facts.support > 0) & (facts.support < facts.n_rows)
-    if table.rule or not two_sided.any() or len(task.labels) > MOST_CLASSES:
+    if table.rule or not two_sided.any() or len(task.labels) > MAX_CLASSES_TO_TUNE:
         return ""
     if not task.is_binary:
         return " with tune_threshold('f1_macro')"

@@ -13,10 +13,10 @@ from ...core.findings import Finding
 from ...core.limits import MAX_CLASSES, MAX_PREDICTIONS
 from ...core.predictions import Predictions
 from ...core.rows import Rows
-from ...core.rule import Rule
 from ...core.segments import code_type
 from ...core.splits import LISTED, PACKED, RUNS_IN_TIME, Split, mask_of, stable_order
-from ...core.task import SCORE_METHODS
+from ...core.steps import STEPS, Cut, OneAgainstRest, Step
+from ...core.task import SCORE_METHODS, Task
 from ...core.tasks import TASKS
 from ...temporal.times import instants
 from .members import Packer, Unpacker, expect, typed
@@ -71,7 +71,7 @@ def write_table(table: Predictions, packer: Packer) -> dict[str, Any]:
             "findings": [write_value(asdict(finding)) for finding in folds.findings],
             "params": [write_value(dict(chosen)) for chosen in folds.params],
         },
-        "rule": table.rule and write_value(asdict(table.rule)),
+        "steps": [write_value({"kind": step.kind, **asdict(step)}) for step in table.steps],
         "in_sample": None
         if table.in_sample is None
         else packer.arrays(_entries(table.in_sample), "in_sample."),
@@ -119,7 +119,19 @@ def _upgraded(manifest: dict[str, Any], version: int) -> dict[str, Any]:
         group = (manifest["folds"]["training"] or {}).pop("group", None)
         manifest = manifest | dict.fromkeys(["stacked_index", "fingerprints"])
         manifest |= {"columns": ["tuple"], "input": {"group": group} if group else {}}
+        manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
     return manifest
+
+
+def _steps_of_rule(written: Any) -> list[Any]:
+    """Restate the decision rule of version 2 as steps."""
+    rule = read_value(written)
+    del rule["held_out"]  # which the folds' own cut-offs show
+    renamed = {"thresholds": "parameters", "fold_thresholds": "fold_parameters"}
+    steps = [{"kind": Cut.kind} | {renamed.get(key, key): value for key, value in rule.items()}]
+    if (label := rule["one_class"]) is not None:
+        steps.insert(0, {"kind": OneAgainstRest.kind, **asdict(OneAgainstRest.of(label))})
+    return [*map(write_value, steps)]
 
 
 def read_table(manifest: dict[str, Any], unpacker: Unpacker, version: int) -> Predictions:
@@ -139,8 +151,8 @@ def read_table(manifest: dict[str, Any], unpacker: Unpacker, version: int) -> Pr
                 replace(rows, selected=None), table.folds, unpacker.arrays(manifest["in_sample"])
             ),
         )
-    if manifest["rule"] is not None:
-        table = replace(table, rule=_read_rule(manifest["rule"], len(rows.task.labels)))
+    steps = tuple(_read_step(step, rows.task) for step in typed(manifest["steps"], list))
+    table = replace(table, steps=steps)
     if version == 1 and rows.task.is_binary and rows.task.positive == 0:
         # A single column of scores was then the positive class's.
         for name in SCORE_METHODS:
@@ -269,13 +281,14 @@ def _read_finding(written: Any) -> Finding:
     return Finding(**fields)
 
 
-def _read_rule(written: Any, n_labels: int) -> Rule:
-    rule = Rule(**read_value(written))
-    fits = isinstance(rule.description, str) and rule.method in SCORE_METHODS
-    for cuts in (rule.thresholds, *rule.fold_thresholds):
-        fits = fits and np.array(cuts, dtype=np.float64).shape in [(1,), (n_labels,)]
-    expect(fits and rule.positive in (None, *range(n_labels)), "the decision rule is invalid")
-    return rule
+def _read_step(written: Any, task: Task) -> Step:
+    fields = read_value(written)
+    expect(fields["kind"] in STEPS, f"there is no step {fields['kind']!r}")
+    step = STEPS[fields.pop("kind")](**fields)
+    numbers = np.array([step.parameters, *step.fold_parameters])
+    fits = isinstance(step.description, str) and numbers.ndim == 2 and numbers.dtype.kind == "f"
+    expect(fits and step.suits(task), f"its {step.kind} is invalid")
+    return step
 
 
 def _check_table(table: Predictions) -> None:

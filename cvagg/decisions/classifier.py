@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.columns import show
-from ..core.rule import USUAL_CUT, decide
+from ..core.steps import USUAL_CUT, decide
 from ..core.tasks import label_chances
 from ..core.types import Estimator, Label, PerRow
 

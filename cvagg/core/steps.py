@@ -1,0 +1,259 @@
+"""The steps between a model's outputs and a result's, such as a blend's weights or a cut-off.
+
+A table keeps its steps in order, so that they can be saved, and applied to other outputs of the
+fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` learns them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from .design import Design
+from .segments import code_type
+from .task import SCORE_METHODS, Outputs, Task
+from .tasks import Classes, class_scores
+from .types import Label
+
+USUAL_CUT = {"predict_proba": 0.5, "decision_function": 0.0}
+MEMBERS = "members"  # the output that a blend mixes, with its members along the last axis
+
+# Whose held-out parameters to use, for all rows or for each. `None` asks for the final ones.
+Part = int | np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Step(ABC):
+    """A function from outputs to outputs, and the numbers that were set or learnt for it."""
+
+    description: str
+    parameters: tuple[float, ...] = ()  # the final ones, for new rows
+    _: KW_ONLY
+    # If the step is held out, each part's own parameters; NaN where it had nothing to learn from.
+    fold_parameters: tuple[tuple[float, ...], ...] = ()
+    by_unit: bool = False  # the parts are those of `Design.deal`, and not the folds
+
+    kind: ClassVar[str]  # its name in messages and in saved files
+
+    @abstractmethod
+    def source(self, output: str) -> str | None:
+        """Name the output from which the step makes this one, or `None` if it leaves it alone."""
+
+    @abstractmethod
+    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+        """Return the outputs that hold after the step, using `parameters_of(part)`."""
+
+    def suits(self, task: Task) -> bool:
+        """Whether a step that was read from a file can belong to a result with this task."""
+        return True
+
+    def parameters_of(self, part: Part) -> np.ndarray:
+        """Return one set of parameters, or a row of them for each element of `part`."""
+        return np.array(self.parameters) if part is None else self._by_part[part]
+
+    @cached_property
+    def _by_part(self) -> np.ndarray:
+        return np.array(self.fold_parameters)
+
+    def part_of(self, design: Design, fold: int | np.ndarray, rows: np.ndarray) -> Part:
+        """Return the part that these rows are in, when they are tested in this fold."""
+        if not self.by_unit:
+            return fold if self.fold_parameters else None
+        part_of_row = np.zeros(len(design.rows), dtype=np.intp)
+        part_of_row[design.positions] = design.deal(len(design.folds)).codes
+        return part_of_row[rows]
+
+
+def trace(steps: Sequence[Step], outputs: Iterable[str]) -> tuple[tuple[Step, ...], list[str]]:
+    """Return the steps that these outputs depend on, and the outputs that those start from."""
+    needed, sources = [], list(outputs)
+    for step in reversed(steps):
+        if any(map(step.source, sources)):
+            needed.append(step)
+            sources = list(dict.fromkeys(step.source(name) or name for name in sources))
+    return tuple(reversed(needed)), sources
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cut(Step):
+    """Turns scores into labels. Its parameters are cut-offs, and users see it as a `Rule`."""
+
+    method: str
+    positive: int | None = None
+    one_class: Label | None = None
+
+    kind = "cut-off"
+
+    def source(self, output: str) -> str | None:
+        """Make labels from the scores."""
+        return self.method if output == "predict" else None
+
+    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+        """Replace the labels, and keep the scores."""
+        scores, cuts = outputs.values[self.method], self.parameters_of(part)
+        labels = decide(scores, cuts, self.method, self.positive, outputs.task.is_multilabel)
+        return outputs.with_values("predict", labels)
+
+    def suits(self, task: Task) -> bool:
+        """Whether it cuts one of the task's classes, or each of them."""
+        known = self.method in SCORE_METHODS and self.positive in (None, *range(len(task.labels)))
+        return known and len(self.parameters) in (1, len(task.labels))
+
+    @property
+    def rule(self) -> "Rule":
+        """The same, for users."""
+        return Rule(
+            self.description,
+            self.method,
+            self.parameters,
+            held_out=bool(self.fold_parameters),
+            positive=self.positive,
+            one_class=self.one_class,
+            fold_thresholds=self.fold_parameters,
+            by_unit=self.by_unit,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneAgainstRest(Step):
+    """Makes a binary task, in which True stands for one label."""
+
+    label: Label
+
+    kind = "one against the rest"
+
+    @classmethod
+    def of(cls, label: Label) -> "OneAgainstRest":
+        """Describe the step for this label."""
+        return cls(f"True stands for {label!r}.", label=label)
+
+    def source(self, output: str) -> str | None:
+        """Make each output from its own kind."""
+        return output
+
+    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+        """Keep the label's own scores, and whether it was predicted."""
+        code, own = outputs.task.code(self.label), {}
+        for name, values in outputs.values.items():
+            if name == "predict":
+                own[name] = (values[:, code] if values.ndim == 2 else values == code).astype("u1")
+            else:
+                own[name] = np.array(class_scores(values, name, code))
+        return Outputs(Classes.of(np.array([False, True])), own)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mix(Step):
+    """Averages several models' probabilities or numbers. Its parameters are their weights."""
+
+    members: tuple[str, ...]
+
+    kind = "mix"
+
+    def source(self, output: str) -> str | None:
+        """Make every output from the members'."""
+        return MEMBERS
+
+    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+        """Replace the members' outputs by their weighted average."""
+        members, weights = outputs.values[MEMBERS], self.parameters_of(part)
+        if weights.ndim == 1:
+            return outputs_from(outputs.task, members @ weights)
+        return outputs_from(outputs.task, np.einsum("i...m,im->i...", members, weights))
+
+
+STEPS: dict[str, type[Step]] = {step.kind: step for step in (Cut, OneAgainstRest, Mix)}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a result's labels follow from its scores. `str(rule)` says so in words.
+
+    Parameters
+    ----------
+    description : str
+        The rule, and how it was chosen, for the reader.
+    method : str
+        The scores that it reads: "predict_proba" or "decision_function".
+    thresholds : tuple of float
+        One cut-off for the positive class, or one for each label.
+    held_out : bool, default False
+        Whether each fold was cut by a rule that was chosen without its rows. `thresholds` is
+        then the choice on all rows, which is the one to use on new rows.
+    positive : int, optional
+        For a single cut-off, the position of its class among the labels.
+    one_class : optional
+        The model's label that True stands for, where one class was cut against the rest.
+    fold_thresholds : tuple of tuple of float
+        For a held-out rule, each fold's own `thresholds`.
+    by_unit : bool, default False
+        Whether `fold_thresholds` are for sets of whole groups or rows, since the folds share those.
+
+    Examples
+    --------
+    >>> import cvagg
+    >>> result = cvagg.from_predictions([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
+    >>> print(result.at_threshold(0.3).rule)
+    Predict 1 when its probability is 0.3 or more.
+    """
+
+    description: str
+    method: str
+    thresholds: tuple[float, ...]
+    held_out: bool = False
+    positive: int | None = None
+    one_class: Label | None = None
+    fold_thresholds: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    by_unit: bool = False
+
+    def __str__(self) -> str:
+        return self.description
+
+    def apply(self, scores: np.ndarray, *, multilabel: bool = False) -> np.ndarray:
+        """Turn scores into class codes, or into a multilabel task's booleans.
+
+        Parameters
+        ----------
+        scores : numpy.ndarray
+            The output of `method`: a column for each label, or one for the second of two.
+        multilabel : bool, default False
+            Whether a row may have several labels.
+        """
+        return decide(scores, np.array(self.thresholds), self.method, self.positive, multilabel)
+
+
+def decide(
+    scores: np.ndarray, cuts: np.ndarray, method: str, positive: int | None, multilabel: bool
+) -> np.ndarray:
+    """Apply cut-offs of shape `(cut-offs,)`, or `(rows, cut-offs)` if they differ by row."""
+    if positive is None and not multilabel:
+        lead = scores / cuts if method == "predict_proba" else scores - cuts
+        return top_labels(lead, method, multilabel=False)
+    cuts = cuts.astype(scores.dtype)  # so that a float32 score of 0.7 reaches a cut-off of 0.7
+    if positive is None:
+        return scores >= cuts
+    flagged = class_scores(scores, method, positive) >= cuts[..., 0]
+    if scores.ndim == 1 or scores.shape[1] == 2:
+        return (flagged == bool(positive)).astype(np.uint8)
+    others = np.delete(np.arange(scores.shape[1]), positive)
+    runner_up = others[scores[:, others].argmax(axis=1)]
+    return np.where(flagged, positive, runner_up).astype(code_type(scores.shape[1]))
+
+
+def top_labels(scores: np.ndarray, method: str, *, multilabel: bool) -> np.ndarray:
+    """Return the code of the best-scored class, or mark each label that is more likely than not."""
+    if multilabel or scores.ndim == 1:
+        chosen = scores > USUAL_CUT.get(method, 0.5)  # for "predict", half of the votes
+        return chosen if multilabel else chosen.astype(np.uint8)
+    return scores.argmax(axis=1).astype(code_type(scores.shape[1]))
+
+
+def outputs_from(task: Task, values: np.ndarray) -> Outputs:
+    """Turn numbers, or probabilities, into all that a model would output."""
+    if task.is_regression:
+        return Outputs(task, {"predict": values})
+    labels = top_labels(values, "predict_proba", multilabel=task.is_multilabel)
+    return Outputs(task, {"predict": labels, "predict_proba": values.clip(0, 1)})  # for rounding

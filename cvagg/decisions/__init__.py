@@ -1,0 +1,218 @@
+"""Whatever is learnt from the predictions comes with a held-out score.
+
+`cross_fit` learns a step of `core.steps` on all predictions, for use on new rows. It learns it
+again for each fold, never from a unit that the fold tests, nor from the fold's own time or later.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.columns import joint_codes, nested_in
+from ..core.predictions import Predictions
+from ..core.steps import Step
+from ..inference.intervals import paired_test, uncertainty_of
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record
+from ..report.cells import number
+from ..report.document import Document, Section, Table
+from ..report.layouts import as_text
+from ..temporal.times import instants
+
+MOST_TESTED = 0.75  # of the units, by a random split that learns from the rest
+MOST_BATCHES = 20  # in a repeat; with more folds, neighbours share what is slow to learn
+
+# Finds the parameters on all entries, and a row of them for each part, NaN if it cannot learn any.
+Learner = Callable[["HoldOut"], tuple[np.ndarray, np.ndarray]]
+
+
+def cross_fit(
+    table: Predictions, learn: Learner, make_step: Callable[[tuple[float, ...]], Step]
+) -> "CrossFit":
+    """Learn a step, and apply it to each part of the table as the other parts would have it."""
+    hold_out = HoldOut(table)
+    parameters, fold_parameters = learn(hold_out)
+    step = make_step(tuple(parameters.tolist()))
+    is_tested = ~np.isnan(fold_parameters[:, 0])[hold_out.part]
+    applied = replace(table, in_sample=None).with_step(step)
+    found = CrossFit(step, fold_parameters, is_tested, applied)
+    if not is_tested.any():
+        return found
+    remark = f"In this result, each fold's {step.kind} was chosen without its rows."
+    by_part = replace(
+        step,
+        description=f"{step.description} {remark}",
+        fold_parameters=tuple(map(tuple, fold_parameters.tolist())),
+        by_unit=hold_out.by_unit,
+    )
+    return replace(found, held_out=found.on_tested(table).with_step(by_part))
+
+
+def part_by_part(learn: Callable[[np.ndarray], np.ndarray]) -> Learner:
+    """Make a learner of a function that finds parameters on the entries that a mask marks."""
+
+    def learner(hold_out: HoldOut) -> tuple[np.ndarray, np.ndarray]:
+        table = hold_out.table
+        parameters = learn(np.ones(len(table), dtype=bool))
+        fold_parameters = np.full((len(table.folds), len(parameters)), np.nan)
+        for parts, marked in hold_out.batches():
+            truth = table.y_true[marked if table.weight is None else marked & (table.weight > 0)]
+            if (truth != truth[:1]).any():  # a single class or value teaches nothing
+                fold_parameters[parts] = learn(marked)
+        return parameters, fold_parameters
+
+    return learner
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit:
+    """A step that was learnt, and the predictions after it."""
+
+    step: Step
+    fold_parameters: np.ndarray  # (parts, parameters)
+    is_tested: np.ndarray  # marks the entries whose part had something to learn from
+    applied: Predictions  # by the final parameters, so its scores are too good
+    held_out: Predictions | None = None  # the tested entries, each by its part's parameters
+
+    def on_tested(self, table: Predictions) -> Predictions:
+        """Keep the held-out entries of a table that has all of them. With none, keep it whole."""
+        if self.is_tested.all() or not self.is_tested.any():
+            return table
+        return table.take(np.flatnonzero(self.is_tested))
+
+    def record(self, source: Record, *metrics: Metric) -> Record | None:
+        """Return the record to report. It shows these metrics, and then the source's."""
+        if self.held_out is None:
+            return None
+        return source.with_table(self.held_out).led_by(*metrics)
+
+    def verdict(self, metric: Metric, subject: str, rival: Predictions, rival_name: str) -> str:
+        """Say whether the held-out score is really better than a rival's on the same entries."""
+        assert self.held_out is not None
+        own, other = uncertainty_of(self.held_out, metric), uncertainty_of(rival, metric)
+        test = paired_test(own, other)
+        if np.isnan(test.p_value):
+            return f"The {subject} was not tested against {rival_name}. {test.reason}"
+        gap, low, high = (
+            number(value, least=5e-5) for value in (abs(test.difference), test.low, test.high)
+        )
+        way = "higher" if test.difference > 0 else "lower"
+        worth = "better" if metric.merit(own.headline) > metric.merit(other.headline) else "worse"
+        beside = f"{gap} {way} ({worth}) than" if test.difference else "the same as"
+        chance = "is more than" if test.p_value < 0.05 else "could be"
+        return (
+            f"The {subject}'s {metric.name} is {beside} that of {rival_name}. That {chance} "
+            f"chance: the 95% interval of the difference is {low} to {high}."
+        )
+
+    def printout(self, title: str, scores: Table, notes: Sequence[str]) -> str:
+        """Lay out the step's own table and notes, and add what the held-out score leaves out."""
+        notes = list(notes)
+        if self.held_out is None:
+            notes.append("There is no held-out score, since no fold has other rows to learn from.")
+        elif n_rows := self.held_out.coverage["never_tested"]:
+            notes.append(
+                f"The held-out score leaves out {n_rows:,} rows, which no fold tested or whose "
+                "fold had nothing to learn from."
+            )
+        if 0 < (untested := np.count_nonzero(~self.is_tested)) < len(self.is_tested):
+            notes.append(f"What it is compared with lacks the same {untested:,} predictions.")
+        if self.applied.folds.failed:
+            notes.append("This result is partial: some folds failed.")
+        return as_text(Document(title, [Section(tables=[scores], notes=notes)]))
+
+
+class Evidence(NamedTuple):
+    """The entries that some parts may learn from: those whose stage lies in one of their spans.
+
+    Spans take the place of a mask for each part, which thousands of folds could not afford.
+    """
+
+    parts: np.ndarray
+    stage: np.ndarray  # of each entry
+    spans: np.ndarray  # (parts, spans, 2): the first stage, and the one past the last
+
+    @classmethod
+    def marked(cls, mask: np.ndarray, part: int = 0) -> "Evidence":
+        """Let one part learn from the entries that are marked."""
+        return cls(np.array([part]), mask.view(np.uint8), np.array([[[1, 2]]]))
+
+
+class HoldOut:
+    """A table's parts, which hold one another out: its folds or, `by_unit`, sets of whole units."""
+
+    def __init__(self, table: Predictions) -> None:
+        self.table, self.by_unit = table, _folds_share_units(table)
+        self.part = table.deal(len(table.folds)).codes if self.by_unit else table.fold
+
+    def evidence(self, most: int | None = None) -> Iterator[Evidence]:
+        """Say what each part learns from. Past `most` parts in a repeat, neighbours learn alike."""
+        table = self.table
+        if table.folds.temporal:
+            yield _earlier_rows(table, most)
+        elif self.by_unit:
+            yield _rest_of_repeat(self.part, np.zeros(len(table.folds), dtype=np.intp), most)
+        elif _has_random_splits(table) and (table.group is not None or table.knows_rows):
+            units = table.unit_codes
+            for fold, own in enumerate(table.by_fold.members()):
+                yield Evidence.marked(~np.isin(units, units[own]), fold)
+        else:
+            yield _rest_of_repeat(self.part, table.folds.repeats[1], most)
+
+    def batches(self, most: int = MOST_BATCHES) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each set of parts that learn from the same entries, and a mask of those entries."""
+        sizes = np.bincount(self.part, minlength=len(self.table.folds))
+        for parts, stage, spans in self.evidence(most):
+            distinct, batch_of_part = np.unique(spans, axis=0, return_inverse=True)
+            for batch, own_spans in enumerate(distinct):
+                own_parts = parts[batch_of_part.ravel() == batch]
+                if sizes[own_parts].any():
+                    yield own_parts, np.any([(a <= stage) & (stage < b) for a, b in own_spans], 0)
+
+
+def _folds_share_units(table: Predictions) -> bool:
+    """Whether the folds share so many groups, or rows, that they cannot hold one another out."""
+    if table.folds.temporal or (table.group is None and not table.coverage["tested_again"]):
+        return False
+    units = table.unit_codes
+    if _has_random_splits(table):  # each learns from the units that it does not test
+        most = max(len(pd.unique(units[own])) for own in table.by_fold.members())
+        return most > MOST_TESTED * len(pd.unique(units))
+    return not nested_in(joint_codes(units, table.by_repeat.codes), table.fold)
+
+
+def _has_random_splits(table: Predictions) -> bool:
+    """Whether some repeat is a single fold, as under `ShuffleSplit`."""
+    return len(table.folds) > 1 and bool((np.bincount(table.folds.repeats[1]) == 1).any())
+
+
+def _rest_of_repeat(part: np.ndarray, repeat: np.ndarray, most: int | None) -> Evidence:
+    """Let each part learn from the parts of its repeat that come before and after its batch."""
+    stage = np.argsort(np.argsort(repeat, kind="stable"))
+    sizes = np.bincount(repeat)
+    size, end = sizes[repeat], sizes.cumsum()[repeat]
+    start, batch_size = end - size, -(-size // (most or size))
+    batch_start = stage - (stage - start) % batch_size
+    spans = np.column_stack([start, batch_start, np.minimum(batch_start + batch_size, end), end])
+    return Evidence(np.arange(len(repeat)), stage[part], spans.reshape(-1, 2, 2))
+
+
+def _earlier_rows(table: Predictions, most: int | None) -> Evidence:
+    """Let each fold learn from the entries whose truth was known when its batch began."""
+    n_folds = len(table.folds)
+    clock = table.positions if table.times is None else instants(table.times)
+    starts = pd.Series(clock).groupby(table.fold).min()
+    # A fold without predictions takes its place just before the next one.
+    starts = starts.to_numpy()[starts.index.searchsorted(range(n_folds)).clip(max=len(starts) - 1)]
+    order = np.argsort(starts, kind="stable")
+    rank, known_from = np.argsort(order), starts[order].searchsorted(clock, "right")
+    if table.folds.first_trained is not None:  # a gap or a late label hides a row for longer
+        first_trained = table.folds.first_trained[table.positions]
+        known_from = np.maximum(known_from, np.append(rank, n_folds)[first_trained])
+    batch_start = rank - rank % math.ceil(n_folds / (most or n_folds))
+    spans = np.column_stack([np.zeros_like(rank), batch_start + 1])
+    return Evidence(np.arange(n_folds), known_from, spans[:, None])

@@ -1,0 +1,208 @@
+"""The weights that mix several models' predictions best, and the fold models of that mix."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..core.columns import show
+from ..core.fold_models import FoldModels
+from ..core.pairing import in_order_of
+from ..core.predictions import Predictions
+from ..core.rows import check_aligned
+from ..core.steps import MEMBERS, outputs_from
+from ..core.task import Outputs, Task
+from ..metrics import mean_metrics
+from ..metrics.metric import Metric
+
+SEARCH_STEPS = 2.0 ** -np.arange(1, 8)  # by which a search moves a weight, until none helps
+MOST_NEWTON_STEPS = 100
+NEWTON_STEP_SIZES = 2.0 ** -np.arange(35)  # tried in turn
+LEAST_GAIN = 1e-10
+
+
+def mixed_output(task: Task) -> str:
+    """Name the output that a blend averages."""
+    return "predict" if task.is_regression else "predict_proba"
+
+
+def side_by_side(tables: Sequence[Predictions]) -> Predictions:
+    """Join paired tables into one whose only output is `MEMBERS`."""
+    task = tables[0].task
+    for table in tables:  # one may have predicted a class of its own
+        task = task.including(table.task.labels)
+    each = [_under(task, table.outputs[mixed_output(task)], table.task) for table in tables]
+    outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
+    return replace(tables[0].with_outputs(outputs), steps=(), in_sample=None)
+
+
+def _under(task: Task, values: np.ndarray, own: Task) -> np.ndarray:
+    """Restate one member's numbers or probabilities, so that all members' columns agree."""
+    if task.has_classes:
+        values = task.restated("predict_proba", values, own.labels)
+    return values[:, 1] if task.is_binary and values.ndim == 2 else values
+
+
+def best_weights(table: Predictions, metric: Metric, marked: np.ndarray) -> np.ndarray:
+    """Find weights, non-negative and with a sum of 1, on the marked entries of `side_by_side`."""
+    if not marked.all():
+        table = table.take(np.flatnonzero(marked))
+    members, truth = table.outputs[MEMBERS], table.y_true
+    weight = np.ones(len(table)) if table.weight is None else table.weight
+    if metric.stem == "log_loss":
+        return _most_likely(members, truth, weight / weight.sum())
+    one_number = table.task.is_regression and members.ndim == 2
+    if metric.stem == "brier" or (one_number and metric.stem in ("mse", "rmse", "r2")):
+        if members.ndim == 3:
+            truth = truth[:, None] == np.arange(members.shape[1])
+        return _least_squares(members - truth[..., None], weight)
+    return _local_search(table, metric)
+
+
+def _most_likely(members: np.ndarray, truth: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Minimise log loss by Newton's method, each step of which is a least-squares mix.
+
+    SciPy's SLSQP stops short of the best weights when members give probabilities of 0 or 1.
+    """
+    if members.ndim == 2:
+        chance = np.abs((truth != 1)[:, None] - members)
+    else:
+        chance = members[np.arange(len(truth)), truth]
+    chance = chance.clip(min=np.finfo(float).eps)
+    weights = np.full(chance.shape[1], 1 / chance.shape[1])
+    mix = chance @ weights
+    loss = -share @ np.log(mix)
+    for _ in range(MOST_NEWTON_STEPS):
+        target = _least_squares(chance / mix[:, None] - 2, share)
+        change, previous_loss = chance @ target - mix, loss
+        for step in NEWTON_STEP_SIZES:
+            trial = mix + step * change
+            # Far from the optimum, a whole step may leave some rows with next to no chance.
+            if (trial >= mix / 100).all() and (loss := -share @ np.log(trial)) <= previous_loss:
+                break
+        weights, mix = weights + step * (target - weights), trial
+        if previous_loss - loss < LEAST_GAIN:
+            break
+    return weights
+
+
+def _least_squares(errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Mix errors `(entries, ..., members)` so that their weighted sum of squares is least."""
+    count = errors.shape[-1]
+    scaled = (errors.T * np.sqrt(weight)).reshape(count, -1)
+    products = scaled @ scaled.T
+    if not products.diagonal().all():  # some member is never wrong
+        return np.eye(count)[products.diagonal().argmin()]
+    # With each member on its own scale, a wild one cannot drown the differences of the others.
+    norms = np.sqrt(products.diagonal())
+    values, vectors = np.linalg.eigh(products / np.outer(norms, norms))
+    root = (vectors * np.sqrt(values.clip(min=0))).T
+    # The squares grow with the scale of the weights alone, so asking softly for a sum of 1 and
+    # rescaling afterwards is exact.
+    system = np.vstack([root, norms.min() / norms])
+    weights = nnls(system, np.eye(count + 1)[-1], maxiter=100 * count)[0] / norms
+    return weights / weights.sum()
+
+
+def _local_search(table: Predictions, metric: Metric) -> np.ndarray:
+    """Start from equal weights or the best member, and move one weight at a time while it helps."""
+    members = table.outputs[MEMBERS]
+
+    def merit(weights: np.ndarray) -> float:
+        mixed = replace(table, outputs=outputs_from(table.task, members @ weights).values)
+        return float(metric.merit(metric.headline(mixed)))
+
+    alone = np.eye(members.shape[-1])
+    starts = [alone.mean(axis=0), *alone]
+    merits = [merit(start) for start in starts]
+    weights, best = starts[int(np.argmax(merits))], max(merits)
+    for step in SEARCH_STEPS:
+        before = None
+        while best != before:
+            before = best
+            for move in (*alone, *-alone):
+                trial = (weights + step * move).clip(min=0)
+                trial = trial / trial.sum()
+                if not np.allclose(trial, weights) and (value := merit(trial)) > best:
+                    weights, best = trial, value
+    return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One result of a blend, which may hold the blend's folds and rows in another order."""
+
+    table: Predictions
+    models: FoldModels
+    folds: np.ndarray  # its own position for each fold of the blend
+    rows: np.ndarray  # and for each row
+
+    @classmethod
+    def of(cls, table: Predictions, models: FoldModels, blended: Predictions) -> "Member":
+        """Match a table to the blend, which has the same entries."""
+        folds, rows = np.full(len(blended.folds), -1), np.full(len(blended.rows), -1)
+        matched = in_order_of(blended, table)
+        folds[blended.fold], rows[blended.positions] = matched.fold, matched.positions
+        return cls(table, models, folds, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class MemberModels(FoldModels):
+    """The members' fold models. Each answers after its own steps, and a `Mix` comes next."""
+
+    members: Mapping[Hashable, Member]
+    used: np.ndarray  # marks the members that have a final weight
+    used_in_folds: np.ndarray  # and those that have one in some fold
+
+    def answer(self, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]) -> Outputs:
+        """Return each member's outputs in one fold."""
+
+        def ask(member: Member, X: Any, method: str) -> np.ndarray:
+            own = member.folds[fold], member.rows[rows], copy.deepcopy(X)
+            return member.models.retest(member.table, *own, [method]).values[method]
+
+        return Outputs(self.table.task, {MEMBERS: self._stacked(X, ask, self.used_in_folds)})
+
+    def combine(self, X: Any, method: str) -> np.ndarray:
+        """Return each member's outputs for new rows. `X` may be a dict of their own features."""
+        if isinstance(X, Mapping):
+            if missing := [name for name in self.members if name not in X]:
+                raise ValueError(
+                    f"X lacks the features of {show(missing)}. Pass each model's by name."
+                )
+            check_aligned(**dict(_named_features({name: X[name] for name in self.members}, "X")))
+
+        def ask(member: Member, X: Any, method: str) -> np.ndarray:
+            return member.models.predict(member.table, X, method)
+
+        return self._stacked(X, ask, self.used)
+
+    def check_input(self, X: Any) -> None:
+        """Refuse an X that some member was not evaluated on."""
+        for member in self.members.values():
+            member.models.check_input(X)
+
+    def _stacked(
+        self, X: Any, ask: Callable[[Member, Any, str], np.ndarray], used: np.ndarray
+    ) -> np.ndarray:
+        """Ask the members that are used. The others get zeros, which saves running them."""
+        task, answers = self.table.task, []
+        for name, member in compress(self.members.items(), used):
+            values = ask(member, X[name] if isinstance(X, Mapping) else X, mixed_output(task))
+            answers.append(_under(task, values, member.table.task))
+        stacked = np.zeros((*answers[0].shape, len(used)))
+        stacked[..., used] = np.stack(answers, axis=-1)
+        return stacked
+
+
+def _named_features(X: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Yield each table of features in a dict, which is nested for a blend of blends."""
+    if isinstance(X, Mapping):
+        for key, own in X.items():
+            yield from _named_features(own, f"{name}[{key!r}]")
+    else:
+        yield name, X

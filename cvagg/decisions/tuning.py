@@ -1,0 +1,313 @@
+"""`TunedThreshold`: the cut-off that best meets a goal, and an honest score for it."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Real
+from typing import Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..analysis import thresholds
+from ..analysis.thresholds import Cost
+from ..core.counts import Counts
+from ..core.predictions import Predictions
+from ..core.steps import USUAL_CUT, Cut
+from ..core.task import Task
+from ..core.types import Estimator, Label, MetricLike
+from ..metrics import count_metrics
+from ..metrics.count_metrics import CountMetric
+from ..metrics.metric import Metric
+from ..metrics.scoring import Record
+from ..report.document import Table, names, numbers
+from . import CrossFit, Learner, cross_fit, part_by_part
+from .cut_search import Goal, best_class_cuts, best_label_cuts
+
+Result = TypeVar("Result")
+
+STAGES = "held out (report this)", "before tuning", "on the rows that chose it (too good)"
+
+
+class TunedThreshold(Generic[Result]):
+    """What `CVResult.tune_threshold` found.
+
+    Attributes
+    ----------
+    threshold : float or pandas.Series
+        The best cut-off on all predictions, to use on new rows. A score at or above it is
+        positive. Where each class has its own, a Series by label.
+    rule : Rule
+        The same, with a description.
+    held_out : CVResult or None
+        The predictions when each fold uses a cut-off chosen without its own rows. Report this.
+        A fold with nothing to learn from is left out; if all are, it is `None`.
+    fold_thresholds : numpy.ndarray
+        Those cut-offs, with a column for each class if each has its own. NaN marks a fold that
+        was left out.
+    metric : str
+        The name of the metric that was tuned.
+    pos_label : label or None
+        The class of a single cut-off.
+    held_out_score, default_score : float
+        The pooled metric on the rows of `held_out`, with and without tuning.
+    tuned_score : float
+        The pooled metric at `threshold`. It is too good, since the same rows chose it.
+    floors : dict
+        The least precision, recall or specificity that was asked for.
+    top : float or None
+        The largest share of rows to flag.
+    reached : dict
+        For each floor, and for "top", its value held out, before tuning and at `threshold`.
+
+    Examples
+    --------
+    >>> import cvagg
+    >>> truth, score = [0, 0, 1, 1] * 2, [0.1, 0.2, 0.3, 0.8, 0.1, 0.25, 0.4, 0.9]
+    >>> result = cvagg.from_predictions(truth, y_score=score, fold=[0] * 4 + [1] * 4)
+    >>> tuned = result.tune_threshold("recall", min_precision=1)
+    >>> tuned.threshold, tuned.tuned_score, tuned.held_out_score
+    (0.3, 1.0, 0.75)
+    """
+
+    def __init__(
+        self, found: CrossFit, goal: Goal, before: Predictions, task: Task, held_out: Result | None
+    ) -> None:
+        """Score what was found. `task` is the result's own, with the class that was cut."""
+        assert isinstance(found.step, Cut)
+        self._found, self.rule, self.held_out = found, found.step.rule, held_out
+        self.metric, self.floors, self.top = goal.metric.name, goal.floors, goal.top
+        self.threshold: float | pd.Series
+        if self.rule.positive is None:
+            self.threshold = pd.Series(self.rule.thresholds, pd.Index(task.labels))
+            self.fold_thresholds, self.pos_label = found.fold_parameters, None
+        else:
+            self.threshold = self.rule.thresholds[0]
+            self.fold_thresholds, self.pos_label = found.fold_parameters[:, 0], task.pos_label
+        tables = found.held_out, found.on_tested(before), found.applied  # as in STAGES
+        self.held_out_score, self.default_score, self.tuned_score = (
+            np.nan if table is None else goal.metric.pooled_score(table) for table in tables
+        )
+        limits = [{} if table is None else _reached(table, goal) for table in tables]
+        self.reached = {name: tuple(own.get(name, np.nan) for own in limits) for name in limits[-1]}
+
+    @property
+    def response_method(self) -> str:
+        """The scores that the threshold applies to: "predict_proba" or "decision_function"."""
+        return self.rule.method
+
+    def classifier(self, estimator: Estimator) -> Estimator:
+        """Wrap a classifier so that, once fitted, it predicts with this threshold.
+
+        Parameters
+        ----------
+        estimator : classifier
+            The one that was evaluated.
+
+        Returns
+        -------
+        classifier
+            To fit on the original `y`, whose labels it predicts. For two classes, it is
+            scikit-learn's `FixedThresholdClassifier`.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = load_iris(return_X_y=True)
+        >>> tuned = cvagg.evaluate(GaussianNB(), X, y).tune_threshold("f1_macro")
+        >>> tuned.classifier(GaussianNB()).fit(X, y).predict(X[[0, 50, 100]])
+        array([0, 1, 2])
+        """
+        from sklearn.base import is_outlier_detector
+        from sklearn.model_selection import FixedThresholdClassifier
+
+        from .classifier import ThresholdClassifier
+
+        if is_outlier_detector(estimator):
+            raise ValueError(
+                "An outlier detector is no classifier. Its anomalies are the rows where "
+                "-decision_function(X) reaches the threshold that was tuned for them. Or evaluate "
+                "it with keep_models=True, and call held_out.predict(X)."
+            )
+        method = self.response_method
+        if isinstance(self.threshold, pd.Series):
+            return ThresholdClassifier(estimator, self.threshold.to_dict(), method)
+        if self.rule.one_class is not None:
+            return ThresholdClassifier(estimator, {self.rule.one_class: self.threshold}, method)
+        return FixedThresholdClassifier(
+            estimator, threshold=self.threshold, pos_label=self.pos_label, response_method=method
+        )
+
+    def __repr__(self) -> str:
+        scores = [self.held_out_score, self.default_score, self.tuned_score]
+        shown = slice(1 if self.held_out is None else 0, None)
+        columns = [names("", STAGES[shown]), numbers(f"pooled {self.metric}", scores[shown])]
+        for name, floor in self.floors.items():
+            columns.append(numbers(f"{name} (floor {floor:g})", self.reached[name][shown]))
+        if self.top is not None:
+            header = f"flagged (top {100 * self.top:g}%)"
+            columns.append(numbers(header, self.reached["top"][shown], "{:.2%}".format))
+        notes = [str(self.rule)]
+        if self.held_out is not None and self.fold_thresholds.ndim == 1:
+            cuts = np.sort(self.fold_thresholds[~np.isnan(self.fold_thresholds)])
+            low, median, high = (f"{cut:.4g}" for cut in cuts[[0, len(cuts) // 2, -1]])
+            spread = f"The folds' own cut-offs run from {low} to {high}, with a median of {median}."
+            notes.append(f"Every fold chose {low}." if low == high else spread)
+        return self._found.printout("", Table(columns), notes)
+
+
+def tune(
+    source: Record,
+    metric: MetricLike | None,
+    cost: Cost | None,
+    limits: Mapping[str, float | None],
+    pos_label: Label | None,
+    as_result: Callable[[Record], Result],
+) -> TunedThreshold[Result]:
+    """Tune a record, as `CVResult.tune_threshold` describes. `limits` are its other arguments."""
+    given = {name: limit for name, limit in limits.items() if limit is not None}
+    _check_arguments(metric, cost, given)
+    record = source
+    if pos_label is not None or cost is not None or not _for_each_class(source, metric, given):
+        record = thresholds.binary_record(source, pos_label)
+    method = thresholds.cut_method(record)
+    table, goal, remark = _goal(source, record, metric, cost, given)
+
+    def make_cut(cuts: tuple[float, ...]) -> Cut:
+        if np.isnan(cuts).any():
+            raise ValueError(
+                "A threshold is tuned on rows both in and out of a class. These lack one."
+            )
+        return thresholds.make_cut(table, method, cuts, remark)
+
+    learn: Learner = partial(best_label_cuts, method, goal)
+    if table.task.is_multiclass:
+        learn = part_by_part(partial(best_class_cuts, table, method, goal.metric))
+    found = cross_fit(table, learn, make_cut)
+    _refuse_unmet(found.applied, goal)
+    if table.y_pred is None:
+        table = table.with_step(make_cut((USUAL_CUT[method],) * len(found.step.parameters)))
+    floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
+    held_out = found.record(source, goal.metric, *floors)
+    task = source.table.task.with_positive(pos_label)
+    return TunedThreshold(
+        found, goal, table, task, None if held_out is None else as_result(held_out)
+    )
+
+
+def _check_arguments(
+    metric: MetricLike | None, cost: Cost | None, limits: Mapping[str, float]
+) -> None:
+    for name, limit in limits.items():
+        if not isinstance(limit, Real) or not 0 <= limit <= 1:
+            raise ValueError(f"{name} must be a share from 0 to 1, not {limit!r}.")
+    if cost is not None and metric is not None:
+        raise ValueError("Pass a metric or a cost, not both.")
+    if isinstance(metric, list | tuple | set | Mapping) and len(metric) > 1:
+        raise ValueError("A threshold is tuned for one metric. Pass one.")
+
+
+def _for_each_class(record: Record, metric: MetricLike | None, limits: Mapping[str, float]) -> bool:
+    """Whether the goal is about all classes of a multiclass or multilabel task."""
+    task = record.table.task
+    if not (task.is_multilabel or (task.is_multiclass and not limits)):
+        return False
+    if metric is None or task.positive is None:
+        return task.positive is None
+    return all(found.positive is None for found in record.metrics(metric).values())
+
+
+def _goal(
+    source: Record,
+    record: Record,
+    metric: MetricLike | None,
+    cost: Cost | None,
+    limits: Mapping[str, float],
+) -> tuple[Predictions, Goal, str]:
+    """Return the record's table with any prices, what to look for in it, and that in words."""
+    table, prices = record.table, ""
+    floors = {name.removeprefix("min_"): limits[name] for name in limits if name != "top"}
+    only_top = list(limits) == ["top"]
+    if cost is not None:
+        table, found, prices = thresholds.priced(table, cost, sole_goal=not limits)
+    elif metric is not None:
+        [found] = thresholds.cut_metrics(source, record, metric).values()
+        _check_direction(found)
+    elif only_top or list(floors) == ["recall"]:
+        found = _named_as_asked(source, table, "precision")
+    else:
+        found = _named_as_asked(
+            source, table, "f1" if not floors or "recall" in floors else "recall"
+        )
+    goal = Goal(found, floors, limits.get("top"), only_top and metric is None and cost is None)
+    return table, goal, f"{_reason(goal)} {prices}"
+
+
+def _named_as_asked(source: Record, table: Predictions, stem: str) -> Metric:
+    """Find a metric of the classes that are cut, under the name that the user has for it."""
+    found = _metric_of_cut_classes(table, stem)
+    asked = source.with_table(table).asked.values()
+    return next((m for m in asked if m.measure(table.task) == found.measure(table.task)), found)
+
+
+def _metric_of_cut_classes(table: Predictions, stem: str) -> Metric:
+    return Record(table, {}, {}).metric(stem if table.task.is_binary else f"{stem}_macro")
+
+
+def _cut_codes(task: Task) -> np.ndarray:
+    return np.array([task.scored] if task.has_classes else range(len(task.labels)))
+
+
+def _check_direction(metric: Metric) -> None:
+    """Refuse a metric that one more false alarm, or miss, improves: the search rules that out."""
+    tp, fp = np.array([3, 3, 2]), np.array([1, 2, 1])
+    merit = metric.merit(metric.of_counts(Counts.binary([tp, fp, 4 - tp, 4 - fp])).values)
+    if (merit[1:] > merit[0]).any():
+        raise ValueError(f"{metric.name!r} rewards wrong predictions. Check its sign.")
+
+
+def _reached(table: Predictions, goal: Goal) -> dict[str, float]:
+    """Return the pooled value of each floor's metric, and for `top` the share that is flagged."""
+    values = {n: _metric_of_cut_classes(table, n).pooled_score(table) for n in goal.floors}
+    if goal.top is not None:
+        codes = _cut_codes(table.task)
+        tp, fp, fn, tn = (cell[0, codes] for cell in table.counts(table.pool).cells)
+        values["top"] = float(np.mean((tp + fp) / (tp + fp + fn + tn)))
+    return values
+
+
+def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
+    """Say how near the best cut-off comes to a limit that none meets."""
+    task, counts = tuned.task, tuned.counts(tuned.pool)
+    codes = _cut_codes(task)
+    if getattr(goal.metric, "average", "") == "micro" and not task.has_classes:
+        counts, codes = counts.summed(axis=-1), codes[:1]
+    if goal.fills_top and not (counts.tp + counts.fp)[0, codes].any():
+        raise ValueError(
+            f"No threshold flags as few as {goal.top:.3g} of the rows: more than that share the "
+            "highest score. Raise top, or use a model with finer scores."
+        )
+    codes = codes[((counts.tp + counts.fn > 0) & (counts.tn + counts.fp > 0))[0, codes]]
+    beside = "" if goal.top is None else " within top"
+    for name, floor in goal.floors.items():
+        values = np.nan_to_num(getattr(count_metrics, name)(counts)[0, codes])
+        if values.min() < floor - 1e-9:
+            of = f" for {task.label(codes[values.argmin()])!r}" if len(codes) > 1 else ""
+            raise ValueError(
+                f"No threshold reaches {name} {floor:g}{of}. The best{beside} is "
+                f"{values.min():.4f}."
+            )
+        beside = f" at that {name}"
+
+
+def _reason(goal: Goal) -> str:
+    """Say what a rule was tuned for."""
+    limits = [f"{name} of at least {floor:g}" for name, floor in goal.floors.items()]
+    if goal.top is not None:
+        if goal.fills_top:
+            return f"This was tuned to flag the top {100 * goal.top:g}% of rows."
+        limits.append(f"at most {100 * goal.top:g}% of rows flagged")
+    best = "highest" if goal.metric.greater_is_better else "lowest"
+    within = f", with {' and '.join(limits)}" if limits else ""
+    return f"This was tuned for the {best} {goal.metric.name}{within}."
