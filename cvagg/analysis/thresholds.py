@@ -16,7 +16,6 @@ from ..core.steps import USUAL_CUT, Cut, OneAgainstRest
 from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, PerRow, ScoringLike
 from ..metrics.catalogue import cost_name
-from ..metrics.count_metrics import CountMetric
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, name_scoring
 

@@ -120,7 +120,7 @@ class CrossFit:
                 "fold had nothing to learn from."
             )
         if 0 < (untested := np.count_nonzero(~self.is_tested)) < len(self.is_tested):
-            notes.append(f"What it is compared with lacks the same {untested:,} predictions.")
+            notes.append(f"The comparison leaves out the {untested:,} predictions of those folds.")
         if self.applied.folds.failed:
             notes.append("This result is partial: some folds failed.")
         return as_text(Document(title, [Section(tables=[scores], notes=notes)]))

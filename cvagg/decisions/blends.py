@@ -16,7 +16,6 @@ from ..core.predictions import Predictions
 from ..core.rows import check_aligned
 from ..core.steps import MEMBERS, outputs_from
 from ..core.task import Outputs, Task
-from ..metrics import mean_metrics
 from ..metrics.metric import Metric
 
 SEARCH_STEPS = 2.0 ** -np.arange(1, 8)  # by which a search moves a weight, until none helps

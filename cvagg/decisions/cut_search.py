@@ -20,7 +20,6 @@ from ..core.predictions import Predictions
 from ..core.segments import tally
 from ..core.steps import USUAL_CUT
 from ..metrics import count_metrics
-from ..metrics.count_metrics import CountMetric
 from ..metrics.metric import Metric
 from . import Evidence, HoldOut
 

@@ -16,7 +16,6 @@ from ..core.steps import USUAL_CUT, Cut
 from ..core.task import Task
 from ..core.types import Estimator, Label, MetricLike
 from ..metrics import count_metrics
-from ..metrics.count_metrics import CountMetric
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Table, names, numbers
