@@ -6,7 +6,7 @@ from typing import Any
 
 from .analysis.comparisons import ComparisonRecord
 from .core.columns import index_of
-from .core.pairing import best_known, on_shared_folds
+from .core.pairing import Tables, best_known, on_shared_folds
 from .core.predictions import Predictions
 from .core.rows import Rows
 from .core.task import Task
@@ -66,104 +66,96 @@ def compare(
         raise ValueError("Pass two or more models by name: compare({'a': model_a, 'b': model_b}).")
     results = {name: model for name, model in models.items() if isinstance(model, CVResult)}
     estimators = {name: model for name, model in models.items() if not isinstance(model, CVResult)}
-    if estimators or options:
-        from .evaluation import evaluate, evaluate_all  # late: results need no scikit-learn
-
-        defaults = evaluate.__kwdefaults__ or {}
-        if unknown := sorted(options.keys() - defaults.keys()):
-            raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
     if scoring is not None:
         results = {name: result.with_scoring(scoring) for name, result in results.items()}
-    if not estimators and (X is not None or y is not None or params or options):
-        raise ValueError("Results already have their data and folds. Pass only scoring with them.")
-    same_splits = not results
     if estimators:
-        _refuse_holders(estimators)
-        if X is None:
-            raise ValueError(
-                "Estimators need data: compare(models, X, y). For a search that is already "
-                "fitted, compare its .best_result_."
-            )
-        if results:
-            options = _as_before(results, X, y, options)
-            scoring = _shared_scoring(results) if scoring is None else scoring
-        own = _own_params(params or {}, estimators, results)
-        shared = {name: value for name, value in (params or {}).items() if name not in own}
-        earlier = {name: record_of(result).table for name, result in results.items()}
-        options = {**defaults, **options, "scoring": scoring, "params": shared}
-        results |= evaluate_all(estimators, own, earlier, X, y, **options)
-    tables = {name: record_of(results[name]).table for name in models}
-    tables = on_shared_folds(tables)
+        results |= _evaluated(estimators, results, X, y, scoring, params or {}, options)
+    elif X is not None or y is not None or params or options:
+        raise ValueError("Results already have their data and folds. Pass only scoring with them.")
+    tables = on_shared_folds({name: record_of(results[name]).table for name in models})
     results = {name: _on_table(results[name], table) for name, table in tables.items()}
     records = {name: record_of(result) for name, result in results.items()}
+    same_splits = len(estimators) == len(models)
     return Comparison(ComparisonRecord(records, same_splits=same_splits), results)
 
 
-def _refuse_holders(estimators: Mapping[Any, Any]) -> None:
+def _evaluated(
+    estimators: Mapping[Any, Any],
+    results: Mapping[Any, CVResult],
+    X: Any,
+    y: Any,
+    scoring: Any,
+    params: Mapping[Any, Any],
+    options: Mapping[str, Any],
+) -> dict[Any, CVResult]:
+    """Evaluate the estimators, in the way that any results beside them were."""
+    from .evaluation import evaluate, evaluate_all  # late: results need no scikit-learn
+
+    defaults = evaluate.__kwdefaults__ or {}
+    if unknown := sorted(options.keys() - defaults.keys()):
+        raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
     for name, model in estimators.items():
         if hasattr(model, "held_out"):
             raise TypeError(f"{name!r} is a {type(model).__name__}. Compare its .held_out result.")
+    if X is None:
+        raise ValueError(
+            "Estimators need data: compare(models, X, y). For a search that is already "
+            "fitted, compare its .best_result_."
+        )
+    if fitted := [name for name in results if isinstance(params.get(name), Mapping)]:
+        raise ValueError(f"params names {fitted[0]!r}, which is a result and is not fitted again.")
+    own = {name: params[name] for name in estimators if isinstance(params.get(name), Mapping)}
+    shared = {name: value for name, value in params.items() if name not in own}
+    earlier = {name: record_of(results[name]).table for name in sorted(results, key=repr)}
+    if results:
+        options = _as_before(results, earlier, Rows(*Task.read(X, "X"), index_of(X, y)), options)
+        scoring = _scoring_of([results[name] for name in earlier]) if scoring is None else scoring
+    options = {**defaults, **options, "scoring": scoring, "params": shared}
+    return evaluate_all(estimators, own, earlier, X, y, **options)
 
 
 def _on_table(result: CVResult, table: Predictions) -> CVResult:
     """Return a result with its predictions in other folds, where recorded scores do not hold."""
     if table is (record := record_of(result)).table:
         return result
-    asked = record.asked
-    if table.fold is not record.table.fold:
-        asked = {name: own for name, own in asked.items() if not isinstance(own, Recorded)}
+    same_folds = table.fold is record.table.fold
+    asked = {k: m for k, m in record.asked.items() if same_folds or not isinstance(m, Recorded)}
     return CVResult(replace(record, table=table, asked=asked), models_of(result))
 
 
-def _own_params(
-    params: Mapping[Any, Any], estimators: Mapping[Any, Any], results: Mapping[Any, Any]
-) -> dict[Any, Mapping[str, Any]]:
-    own = {name: value for name, value in params.items() if isinstance(value, Mapping)}
-    if fitted := [name for name in own if name in results]:
-        raise ValueError(f"params names {fitted[0]!r}, which is a result and is not fitted again.")
-    return {name: value for name, value in own.items() if name in estimators}
-
-
 def _as_before(
-    results: Mapping[Any, CVResult], X: Any, y: Any, options: Mapping[str, Any]
+    results: Mapping[Any, CVResult], tables: Tables, new: Rows, options: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Fill in the options that make new results comparable with these."""
-    tables = {name: record_of(result).table for name, result in results.items()}
+    """Fill in the options that make results for the `new` rows comparable with these."""
     # A whole result has all the folds that a held-out one has.
-    name = best_known({n: table for n, table in tables.items() if table.is_whole} or tables)
-    before: dict[str, Any] = {"pos_label": tables[name].task.pos_label}
-    if not tables[name].is_fixed:
-        before["cv"] = results[name]
-    for table in (tables[name], *(other for other in tables.values() if other.is_fixed)):
-        rows = table.rows
-        order = Rows(*Task.read(X, "X"), index_of(X, y)).among(rows.key, len(rows))
-        if order.min(initial=0) < 0:
-            continue  # other rows, which the comparison refuses unless they are the tested ones
-        declared = {"sample_weight": rows.weight, "groups": rows.groups, "time": rows.time}
-        before = {k: values[order] for k, values in declared.items() if values is not None} | before
-    if "time" in before and "cv" not in (*before, *options):
-        raise ValueError(
-            f"{name!r} has times, and ordinary folds would train on the future. Pass cv, such as "
-            "cv=cvagg.WalkForward(dates)."
-        )
+    first = best_known({n: table for n, table in tables.items() if table.is_whole} or tables)
+    before: dict[str, Any] = {"pos_label": tables[first].task.pos_label}
+    if not tables[first].is_fixed:
+        before["cv"] = results[first]
+    for name in (first, *(name for name, table in tables.items() if table.is_fixed)):
+        rows = tables[name].rows
+        if rows.time is not None and "cv" not in before and options.get("cv") is None:
+            raise ValueError(
+                f"{name!r} has times, and ordinary folds would train on the future. Pass cv, such "
+                "as cv=cvagg.WalkForward(dates)."
+            )
+        order = new.among(rows.key, len(rows))
+        if order.min(initial=0) >= 0:  # other rows are refused later, unless they are those tested
+            facts = {"sample_weight": rows.weight, "groups": rows.groups, "time": rows.time}
+            before = {k: fact[order] for k, fact in facts.items() if fact is not None} | before
     return {**before, **options}
 
 
-def _shared_scoring(results: Mapping[Any, CVResult]) -> dict[str, Any] | None:
+def _scoring_of(results: list[CVResult]) -> dict[str, Any] | None:
     """Return the metrics that the results were asked for, in a form that can be asked again."""
-    asked = next(
-        (own for name in sorted(results, key=repr) if (own := record_of(results[name]).asked)), {}
-    )
-    again = {name: _as_scoring(metric) for name, metric in asked.items()}
+    asked = next(filter(None, (record_of(result).asked for result in results)), {})
+    again = {
+        name: m.formula_name or getattr(m, "scorer_name", "") or getattr(m, "scorer", "")
+        for name, m in asked.items()
+    }
     if asked and not any(again.values()):
         raise ValueError(
             f"The results are scored by {next(iter(asked))!r}, whose code they do not keep. Pass "
             "scoring, to say how all models are to be scored."
         )
     return {name: item for name, item in again.items() if item} or None
-
-
-def _as_scoring(metric: Any) -> Any:
-    return (
-        metric.formula_name or getattr(metric, "scorer_name", "") or getattr(metric, "scorer", "")
-    )

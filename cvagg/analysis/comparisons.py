@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.pairing import on_folds_of, pair_with, paired
-from ..core.predictions import Predictions
+from ..core.pairing import in_order_of, pair_with, paired
 from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
 from ..inference.resampling import Selection
 from ..metrics.metric import Metric, Recorded
@@ -17,20 +16,21 @@ from ..metrics.scoring import Record, assess
 
 
 class ComparisonRecord:
-    """Records by model name, their tables lined up entry by entry, and the ranking's metric."""
+    """Records by model name, their tables lined up, and their metrics, of which the first ranks."""
 
     def __init__(self, records: Mapping[Any, Record], *, same_splits: bool = False) -> None:
         self.records, self.same_splits = dict(records), same_splits
-        self.tables = {name: record.table for name, record in records.items()}
-        if not same_splits:
-            self.tables = paired(self.tables, "compared")
-        self.metric_names = _shared_metrics(records)  # the first ranks the models
+        tables = {name: record.table for name, record in records.items()}
+        self.tables = tables if same_splits else paired(tables, "compared")
+        # Not even a tie may depend on the order in which the models were given.
+        self._by_name = {name: records[name] for name in sorted(records, key=repr)}
+        self.metric_names = _shared_metrics([*self._by_name.values()])
         self.metrics()
 
     def metrics(self, scoring: Any = None) -> dict[Any, Metric]:
         """Return one metric as each model has it."""
         asked = self.metric_names[0] if scoring is None else scoring
-        metrics = {name: record.metric(asked) for name, record in self.records.items()}
+        metrics = {name: record.metric(asked) for name, record in self._by_name.items()}
         measures = set()
         for name, metric in metrics.items():
             if metric.identity or not isinstance(metric, Recorded):
@@ -43,17 +43,16 @@ class ComparisonRecord:
 
     def ranking(self, scoring: Any = None) -> pd.DataFrame:
         """Summarise one metric by model, best first. A partial result ranks last."""
-        metrics, tables = self.metrics(scoring), {n: r.table for n, r in self.records.items()}
+        metrics, tables = self.metrics(scoring), {n: r.table for n, r in self._by_name.items()}
         rows = [summarise(table, [assess(table, metrics[name])]) for name, table in tables.items()]
         frame = pd.concat(rows).set_axis(pd.Index(list(metrics), name="model", tupleize_cols=False))
         complete = [not table.folds.failed for table in tables.values()]
         merit = next(iter(metrics.values())).merit(frame["headline"].where(complete).to_numpy())
         if not all(complete):
             frame["n_failed"] = frame["n_failed"].fillna(0).astype(int)
-        frame.insert(
-            0, "rank", pd.Series(merit, frame.index).rank(method="min", ascending=False).astype(int)
-        )
-        tags = [record.provenance.get("tags") or {} for record in self.records.values()]
+        ranks = pd.Series(merit, frame.index).rank(method="min", ascending=False)
+        frame.insert(0, "rank", ranks.astype(int))
+        tags = [record.provenance.get("tags") or {} for record in self._by_name.values()]
         for key in dict.fromkeys(key for own in tags for key in own):
             frame[f"tag_{key}" if key in frame else key] = [own.get(key) for own in tags]
         return frame.sort_values("rank", kind="stable")
@@ -79,17 +78,16 @@ class ComparisonRecord:
 
     def corrected_score(self) -> float:
         """Return the leader's headline, less the optimism of having picked it."""
-        selection, metrics = Selection(), self.metrics()
-        for number, (name, table) in enumerate(self.tables.items()):
-            if not table.folds.failed:
-                selection.add(number, table, assess(table, metrics[name]))
+        selection = Selection()
+        for number, (name, metric) in enumerate(self.metrics().items()):
+            if not (table := self.tables[name]).folds.failed:
+                selection.add(number, table, assess(table, metric))
         return selection.corrected()
 
 
-def _shared_metrics(records: Mapping[Any, Record]) -> list[str]:
-    """List the metrics that all records show, in an order that does not depend on theirs."""
-    shown = [list(record.metrics()) for record in records.values()]
-    usual = next(iter(records.values())).table.task.label_metrics
+def _shared_metrics(records: list[Record]) -> list[str]:
+    """List the metrics that all records show, those first that all of them list early."""
+    shown, usual = [list(r.metrics()) for r in records], records[0].table.task.label_metrics
     shared = set(shown[0]).intersection(*shown)
 
     def place(name: str) -> tuple[int, int, str]:
@@ -106,10 +104,8 @@ def against_baseline(
     own = record.table.in_input_order()
     if own.task.is_regression and baseline.table.task.has_classes:
         raise ValueError("The baseline was read as classes. Make it with task='regression'.")
-    try:
-        other = replace(pair_with(own, _on_entries_of(own, baseline.table)), cost=own.cost)
-    except ValueError as error:
-        raise ValueError(f"The result and its baseline cannot be compared: {error}") from None
+    refusal = "The result and its baseline cannot be compared"
+    other = replace(pair_with(own, in_order_of(own, baseline.table), refusal), cost=own.cost)
     asked = {
         name: metric
         for name, metric in metrics.items()
@@ -126,18 +122,3 @@ def against_baseline(
     both = ComparisonRecord(records, same_splits=True)
     both.metric_names = [*asked]
     return both
-
-
-def _on_entries_of(own: Predictions, other: Predictions) -> Predictions:
-    """Keep the baseline's predictions of the rows that the result tested, if it has them all."""
-    if own.rows.counted or other.rows.counted:
-        return other
-    if other.is_fixed and not own.is_fixed:
-        return on_folds_of(own, other)
-    wanted = [own.rows.among(other.rows.key, len(other.rows))[own.positions], own.fold]
-    n_keys = 2 if other.coverage["tested_again"] else 1  # the fold tells a row's tests apart
-    held = pd.MultiIndex.from_arrays([other.positions, other.fold][:n_keys])
-    if not held.is_unique:
-        return other
-    entries = held.get_indexer(pd.MultiIndex.from_arrays(wanted[:n_keys]))
-    return other.take(entries) if (entries >= 0).all() else other

@@ -110,15 +110,14 @@ class Design:
     @cached_property
     def group(self) -> np.ndarray | None:
         """Each entry's position among the names of the groups."""
-        return self._of_entries(self.rows.group)
+        group = self.rows.group
+        return group if group is None or self.row is None else group[self.row]
 
     @property
     def times(self) -> pd.Index | None:
         """Each entry's time."""
-        return self._of_entries(self.rows.time)
-
-    def _of_entries(self, per_row: Any) -> Any:
-        return per_row if per_row is None or self.row is None else per_row[self.row]
+        time = self.rows.time
+        return time if time is None or self.row is None else time[self.row]
 
     @property
     def sample_weight(self) -> np.ndarray | None:
@@ -158,14 +157,22 @@ class Design:
         with the very index of `CVResult.predictions` has a value for each prediction.
         """
         self.require_rows(f"Reading {name} row by row")
-        index, row = index_of(values), self.positions
-        if index is not None and len(index) == len(self) and not index.equals(self.rows.labels):
+        index, rows, row = index_of(values), self.rows, self.positions
+        line = row if self.line is None else self.line
+        if index is not None and (rows.n_lines or not index.equals(rows.labels)):
             order = self.input_order
-            if index.equals(self.rows.labels[row[order]]) and not index.equals(
-                self.rows.line_labels
-            ):
-                return np.argsort(order)
-        return self.rows.locate(values, name, row, row if self.line is None else self.line)
+            if index.equals(rows.labels[row[order]]):
+                shown = np.argsort(order)
+                if index.equals(rows.line_labels) and not values.iloc[shown].equals(
+                    values.iloc[line]
+                ):
+                    raise ValueError(
+                        f"{name} has the index of both the stored table and result.predictions, "
+                        f"which list the repeats in different orders. For a column of that table, "
+                        f"pass {name}.to_numpy(). Or sort the table by repeat."
+                    )
+                return shown
+        return rows.locate(values, name, row, line)
 
     @property
     def coverage(self) -> dict[str, int]:
@@ -197,10 +204,10 @@ class Design:
     @property
     def is_whole(self) -> bool:
         """Whether every fold has all its test rows, which a subset or a failed fold has not."""
-        sizes = self.by_fold.sizes()
-        if self.folds.splits is None:
-            return self.rows.selected is None and bool(sizes.all())
-        return bool(sizes.all()) and sizes.tolist() == [len(s.test) for s in self.folds.splits]
+        sizes, splits = self.by_fold.sizes().tolist(), self.folds.splits
+        if splits is None:
+            return all(sizes) and self.rows.selected is None
+        return all(sizes) and sizes == [len(split.test) for split in splits]
 
     @property
     def is_fixed(self) -> bool:
@@ -217,9 +224,17 @@ class Design:
     @cached_property
     def clusters(self) -> Segments | None:
         """The groups, or the blocks of time folds; `None` where rows are the units."""
-        if self.folds.temporal:
-            return Segments(self.block_of_fold[self.fold], int(self.block_of_fold.max()) + 1)
-        return None if self.group is None else Segments(self.group, self.n_groups)
+        if not self.folds.temporal:
+            return None if self.group is None else Segments(self.group, self.n_groups)
+        # A block is a first fold, and the later ones that overlap it in time.
+        order = self.positions if self.times is None else pd.factorize(self.times, sort=True)[0]
+        spans = pd.Series(order).groupby(self.fold).agg(["min", "max"]).sort_values(["min", "max"])
+        blocks, block, reach = np.zeros(len(self.folds), code_type(len(self.folds))), -1, -1
+        for fold, first, last in spans.itertuples():
+            if reach - first + 1 <= LEAST_OVERLAP * (last - first + 1):
+                block, reach = block + 1, last
+            blocks[fold] = block
+        return Segments(blocks[self.fold], int(blocks.max()) + 1)
 
     @property
     def unit_codes(self) -> np.ndarray:
@@ -242,33 +257,19 @@ class Design:
         count = counts[self.unit]
         return Segments(_deal(count, n_parts)[self.unit_codes], min(count, n_parts))
 
-    @cached_property
-    def block_of_fold(self) -> np.ndarray:
-        """Each time fold's block: a first fold, and the later ones that overlap it in time."""
-        order = self.positions if self.times is None else pd.factorize(self.times, sort=True)[0]
-        spans = pd.Series(order).groupby(self.fold).agg(["min", "max"]).sort_values(["min", "max"])
-        blocks, block, reach = np.zeros(len(self.folds), code_type(len(self.folds))), -1, -1
-        for fold, first, last in spans.itertuples():
-            if reach - first + 1 <= LEAST_OVERLAP * (last - first + 1):
-                block, reach = block + 1, last
-            blocks[fold] = block
-        return blocks
-
     @property
     def overlaps(self) -> bool:
         """Whether some time folds test the same stretch of time."""
-        if not self.folds.temporal:
-            return False
-        return bool(self.block_of_fold.max() + 1 < np.count_nonzero(self.by_fold.sizes()))
+        blocks = self.clusters if self.folds.temporal else None
+        return blocks is not None and blocks.count < int(np.count_nonzero(self.by_fold.sizes()))
 
     @cached_property
     def knows_rows(self) -> bool:
         """Whether it is known which entries are of one row. Repeats without `row=` hide that."""
         if len(self.folds.repeats[0]) == 1 or self.line is not None or not len(self):
             return True
-        if self.row is None:
-            return False
-        return self.folds.layout is not None or np.bincount(self.row).max() > 1
+        fitted_here = self.folds.layout is not None
+        return self.row is not None and (fitted_here or np.bincount(self.row).max() > 1)
 
     @cached_property
     def times_tested(self) -> float:

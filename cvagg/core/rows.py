@@ -58,13 +58,10 @@ class Rows:
 
     def under(self, task: Task) -> "Rows":
         """Restate the truth for a task to which predictions may have added labels."""
-        if task is self.task:
-            return self
-        if not task.has_classes:
-            return replace(self, task=task)
-        return replace(
-            self, task=task, truth=task.restated("predict", self.truth, self.task.labels)
-        )
+        truth = self.truth
+        if task.has_classes:
+            truth = task.restated("predict", truth, self.task.labels)
+        return replace(self, task=task, truth=truth)
 
     def with_positive(self, pos_label: Any) -> "Rows":
         """Name the positive class; `None` keeps the present one."""
@@ -77,39 +74,40 @@ class Rows:
         """
         if self.key is None or key is None or self.key.equals(key):
             return np.arange(count) if count == len(self) else np.full(len(self), -1)
-        if not (self.key.is_unique and key.is_unique):
-            return np.full(len(self), -1)
-        return _find(self.key, key)
+        unique = self.key.is_unique and key.is_unique
+        return find_labels(self.key, key) if unique else np.full(len(self), -1)
 
     def locate(self, values: Any, name: str, row: np.ndarray, line: np.ndarray) -> np.ndarray:
         """Return where some rows stand among a user's values. `line` is their input position."""
         index, size = index_of(values), self.n_lines or len(self)
-        if index is None:
-            if (given := count_rows(values, name)) != size:
-                raise ValueError(
-                    f"{name} and the input differ in their number of rows: {given:,} and {size:,}. "
-                    "An array is matched by position, so pass a value for each row of the input, "
-                    "tested or not. Or pass a pandas object, which is matched by its index."
-                )
-            return line
-        if self.n_lines and self._labels_lines(index, name, row):
+        if index is not None and self.n_lines and self._is_by_line(index, name, row, line):
             return _by_label(values, name, self.line_labels, size, line)
-        return _by_label(values, name, self.key, len(self), row)
+        if index is not None:
+            return _by_label(values, name, self.key, len(self), row)
+        if (given := count_rows(values, name)) != size:
+            raise ValueError(
+                f"{name} and the input differ in their number of rows: {given:,} and {size:,}. "
+                "An array is matched by position, so pass a value for each row of the input, "
+                "tested or not. Or pass a pandas object, which is matched by its index."
+            )
+        return line
 
-    def _labels_lines(self, index: pd.Index, name: str, row: np.ndarray) -> bool:
-        """Whether an index is that of the stored table's lines, rather than the ids of its rows."""
+    def _is_by_line(self, index: pd.Index, name: str, row: np.ndarray, line: np.ndarray) -> bool:
+        """Whether an index labels the lines of the stored table, rather than holds the rows' ids."""
         lines = pd.RangeIndex(self.n_lines) if self.line_labels is None else self.line_labels
         if index.names != lines.names:
             return False
-        ids = self.labels[row].unique()
-        if (_find(ids, index.unique()) < 0).any():
+        ids = self.labels[row]
+        if (find_labels(ids, index.unique()) < 0).any():
             return True
-        some_lines, all_lines = index.isin(lines).all(), lines.isin(index).all()
-        if not lines.is_unique or lines[: len(self)].equals(self.labels):  # the two agree
-            return lines.equals(index) or (lines.is_unique and all_lines)
-        if some_lines and all_lines and len(lines) > len(self):
+        # It has every id, as the lines' own labels may have by chance.
+        only_lines, every_line = index.isin(lines).all(), lines.isin(index).all()
+        is_column = index.equals(lines) or (only_lines and every_line and lines.is_unique)
+        if is_column and len(lines) > len(self):
             return True
-        if all_lines or (some_lines and (self.line_labels is not None or is_unnamed(index))):
+        may_be_part = only_lines and (self.line_labels is not None or is_unnamed(index))
+        listed = lines[line].isin(index)
+        if (every_line or may_be_part) and not lines[line][listed].equals(ids[listed]):
             raise ValueError(
                 f"The index of {name} could label the lines of the stored predictions, or hold "
                 f"the ids in row=. For ids, name it: {name}.rename_axis('id'). For a value on "
@@ -144,7 +142,7 @@ def _by_label(
             f"A label recurs in the index of {name} with different values, so its rows cannot be "
             f"matched. Keep one value for each row. {by_position}"
         )
-    found = _find(labels, index[first])[wanted]
+    found = find_labels(labels, index[first])[wanted]
     if (found < 0).any():
         missing = plain(labels[wanted[found.argmin()]])
         raise ValueError(
@@ -154,7 +152,7 @@ def _by_label(
     return first[found]
 
 
-def _find(labels: pd.Index, index: pd.Index) -> np.ndarray:
+def find_labels(labels: pd.Index, index: pd.Index) -> np.ndarray:
     """Return each label's position in a unique index, or -1."""
     if labels.nlevels != index.nlevels:
         return np.full(len(labels), -1)
@@ -172,11 +170,9 @@ def check_aligned(**inputs: Any) -> None:
         raise ValueError(f"The inputs differ in their number of rows: {sizes}. Pass one per row.")
     indexed = [(name, i) for name, values in given.items() if (i := index_of(values)) is not None]
     for (first, reference), (name, index) in combinations(indexed, 2):
-        if (
-            not index.equals(reference)
-            and index.isin(reference).all()
-            and reference.isin(index).all()
-        ):
+        if index.equals(reference):
+            continue
+        if index.isin(reference).all() and reference.isin(index).all():
             row = int(np.argmax(index != reference))
             raise ValueError(
                 f"{name} holds the index labels of {first} in another order (from row {row} on), "
