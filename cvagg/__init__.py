@@ -8,7 +8,7 @@ from .core import __version__ as __version__
 if TYPE_CHECKING:
     from .blending import Blend, blend
     from .comparison import compare
-    from .core.findings import Finding
+    from .core.design import Finding
     from .core.steps import Rule
     from .decisions.tuning import TunedThreshold
     from .engine.stopping import EarlyStopping
@@ -53,7 +53,7 @@ _NAMES_BY_MODULE = {
     "result": ["CVResult"],
     "decisions.tuning": ["TunedThreshold"],
     "core.steps": ["Rule"],
-    "core.findings": ["Finding"],
+    "core.design": ["Finding"],
     "engine.stopping": ["EarlyStopping"],
     "blending": ["Blend", "blend"],
     "sklearn_api.search": ["PooledGridSearchCV", "PooledRandomizedSearchCV"],

@@ -13,8 +13,8 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 
+from .core.columns import MAX_CELLS, check_limit
 from .core.fingerprint import fingerprint
-from .core.limits import MAX_CELLS, check_limit
 from .core.pairing import paired
 from .core.predictions import Predictions
 from .core.provenance import read_tags

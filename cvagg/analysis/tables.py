@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.counts import CELLS, Counts
 from ..core.predictions import Predictions
-from ..core.segments import Segments, tally
+from ..core.segments import CELLS, Counts, Segments, tally
 from ..metrics import count_metrics
 from ..metrics.metric import ratio
 

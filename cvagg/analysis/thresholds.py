@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.columns import read_numbers, show
-from ..core.counts import CELLS, Counts
 from ..core.predictions import Predictions
+from ..core.segments import CELLS, Counts
 from ..core.steps import USUAL_CUT, Cut, OneAgainstRest
 from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, PerRow, ScoringLike

@@ -1,4 +1,4 @@
-"""Per-row input, as users hold it, turned into checked NumPy arrays."""
+"""Per-row input, as users hold it, turned into checked NumPy arrays of a bearable size."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .limits import MAX_CELLS, MAX_PREDICTIONS, check_limit
 from .segments import code_type, tally
+
+# The sizes past which cvagg refuses work.
+MAX_CLASSES = 10_000
+MAX_CLASSES_TO_TUNE = 200
+MAX_PREDICTIONS = 500_000_000
+MAX_CELLS = 2_000_000_000  # rows x classes of scores, or of multilabel truth
+MAX_COUNTS = 100_000_000  # folds (or segments) x classes
+
+
+def check_limit(size: int, limit: int, what: str, fix: str) -> None:
+    """Refuse a size past its limit."""
+    if size > limit:
+        raise ValueError(f"{size:,} {what} is past cvagg's limit of {limit:,}. {fix}")
 
 
 def count_rows(values: Any, name: str) -> int:

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from .columns import encode, index_of, plain, show
-from .findings import Finding
 from .rows import Rows
 from .segments import Segments, code_type, tally
 from .splits import Split
@@ -20,6 +19,39 @@ from .task import Task
 
 # Time folds that share less than this part of their times only touch, as when a cut splits a day.
 LEAST_OVERLAP = 0.2
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something about a result that deserves a look.
+
+    Parameters
+    ----------
+    code : str
+        A stable name, listed in the manual's page on checks.
+    message : str
+        What was seen.
+    evidence : dict
+        The numbers behind it.
+    advice : str
+        What to do.
+
+    Examples
+    --------
+    >>> import cvagg
+    >>> result = cvagg.from_predictions([0, 0, 0, 1], [0, 0, 0, 0])
+    >>> finding = result.checks()[-1]
+    >>> finding.code, finding.evidence
+    ('class-never-predicted', {'labels': [1], 'support': 1.0})
+    """
+
+    code: str
+    message: str
+    evidence: dict[str, Any]
+    advice: str
+
+    def __str__(self) -> str:
+        return f"[{self.code}] {self.message} {self.advice}"
 
 
 @dataclass(frozen=True, eq=False)

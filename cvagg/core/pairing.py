@@ -110,7 +110,7 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
 
 
 def pair_with(reference: Predictions, table: Predictions, refusal: str) -> Predictions:
-    """Give a table the entries and the design of another, or go on with `refusal` to say why not."""
+    """Give a table the entries and the design of another. `refusal` begins any error."""
     entries = _entries_for(reference, table) if len(table) == len(reference) else None
     if entries is None or reference.folds.failed or table.folds.failed:
         raise ValueError(f"{refusal}: {_why_unpaired(reference, table)}")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .counts import Counts, count_classes, count_indicators
+from .columns import MAX_COUNTS, check_limit
 from .design import Design, Folds
 from .rows import Rows
-from .segments import CHUNK, Segments, chunks
+from .segments import CHUNK, Counts, Segments, chunks, count_classes, count_indicators
 from .steps import USUAL_CUT, Cut, OneAgainstRest, Rule, Step, trace
 from .task import SCORE_METHODS, SCORES, Outputs
 from .tasks import class_scores, each_label
@@ -163,22 +163,20 @@ class Predictions(Design):
 
     def counts(self, segments: Segments) -> Counts:
         """Return confusion counts of shape `(segments, classes)`."""
-        if "counts" not in segments.memo:
-            segments.memo["counts"] = self._count(segments)
-        return segments.memo["counts"]
-
-    def _count(self, segments: Segments) -> Counts:
-        y_pred, n_labels = (
-            self.outputs[self.require(["predict"], "Counting")],
-            len(self.task.labels),
-        )
-        if not n_labels:
+        if "counts" in segments.memo:
+            return segments.memo["counts"]
+        y_pred = self.outputs[self.require(["predict"], "Counting")]
+        if not (n_labels := len(self.task.labels)):
             raise ValueError("Confusion counts are for classification, and this is regression.")
         if segments is self.pool and 1 < len(self.folds) <= len(self) // n_labels:
-            return self.counts(self.by_fold).summed(axis=0)  # saves a pass over the rows
-        if self.task.is_multilabel:
-            return count_indicators(self.y_true, y_pred, segments, self.weight)
-        return count_classes(self.y_true, y_pred, n_labels, segments, self.weight)
+            counts = self.counts(self.by_fold).summed(axis=0)  # saves a pass over the rows
+        elif self.task.is_multilabel:
+            counts = count_indicators(self.y_true, y_pred, segments, self.weight)
+        else:
+            size = segments.count * n_labels
+            check_limit(size, MAX_COUNTS, "folds x classes", "Use fewer folds or segments.")
+            counts = count_classes(self.y_true, y_pred, n_labels, segments, self.weight)
+        return segments.memo.setdefault("counts", counts)
 
     def one_against_rest(self, code: int) -> "Predictions":
         """Make a binary table in which True is this class."""

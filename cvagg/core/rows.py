@@ -93,7 +93,7 @@ class Rows:
         return line
 
     def _is_by_line(self, index: pd.Index, name: str, row: np.ndarray, line: np.ndarray) -> bool:
-        """Whether an index labels the lines of the stored table, rather than holds the rows' ids."""
+        """Whether an index labels the lines of the stored table, and not the rows by their ids."""
         lines = pd.RangeIndex(self.n_lines) if self.line_labels is None else self.line_labels
         if index.names != lines.names:
             return False

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from .columns import (
+    MAX_CELLS,
+    MAX_CLASSES,
     are_codes,
     as_outcomes,
+    check_limit,
     column_order,
     encode_labels,
     has_fractions,
@@ -18,7 +21,6 @@ from .columns import (
     refuse_rows,
     show,
 )
-from .limits import MAX_CELLS, MAX_CLASSES, check_limit
 from .task import PREDICTED, SCORE_METHODS, SCORES, Outputs, Task
 
 TaskLike = Literal["classification", "binary", "multiclass", "multilabel", "regression", "other"]

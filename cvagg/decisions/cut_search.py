@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.counts import Counts
-from ..core.limits import MAX_CLASSES_TO_TUNE, check_limit
+from ..core.columns import MAX_CLASSES_TO_TUNE, check_limit
 from ..core.predictions import Predictions
-from ..core.segments import tally
+from ..core.segments import Counts, tally
 from ..core.steps import USUAL_CUT
 from ..metrics import count_metrics
 from ..metrics.metric import Metric

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..analysis import thresholds
 from ..analysis.thresholds import Cost
-from ..core.counts import Counts
 from ..core.predictions import Predictions
+from ..core.segments import Counts
 from ..core.steps import USUAL_CUT, Cut
 from ..core.task import Task
 from ..core.types import Estimator, Label, MetricLike

@@ -15,9 +15,8 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from ..core.columns import encode
+from ..core.columns import MAX_PREDICTIONS, check_limit, encode
 from ..core.design import Folds
-from ..core.limits import MAX_PREDICTIONS, check_limit
 from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.segments import code_type

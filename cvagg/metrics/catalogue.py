@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core.columns import show
-from ..core.counts import CELLS
+from ..core.segments import CELLS
 from ..core.task import Task
 from . import count_metrics as counts
 from . import mean_metrics as means

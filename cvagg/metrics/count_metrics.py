@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.counts import Counts, indicator_cells
 from ..core.predictions import Predictions
-from ..core.segments import Segments, tally
+from ..core.segments import Counts, Segments, indicator_cells, tally
 from .metric import (
     COMPLEX_STEP,
     PSEUDO_COUNT,

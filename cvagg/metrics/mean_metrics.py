@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.counts import Counts, indicator_cells
 from ..core.predictions import Predictions
-from ..core.segments import Segments
+from ..core.segments import Counts, Segments, indicator_cells
 from .metric import Influence, Metric, Scores, gradient, ratio, typical_weight, weighted_influence
 
 Terms = Callable[[Predictions, slice], np.ndarray]

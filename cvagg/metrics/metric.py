@@ -7,10 +7,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from ..core.counts import Counts
 from ..core.design import Design
 from ..core.predictions import Predictions
-from ..core.segments import Segments
+from ..core.segments import Counts, Segments
 from ..core.task import Task
 from .headline import why_not_fold_mean
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.findings import Finding
+from ..core.design import Finding
 from ..core.types import Label
 from .cells import listed, number, printable
 

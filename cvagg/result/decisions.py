@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..analysis import calibration, thresholds
 from ..analysis.checks import run_checks
 from ..analysis.thresholds import Cost, Threshold, chosen_class
-from ..core.findings import Finding
+from ..core.design import Finding
 from ..core.steps import Rule
 from ..core.types import Label, MetricLike, ScoringLike
 from ..decisions.tuning import TunedThreshold, tune

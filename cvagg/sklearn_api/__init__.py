@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from ..core.columns import read_weights, show
-from ..core.findings import Finding
+from ..core.design import Finding
 from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.sklearn_private import calls_score_method, members_of, private, scorer_parts

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cvagg.core.findings import Finding
+from cvagg.core.design import Finding
 from cvagg.report import cells, layouts
 from cvagg.report.document import Document, Section, Table, Verbatim, names
 from cvagg.report.plots import draw

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ...core.findings import Finding
+from ...core.design import Finding
 from ...core.types import Label
 from ...metrics.scoring import Record
 from . import folds, model

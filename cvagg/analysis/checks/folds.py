@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from ...core.columns import show
-from ...core.design import Folds
-from ...core.findings import Finding
+from ...core.design import Finding, Folds
 from ...metrics.count_metrics import CountMetric
 from ...metrics.headline import chi_squared
 from ...metrics.metric import Metric

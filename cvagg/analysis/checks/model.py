@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.columns import show
-from ...core.counts import Counts
-from ...core.findings import Finding
-from ...core.limits import MAX_CLASSES_TO_TUNE
+from ...core.columns import MAX_CLASSES_TO_TUNE, show
+from ...core.design import Finding
 from ...core.predictions import Predictions
+from ...core.segments import Counts
 from ...core.task import SCORE_METHODS
 from ...metrics import count_metrics
 from ...metrics.catalogue import native_metric

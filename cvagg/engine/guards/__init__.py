@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.columns import plain
-from ...core.findings import Finding
+from ...core.design import Finding
 from ...core.splits import mask_of
 from ...temporal.times import instants
 from ..estimators import (

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...core.findings import Finding
+from ...core.design import Finding
 from ...core.sklearn_private import take_rows
 from ...core.splits import Split
 from ...core.task import Task

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.columns import column_names, index_of
-from ...core.findings import Finding
+from ...core.design import Finding
 from ...core.splits import Split
 from ...temporal.times import read_times
 

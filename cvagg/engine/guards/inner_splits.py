@@ -23,7 +23,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ...core.columns import count_rows, index_of
-from ...core.findings import Finding
+from ...core.design import Finding
 from ..estimators import Part, class_names, is_search, parts_of, search_space, steps_of
 from ..inputs import group_splitter, routing_enabled, unwrap
 from .copied_rows import row_hashes

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
-from ...core.limits import check_limit
+from ...core.columns import check_limit
 
 MAX_ARCHIVE_BYTES = 8_000_000_000
 MAX_JSON_BYTES = 1_000_000_000  # less, since parsed text takes many times its size

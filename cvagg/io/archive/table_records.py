@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.columns import are_codes
-from ...core.design import Folds
-from ...core.findings import Finding
-from ...core.limits import MAX_CLASSES, MAX_PREDICTIONS
+from ...core.columns import MAX_CLASSES, MAX_PREDICTIONS, are_codes
+from ...core.design import Finding, Folds
 from ...core.predictions import Predictions
 from ...core.rows import Rows
 from ...core.segments import code_type

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...core.limits import MAX_PREDICTIONS
+from ...core.columns import MAX_PREDICTIONS
 from .members import Packer, Unpacker, expect, typed
 from .values import AS_THEY_ARE, read_value, read_zone, write_value, write_zone
 

@@ -17,8 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.columns import show
-from ...core.limits import MAX_PREDICTIONS, check_limit
+from ...core.columns import MAX_PREDICTIONS, check_limit, show
 from .delimited import open_delimited
 from .table import Table, TableFile, is_dated, is_numeric
 

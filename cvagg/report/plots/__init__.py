@@ -12,8 +12,8 @@ from ...analysis.comparisons import ComparisonRecord
 from ...analysis.subgroups import by
 from ...analysis.tables import confusion_matrix
 from ...analysis.thresholds import threshold_table
-from ...core.counts import CELLS
 from ...core.predictions import Predictions
+from ...core.segments import CELLS
 from ...core.splits import Bins, RowOrder
 from ...core.types import Label, MetricLike, ScoringLike
 from ...inference.intervals import interval
