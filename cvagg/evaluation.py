@@ -23,7 +23,9 @@ from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
-from .engine.guards import advice_on_dates, check_model, design_params
+from .engine.guards import check_model
+from .engine.guards.dated_rows import advice_on_dates
+from .engine.guards.inner_splits import design_params
 from .engine.guards.same_folds import SameFolds
 from .engine.inputs import (
     anomaly_code,
@@ -34,7 +36,7 @@ from .engine.inputs import (
     routing_enabled,
     unwrap,
 )
-from .engine.parallel import ParallelOptions
+from .engine.parallel import Workers
 from .engine.plan import safe_plan
 from .engine.run import Run
 from .engine.scorers import Scorer
@@ -200,7 +202,7 @@ def evaluate_all(
     run, results = Run(models, plan, spec, resolved, fingerprint(X, y), tags), {}
     features = fingerprint(X) if keep_models else None
     fit_params = [design_params(m, plan, p) for m, p in zip(models, fit_params, strict=True)]
-    with run.fitting(fit_params, ParallelOptions(n_jobs), memory, progress):
+    with run.fitting(fit_params, Workers(n_jobs), memory, progress):
         for number, by_fold in run.fit_each():
             record = run.record(number, _without_failed_folds(run, number, by_fold))
             cells = list(by_fold.values())
@@ -214,7 +216,7 @@ def reuse_folds(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Any]:
     if not isinstance(result := unwrap(cv), CVResult):
         return cv, groups
     folds = SameFolds(record_of(result), X, y)
-    return folds, folds.groups() if groups is None else groups
+    return folds, folds.groups if groups is None else groups
 
 
 def _check_methods(model: Any, needs: Mapping[str, tuple[str, ...]]) -> None:

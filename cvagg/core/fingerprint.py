@@ -155,9 +155,8 @@ def _is_importable(code: Any) -> bool:
 class CodeFingerprint(_Fingerprint):
     """Hashes the user's own code with all that it names, and installed code by its release."""
 
-    def __init__(self, releases: "Releases") -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._release = releases.of
         self._scopes: dict[int, dict[str, Any]] = {}  # the globals of the user's functions
         self._texts: set[str] = set()  # any of which may name a variable, far from where it is read
 
@@ -188,11 +187,11 @@ class CodeFingerprint(_Fingerprint):
     def describe(self, value: Any) -> Any:
         """Return what decides how an object behaves, or `None` if its pickle says it all."""
         if isinstance(value, ModuleType):
-            return value.__name__, self._release(value.__name__) or _members(value)
+            return value.__name__, installed_release(value.__name__) or _members(value)
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, type):
-            release = self._release(value.__module__)
+            release = installed_release(value.__module__)
             name = value.__module__, value.__qualname__, release
             if release and "<locals>" not in value.__qualname__:
                 return name
@@ -206,10 +205,10 @@ class CodeFingerprint(_Fingerprint):
             # It pickles as a name alone: compiled code, or a wrapper such as `lru_cache`.
             module = pickle.whichmodule(value, bare_name)  # type: ignore[attr-defined]
             wrapped = getattr(value, "__wrapped__", None)
-            if wrapped is None and not self._release(module):
+            if wrapped is None and not installed_release(module):
                 raise ValueError(f"{module}.{bare_name} is compiled code of no installed package")
-            return module, bare_name, self._release(module), wrapped
-        if hasattr(value, "__dict__") and not self._release(type(value).__module__):
+            return module, bare_name, installed_release(module), wrapped
+        if hasattr(value, "__dict__") and not installed_release(type(value).__module__):
             # The user's own way to pickle may leave out an attribute that matters.
             state = [list(p) if isinstance(p, Iterator) else p for p in _reduced(value)[1:]]
             return type(value), vars(value), state
@@ -217,11 +216,11 @@ class CodeFingerprint(_Fingerprint):
 
     def _function(self, function: FunctionType) -> Any:
         # Go by where the code lives: a decorator from a library may wrap the user's function.
-        release = self._release(function.__globals__.get("__name__"))
+        release = installed_release(function.__globals__.get("__name__", ""))
         name = function.__module__, function.__qualname__, release
         if hasattr(function, "dispatch"):  # `singledispatch`, whose closure changes with use
             return name, dict(vars(function)["registry"])
-        if release and self._release(function.__module__) and _is_importable(function):
+        if release and installed_release(function.__module__) and _is_importable(function):
             return name
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         body = function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
@@ -268,23 +267,19 @@ def _used_by(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
             yield from _used_by(constant, scope)
 
 
-class Releases:
-    """What is installed at one moment. Each module is looked up once."""
+@cache
+def installed_release(name: str) -> str | None:
+    """Return a hash of an installed module, its package, and all that the package requires.
 
-    def __init__(self) -> None:
-        self._of_package = cache(_package_release)
-        self.of = cache(self._of_module)
-
-    def _of_module(self, module: str | None) -> str | None:
-        """Return a hash of an installed module, its package, and all that the package requires.
-
-        Anything else gives `None`: a script, a notebook, an editable install, a copied folder.
-        """
-        release = self._of_package((module or "").partition(".")[0])
-        file = Path(getattr(sys.modules.get(module or ""), "__file__", None) or "")
-        if release and file.suffix == ".py" and file.is_file():  # it may be patched in place
-            return fingerprint(release, file.read_bytes())
-        return release
+    Anything else gives `None`: a script, a notebook, an editable install, a copied folder.
+    Clear the cache to see what has been installed since.
+    """
+    package = str(name).partition(".")[0]
+    release = _package_release(package) if name == package else installed_release(package)
+    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    if release and file.suffix == ".py" and file.is_file():  # it may be patched in place
+        return fingerprint(release, file.read_bytes())
+    return release
 
 
 def _package_release(package: str) -> str | None:

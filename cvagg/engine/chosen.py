@@ -28,30 +28,27 @@ def chosen_params(model: Any) -> list[Choice]:
     The names of pipeline steps play no part, so a pipeline that was fitted step by step gives
     the same list as one that was fitted whole.
     """
-    choices = []
-    for part in parts_of(model, fitted=True):
-        owner = "__".join(map(str, part.branch)) or type(part.estimator).__name__.lower()
-        for name, value in _choices(part.estimator):
-            # `EarlyStopping` speaks for its booster, which may count the same rounds itself.
-            if name != "n_iter" or not any("best_iteration_" in vars(h) for h in part.holders):
-                choices.append(Choice(owner, name, plain_param(value)))
-    return choices
+    return [
+        Choice("__".join(map(str, branch)) or type(part).__name__.lower(), name, plain_param(value))
+        for part, _, holders, branch in parts_of(model, fitted=True)
+        for name, value in _choices(part)
+        # `EarlyStopping` speaks for its booster, which may count the same rounds itself.
+        if name != "n_iter" or not any("best_iteration_" in vars(holder) for holder in holders)
+    ]
 
 
 def fold_params(folds: Sequence[Sequence[Choice]]) -> tuple[dict[str, Any], ...]:
     """Name each fold's choices. A name that two parts of a model share gets its owner's too."""
-    if not any(folds):
-        return ()
     counts = (Counter(choice.name for choice in fold) for fold in folds)
-    shared = {name for count in counts for name, times in count.items() if times > 1}
-    named: list[dict[str, Any]] = [{} for _ in folds]
+    shared = {name for count in counts for name in count if count[name] > 1}
+    named: tuple[dict[str, Any], ...] = tuple({} for _ in folds)
     for params, fold in zip(named, folds, strict=True):
         owners: Counter[tuple[str, str]] = Counter()
         for owner, name, value in fold:
             owners[owner, name] += 1
             number = f"-{owners[owner, name]}" if owners[owner, name] > 1 else ""
             params[f"{owner}{number}__{name}" if name in shared else name] = value
-    return tuple(named)
+    return named if any(named) else ()
 
 
 def _choices(model: Any) -> Iterator[tuple[str, Any]]:
@@ -60,11 +57,9 @@ def _choices(model: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(best := state.get("best_params_"), dict):
         yield from best.items()
     for name in filter(state.__contains__, CHOSEN + CHOSEN_BY_CV):
-        if name in CHOSEN or any(kind.endswith(("CV", "IC")) for kind in class_names(model)):
-            values = np.ravel(state[name]).tolist()
-            if values and values[0] is not None:
-                same = all(value == values[0] for value in values)  # as for each of several classes
-                yield name.rstrip("_"), values[0] if same else values
+        chooses = name in CHOSEN or any(kind.endswith(("CV", "IC")) for kind in class_names(model))
+        if chooses and (values := np.ravel(state[name]).tolist()) and values[0] is not None:
+            yield name.rstrip("_"), values[0] if values.count(values[0]) == len(values) else values
     stops_early = state.get("do_early_stopping_", state.get("early_stopping")) in (True,)
     if stops_early and hasattr(model, "n_iter_"):
         yield "n_iter", model.n_iter_

@@ -1,7 +1,7 @@
 """An estimator's parts, and what can be known of them before it is fitted."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import partial
 from inspect import getclosurevars
@@ -18,10 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.fingerprint import SCALARS
 
 PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-TRANSFORMER_LISTS = {"transformers", "transformers_", "transformer_list"}
-# A scorer may well consult a fitted baseline, and a histogram booster's trees are many.
-NO_PARTS = {"scoring", "_predictors"}
-LONG = 100  # a fitted attribute of more items than this is judged by its first
+LONG = 100  # a fitted attribute of more items, such as a vocabulary, is judged by its first
 
 
 class Role(IntEnum):
@@ -40,19 +37,6 @@ class Part(NamedTuple):
     role: Role = Role.FINAL
     holders: tuple[Any, ...] = ()  # the estimators around it, from the outermost
     branch: tuple[Any, ...] = ()  # its name or number, wherever it is one of several side by side
-
-
-def check_estimator(estimator: Any, name: str = "estimator") -> None:
-    """Refuse what is not an instance of a scikit-learn estimator."""
-    if isinstance(estimator, type):
-        raise TypeError(f"{name} is a class. Pass an instance: {estimator.__name__}().")
-    # scikit-learn 1.6 also reads the older kind of tags, such as CatBoost 1.2.8 has.
-    has_tags = any(hasattr(estimator, name) for name in ("__sklearn_tags__", "_get_tags"))
-    if not (hasattr(estimator, "fit") and has_tags):
-        raise TypeError(
-            f"{name} must be a scikit-learn estimator, but it is a {type(estimator).__name__}. "
-            "For another kind of model, record its predictions with cvagg.PooledCV."
-        )
 
 
 class CannotClone(ValueError, RuntimeError):
@@ -134,17 +118,14 @@ def parts_of(model: Any, *, fitted: bool = False, frozen: bool = False) -> Itera
     waiting, seen = [Part(model)], {}
     while waiting:
         part = waiting.pop()
-        value = part.estimator
-        key = id(value), part.role is Role.TRANSFORMER  # one object may stand in both places
+        key = id(part.estimator), part.role is Role.TRANSFORMER  # it may stand in both places
         if key in seen:
             continue
-        seen[key] = value  # kept alive, so that its id is not reused
-        if not is_frozen(value):
+        seen[key] = part  # kept alive, so that its id is not reused
+        stays_fitted = is_frozen(part.estimator)
+        if not stays_fitted or (frozen and fitted):
             waiting += reversed(_inner_parts(part, fitted))
-            if _is_estimator(value):
-                yield part
-        elif frozen:
-            waiting += reversed(_inner_parts(part, fitted)) if fitted else ()
+        if frozen if stays_fitted else _is_estimator(part.estimator):
             yield part
 
 
@@ -155,13 +136,12 @@ def _inner_parts(part: Part, fitted: bool) -> list[Part]:
         held = _attributes(value, fitted)
         return [Part(item, max(role, place), (*holders, value), branch) for place, item in held]
     role = max(role, Role.MEMBER)
-    if isinstance(value, np.ndarray):
-        value = list(value.flat) if value.dtype == object else []
     if not isinstance(value, Mapping | list | tuple | set | frozenset | deque):
-        contents = filter(_may_hold_parts, _held_by(value))
-        return [Part(item, role, holders, branch) for item in contents]
-    if fitted and _is_bulk(value.values() if isinstance(value, Mapping) else value):
-        return []
+        return [Part(item, role, holders, branch) for item in _held_by(value)]
+    first = next(iter(value.values() if isinstance(value, Mapping) else value), None)
+    is_forest = "tree_" in getattr(first, "__dict__", ())
+    if fitted and (is_forest or (len(value) > LONG and np.isscalar(first))):
+        return []  # too many to search in each fold
     items = value.items() if isinstance(value, Mapping) else _named(value)
     return [Part(item, role, holders, (*branch, n)) for n, item in items if _may_hold_parts(item)]
 
@@ -171,7 +151,7 @@ def _is_estimator(value: Any) -> bool:
 
 
 def _may_hold_parts(value: Any) -> bool:
-    return value.dtype.hasobject if type(value) is np.ndarray else type(value) not in SCALARS
+    return value.dtype.hasobject if isinstance(value, np.ndarray) else type(value) not in SCALARS
 
 
 def _attributes(estimator: Any, fitted: bool) -> Iterator[tuple[Role, Any]]:
@@ -180,62 +160,54 @@ def _attributes(estimator: Any, fitted: bool) -> Iterator[tuple[Role, Any]]:
     for name, value in state.items():
         if not _may_hold_parts(value) or (name.endswith("_") and not fitted):
             continue
-        if name in NO_PARTS or (name == "estimators_" and "named_estimators_" in state):
-            continue  # the second are the same parts, without their names
-        if name == "steps" and isinstance(estimator, Pipeline):
-            yield from ((Role.TRANSFORMER, step) for _, step in value[:-1])
-            yield from ((Role.FINAL, step) for _, step in value[-1:])
-        elif name in TRANSFORMER_LISTS:
-            yield Role.TRANSFORMER, value
-        elif name in ("estimators", "named_estimators_") and "final_estimator" in state:
-            yield Role.STACKED, value
-        elif name in ("estimator", "best_estimator_") and is_search(estimator):
-            yield Role.FINAL, value
-        elif name in ("param_grid", "param_distributions") and is_search(estimator):
-            settings = estimator.estimator.get_params()
-            for key, values in search_space(estimator):  # each stands where what it replaces does
-                yield Role.MEMBER if predicts(settings.get(key)) else Role.TRANSFORMER, values
-        else:
-            yield Role.MEMBER, value
+        match name:
+            case "scoring" | "_predictors":
+                pass  # a scorer may consult a fitted baseline, and a booster's trees are many
+            case "estimators_" if "named_estimators_" in state:
+                pass  # the same parts, without their names
+            case "steps" if isinstance(estimator, Pipeline):
+                yield from ((Role.TRANSFORMER, step) for _, step in value[:-1])
+                yield from ((Role.FINAL, step) for _, step in value[-1:])
+            case "transformers" | "transformers_" | "transformer_list":
+                yield Role.TRANSFORMER, value
+            case "estimators" | "named_estimators_" if "final_estimator" in state:
+                yield Role.STACKED, value
+            case "estimator" | "best_estimator_" if is_search(estimator):
+                yield Role.FINAL, value
+            case "param_grid" | "param_distributions" if is_search(estimator):
+                settings = estimator.estimator.get_params()
+                for key, values in search_space(estimator):  # each has the role of what it replaces
+                    yield Role.MEMBER if predicts(settings.get(key)) else Role.TRANSFORMER, values
+            case _:
+                yield Role.MEMBER, value
 
 
 def _held_by(value: Any) -> Iterable[Any]:
-    if isinstance(value, partial):
-        return value.func, value.args, value.keywords, *_predictions_in(value)
-    if isinstance(value, FunctionType):
-        return _predictions_in(value)
-    return () if isinstance(value, type | ModuleType) else getattr(value, "__dict__", {}).values()
+    match value:
+        case np.ndarray() if value.dtype == object:
+            return [list(value.flat)]
+        case partial(func=function, args=args, keywords=keywords):
+            return function, args, keywords, *_predictions_in(function, *args, *keywords.values())
+        case FunctionType() | ModuleType() | type():
+            return _predictions_in(value)
+    return filter(_may_hold_parts, getattr(value, "__dict__", {}).values())
 
 
 def _named(items: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
     for number, item in enumerate(items):
-        if isinstance(item, tuple) and item and isinstance(item[0], str):
-            yield from ((item[0], member) for member in item[1:])
-        else:
-            yield number, item
+        has_name = isinstance(item, tuple) and item and isinstance(item[0], str)
+        yield from ((item[0], member) for member in item[1:]) if has_name else [(number, item)]
 
 
-def _is_bulk(items: Collection[Any]) -> bool:
-    """Whether these are a vocabulary, say, or a forest's trees: too many to search in each fold."""
-    first = next(iter(items), None)
-    return "tree_" in getattr(first, "__dict__", ()) or (len(items) > LONG and np.isscalar(first))
-
-
-def _predictions_in(call: partial[Any] | FunctionType) -> list[Any]:
+def _predictions_in(function: Any, *arguments: Any) -> list[Any]:
     """Return the predicting methods that a function names, of the fitted models that it holds."""
-    function: Any = getattr(call, "func", call)
-    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    names = function.__code__.co_names if isinstance(function, FunctionType) else ()
     methods = [name for name in PREDICTING if name in names]
-    if not methods or not isinstance(function, FunctionType) or {"fit", "clone"} & {*names}:
+    if not methods or "fit" in names or "clone" in names:
         return []
-    held = [function.__globals__.get(name) for name in names]
-    held += [*getclosurevars(function).nonlocals.values(), *(function.__defaults__ or ())]
-    if isinstance(call, partial):
-        held += [*call.args, *call.keywords.values()]
-    bound = (
-        getattr(model, name, None) for model in filter(_is_estimator, held) for name in methods
-    )
-    return list(filter(is_frozen, bound))
+    held = [*arguments, *map(function.__globals__.get, names), *(function.__defaults__ or ())]
+    models = filter(_is_estimator, [*held, *getclosurevars(function).nonlocals.values()])
+    return list(filter(is_frozen, (getattr(m, name, None) for m in models for name in methods)))
 
 
 def is_frozen(value: Any) -> bool:

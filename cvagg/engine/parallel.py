@@ -7,48 +7,37 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
-Result = TypeVar("Result")
 # The arguments and attributes of each warning, by its category, text, file and line.
 Warnings = dict[tuple[type[Warning], str, str, int], tuple[tuple[Any, ...], dict[str, Any]]]
 MOST_LOSSES = 3
 
 
-@dataclass(frozen=True)
-class ParallelOptions:
-    """joblib's settings."""
-
-    n_jobs: int | None = None
-    verbose: int = 0
-    pre_dispatch: int | str = "2*n_jobs"
-
-
 class Workers(ExitStack):
     """joblib's workers, which keep the large arrays that they were sent until this is closed."""
 
-    def __init__(self, options: ParallelOptions) -> None:
+    def __init__(self, n_jobs: int | None, **options: Any) -> None:
         super().__init__()
-        self.count = int(effective_n_jobs(options.n_jobs))
-        self._options, self._parallel = options, None
+        self.count = int(effective_n_jobs(n_jobs))
+        self._options, self._parallel = options | {"n_jobs": n_jobs}, None
         self._relayed: set[tuple[Any, ...]] = set()
 
     def __enter__(self) -> Self:
-        if self.count > 1 or self._options.verbose:
+        if self.count > 1 or self._options.get("verbose"):
             try:
-                parallel = Parallel(**vars(self._options), return_as="generator_unordered")
+                parallel = Parallel(**self._options, return_as="generator_unordered")
             except ValueError:  # this backend returns only whole lists
-                parallel = Parallel(**vars(self._options))
+                parallel = Parallel(**self._options)
             self._parallel = self.enter_context(parallel)
         return self
 
     def map(
-        self, function: Callable[..., Result], common: Any, jobs: Sequence[tuple[Any, ...]]
-    ) -> Generator[tuple[int, Result]]:
+        self, function: Callable[..., Any], common: Any, jobs: Sequence[tuple[Any, ...]]
+    ) -> Generator[tuple[int, Any]]:
         """Yield each job's position and `function(common, *job)`, as jobs finish.
 
         Each distinct warning from another process is raised here, once.
@@ -75,18 +64,16 @@ class Workers(ExitStack):
 
     def _relay(self, caught: Warnings) -> None:
         """Raise each new warning here. Its constructor may take anything, and is not called."""
-        for key, (args, attributes) in caught.items():
-            if key not in self._relayed:
-                self._relayed.add(key)
-                category, _, filename, lineno = key
-                message = Warning.__new__(category, *args)
-                vars(message).update(attributes)
-                warnings.warn_explicit(message, category, filename, lineno)
+        for key in [key for key in caught if key not in self._relayed]:
+            self._relayed.add(key)
+            category, _, filename, lineno = key
+            message = Warning.__new__(category, *caught[key][0])
+            vars(message).update(caught[key][1])
+            warnings.warn_explicit(message, category, filename, lineno)
 
 
 def _cancel(stream: Generator[Any]) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # joblib regrets the unread jobs of a run that failed
+    with warnings.catch_warnings(action="ignore"):  # joblib regrets the unread jobs of a failed run
         stream.close()
 
 
@@ -95,8 +82,8 @@ def _process() -> tuple[str, int]:
 
 
 def _call(
-    function: Callable[..., Result], common: Any, caller: Any, position: int, job: tuple[Any, ...]
-) -> tuple[int, Result, Warnings]:
+    function: Callable[..., Any], common: Any, caller: Any, position: int, job: tuple[Any, ...]
+) -> tuple[int, Any, Warnings]:
     if _process() == caller:
         return position, function(common, *job), {}
     with warnings.catch_warnings(record=True) as caught:

@@ -33,7 +33,8 @@ from ..core.splits import (
 from ..core.task import Outputs
 from ..temporal.times import instants
 from ..temporal.walk_forward import WalkForward
-from .guards import check_folds, examined, index_dates
+from .guards import check_folds, examined
+from .guards.dated_rows import index_dates
 from .inputs import choose_splitter
 
 FEWEST_PROBES, MOST_PROBES = 100, 1000

@@ -17,8 +17,8 @@ from ..core.provenance import provenance
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, Scoring
 from .chosen import fold_params
-from .guards import tuning_findings
-from .parallel import ParallelOptions, Workers
+from .guards.inner_splits import tuning_findings
+from .parallel import Workers
 from .plan import Plan
 from .scheduler import Scheduler
 from .scorers import gather_scores
@@ -48,13 +48,13 @@ class Run:
     def fitting(
         self,
         fit_params: Sequence[Mapping[str, Any]],
-        options: ParallelOptions,
+        workers: Workers,
         memory: Any = None,
         progress: bool | str = False,
     ) -> Iterator[None]:
         """Hold workers ready for `fit` and `fit_each`. Each model has its own `fit_params`."""
         n_cells = len(self.models) * len(self.folds)
-        with _progress_bar(progress, n_cells) as self._bar, Workers(options) as workers:
+        with _progress_bar(progress, n_cells) as self._bar, workers:
             self._scheduler = Scheduler(
                 self.models, fit_params, self.plan, self.spec, workers, memory
             )

@@ -16,7 +16,9 @@ from ..core.rows import Rows
 from ..core.splits import Split
 from .parallel import Workers
 from .plan import Plan
-from .sharing import Candidate, FitStrategy, FoldCache, SharedTokens, choose_strategies
+from .sharing import Candidate, FitStrategy, choose_strategies
+from .sharing.cache import FoldCache
+from .sharing.tokens import SharedTokens
 from .spec import FitSpec, FoldData, FoldResult
 
 # The candidates of one strategy finish together, so their predictions are all held at once.

@@ -18,7 +18,7 @@ from ..core.task import SCORE_METHODS, Outputs, Task
 from ..core.tasks import Classes, label_chances
 from .chosen import chosen_params
 from .estimators import Role, is_passthrough, parts_of
-from .guards import fit_model
+from .guards.inner_splits import fit_model
 from .inputs import anomaly_code
 from .scorers import Tested
 from .spec import Failure, FitSpec, FoldData, FoldResult, Inputs, Part, Stage

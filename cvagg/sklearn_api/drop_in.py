@@ -16,9 +16,10 @@ from ..core.columns import show
 from ..core.sklearn_private import private, validate_like
 from ..core.task import Task
 from ..core.types import CV, Estimator, MetricLike, PerRow, ScoringLike
-from ..engine.guards import design_params, reads_design, tolerated_leaks
+from ..engine.guards import tolerated_leaks
+from ..engine.guards.inner_splits import count_readers, design_params
 from ..engine.inputs import check_rows, routing_enabled, unwrap
-from ..engine.parallel import ParallelOptions
+from ..engine.parallel import Workers
 from ..engine.plan import draw, make_plan
 from ..engine.scorers import gather_scores
 from ..engine.spec import FitSpec
@@ -263,11 +264,11 @@ def _cross_validate(
         check_rows(X, y, params, groups=groups)
     with objections.noted("detector-labels"):
         _check_detector(estimator, spec.rows.task)
-    if reads_design(estimator):  # any other model is fitted just as scikit-learn fits it
+    if count_readers(estimator):  # any other model is fitted just as scikit-learn fits it
         fit_params = design_params(estimator, plan, fit_params)
 
     run = SklearnRun([estimator], objections.onto(plan), spec, resolved, verbose=verbose)
-    with run.fitting([fit_params], ParallelOptions(n_jobs, verbose, pre_dispatch)):
+    with run.fitting([fit_params], Workers(n_jobs, verbose=verbose, pre_dispatch=pre_dispatch)):
         ((_, by_fold),) = run.fit_each()
     cells = list(by_fold.values())
     run.report_failed_fits(cells)

@@ -26,9 +26,10 @@ from ..core.predictions import Predictions
 from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_parts
 from ..core.task import Task
 from ..core.types import CV, Estimator, Label, MetricLike, PathLike, PerRow, ScoringLike
-from ..engine.guards import check_model, design_params
+from ..engine.guards import check_model
+from ..engine.guards.inner_splits import design_params
 from ..engine.inputs import anomaly_code, check_rows, read_rows
-from ..engine.parallel import ParallelOptions
+from ..engine.parallel import Workers
 from ..engine.plan import safe_plan
 from ..engine.spec import FitSpec
 from ..engine.worker import outputs_of, timed_fit
@@ -110,12 +111,12 @@ class _PooledSearch(BaseSearchCV):
         run = self._prepare(X, y, params, scorer, routed, objections)
         race = self._race(run)
         fit_params = [design_params(model, run.plan, routed.estimator.fit) for model in run.models]
-        options = ParallelOptions(self.n_jobs, pre_dispatch=self.pre_dispatch)
+        workers = Workers(self.n_jobs, pre_dispatch=self.pre_dispatch)
         if self.verbose:
             print(f"Fitting {len(run.folds)} folds for each of {len(run.models)} candidates")
         with tempfile.TemporaryFile() if callable(self.refit) else nullcontext() as spill:
             board = Leaderboard(run, self.refit, spill)
-            with run.fitting(fit_params, options, self.memory, self.progress):
+            with run.fitting(fit_params, workers, self.memory, self.progress):
                 if race:
                     race.run()
                 for number, cells in run.cells.items() if race else run.fit_each():

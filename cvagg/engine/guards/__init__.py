@@ -1,6 +1,6 @@
 """Keep a model from seeing what it is tested on: refuse certain leaks, and report likely ones."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from types import MethodType
@@ -13,45 +13,14 @@ from ...core.columns import plain
 from ...core.design import Finding
 from ...core.splits import mask_of
 from ...temporal.times import instants
-from ..estimators import (
-    PREDICTING,
-    Part,
-    Role,
-    check_clones,
-    check_estimator,
-    is_frozen,
-    parts_of,
-    predicts,
-)
+from ..estimators import PREDICTING, Role, check_clones, is_frozen, parts_of, predicts
 from .copied_rows import copy_findings
-from .dated_rows import advice_on_dates, date_findings, index_dates
-from .inner_splits import (
-    DESIGN,
-    DesignReader,
-    design_params,
-    earlier_steps,
-    fit_model,
-    reads_design,
-    tuning_findings,
-)
+from .dated_rows import date_findings
+from .inner_splits import DesignReader, earlier_steps
 from .same_folds import fingerprints
 
 if TYPE_CHECKING:
     from ..plan import Plan
-
-__all__ = [
-    "DESIGN",
-    "advice_on_dates",
-    "check_folds",
-    "check_model",
-    "design_params",
-    "examined",
-    "fit_model",
-    "index_dates",
-    "reads_design",
-    "tolerated_leaks",
-    "tuning_findings",
-]
 
 # Arguments of `fit` in scikit-learn, the boosters, TabNet and Keras, in lower case.
 VALIDATION_SETS = {"eval_set", "eval_x", "x_val", "x_valid", "valid_sets", "validation_data"}
@@ -60,55 +29,59 @@ STARTING_MODELS = {"init_model", "xgb_model"}
 
 def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimator") -> None:
     """Refuse what is no estimator, or would learn from more than each fold's training rows."""
-    check_estimator(estimator, name)
-    _refuse(_model_leaks(estimator, params, name))
+    if isinstance(estimator, type):
+        raise TypeError(f"{name} is a class. Pass an instance: {estimator.__name__}().")
+    # scikit-learn 1.6 also reads the older kind of tags, such as CatBoost 1.2.8 has.
+    has_tags = hasattr(estimator, "__sklearn_tags__") or hasattr(estimator, "_get_tags")
+    if not (hasattr(estimator, "fit") and has_tags):
+        raise TypeError(
+            f"{name} must be a scikit-learn estimator, but it is a {type(estimator).__name__}. "
+            "For another kind of model, record its predictions with cvagg.PooledCV."
+        )
+    for leak in _model_leaks(estimator, params, name):
+        raise ValueError(f"{leak.message} {leak.advice}")
 
 
 def check_folds(plan: "Plan") -> None:
     """Refuse folds that are empty, or train on a row or group that they test, or on the future."""
-    _refuse(_split_leaks(plan))
+    for leak in _split_leaks(plan):
+        raise ValueError(f"{leak.message} {leak.advice}")
 
 
 def examined(plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool) -> "Plan":
     """Return the plan with X's fingerprints and findings. `dates` are the rows' known times."""
-    findings = (
-        *date_findings(plan, X, dates, shuffles),
-        *copy_findings(X, plan.rows.task, plan.rows.truth, plan.splits),
-    )
+    findings = *date_findings(plan, X, dates, shuffles), *copy_findings(X, plan.rows, plan.splits)
     rows = replace(plan.rows, fingerprints=fingerprints(X))
     return replace(plan, rows=rows, folds=replace(plan.folds, findings=findings))
 
 
 def tolerated_leaks(estimator: Any, params: Mapping[str, Any], plan: "Plan") -> tuple[Finding, ...]:
-    """Return one finding for each kind of leak that `evaluate` refuses and scikit-learn takes.
-
-    Time folds that train on the future have no proper use, and raise here too.
-    """
+    """Return one finding for each kind of leak that `evaluate` refuses and scikit-learn takes."""
     first: dict[str, Finding] = {}
     for leak in chain(_model_leaks(estimator, params, "estimator"), _split_leaks(plan)):
         first.setdefault(leak.code, leak)
     return tuple(first.values())
 
 
-def _refuse(leaks: Iterable[Finding]) -> None:
-    for leak in leaks:
-        raise ValueError(f"{leak.message} {leak.advice}")
-
-
 def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterator[Finding]:
-    parts = list(parts_of(estimator, frozen=True))
-    for part in parts:
+    given = {k: k.rpartition("__")[2].lower() for k, value in params.items() if value is not None}
+    frozen = [f"the fit parameter {key!r}" for key in given if given[key] in STARTING_MODELS]
+    before_stopping: list[Any] = []
+    for part in parts_of(estimator, frozen=True):
         check_clones(part.estimator)
-    if what := next(_frozen_predictors(parts, params), None):
+        frozen += _frozen_predictor(part.estimator, part.role)
+        if isinstance(part.estimator, DesignReader):
+            before_stopping += earlier_steps(part)
+    if frozen:
         yield Finding(
             "frozen-model",
-            f"{name} relies on a model that is frozen ({what}). No fold would refit it, and it "
-            "may have seen their test rows.",
-            {"model": what},
+            f"{name} relies on a model that is frozen ({frozen[0]}). No fold would refit it, and "
+            "it may have seen their test rows.",
+            {"model": frozen[0]},
             "Pass the model unfitted. If it was trained on other data, add its predictions to X "
             "as a column, or score them with from_predictions.",
         )
-    if key := _given(params, VALIDATION_SETS):
+    for key in (key for key in given if given[key] in VALIDATION_SETS):
         yield Finding(
             "validation-set",
             f"The fit parameter {key!r} gives every fold the same validation rows, so a model "
@@ -117,60 +90,43 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
             "Leave it out, and use cvagg.EarlyStopping(model), which takes validation rows from "
             "each fold's training rows.",
         )
-    stoppers = (part for part in parts if isinstance(part.estimator, DesignReader))
-    for step in chain.from_iterable(map(earlier_steps, stoppers)):
-        if getattr(step, "_sampling_type", None) != "over-sampling":
-            continue
-        sampler = type(step).__name__
-        yield Finding(
-            "oversampled-validation",
-            f"{sampler} comes before EarlyStopping, which would validate on copies or blends of "
-            "its training rows, and stop too late.",
-            {"sampler": sampler},
-            "Move that step inside, as in EarlyStopping(make_pipeline(sampler, model)).",
-        )
+    for step in before_stopping:
+        if getattr(step, "_sampling_type", None) == "over-sampling":
+            yield Finding(
+                "oversampled-validation",
+                f"{type(step).__name__} comes before EarlyStopping, which would validate on "
+                "copies or blends of its training rows, and stop too late.",
+                {"sampler": type(step).__name__},
+                "Move that step inside, as in EarlyStopping(make_pipeline(sampler, model)).",
+            )
 
 
-def _given(params: Mapping[str, Any], arguments: set[str]) -> str | None:
-    """Return the first fit parameter that gives one of these arguments, to whichever step."""
-    named = (key for key in params if key.rpartition("__")[2].lower() in arguments)
-    return next((key for key in named if params[key] is not None), None)
-
-
-def _frozen_predictors(parts: list[Part], params: Mapping[str, Any]) -> Iterator[str]:
-    """Describe each predictor that the folds would use as it is."""
-    if key := _given(params, STARTING_MODELS):
-        yield f"the fit parameter {key!r}"
-    for part, role, *_ in parts:
-        if isinstance(part, MethodType):
-            # A clusterer's `predict` makes a feature, as a transformer does.
-            if part.__name__ in PREDICTING and not hasattr(part.__self__, "fit_predict"):
-                yield f"{type(part.__self__).__name__}.{part.__name__}"
-        elif is_frozen(part):
-            # KMeans can do both. What voting and stacking call `transform` is predictions.
-            transforms = hasattr(part, "transform") and not hasattr(part, "named_estimators_")
-            makes_features = transforms and role is Role.TRANSFORMER
-            if role is Role.FINAL or (predicts(part) and not makes_features):
-                yield f"a fitted {type(vars(part).get('estimator', part)).__name__}"
-        elif isinstance(cv := vars(part).get("cv"), str) and cv == "prefit":
-            yield f"{type(part).__name__} with cv='prefit'"
-        elif vars(part).get("prefit") is True:
-            yield f"{type(part).__name__} with prefit=True"
+def _frozen_predictor(part: Any, role: Role) -> Iterator[str]:
+    """Describe a part, if it is a predictor that the folds would use as it is."""
+    if isinstance(part, MethodType):
+        # A clusterer's `predict` makes a feature, as a transformer does.
+        if part.__name__ in PREDICTING and not hasattr(part.__self__, "fit_predict"):
+            yield f"{type(part.__self__).__name__}.{part.__name__}"
+    elif is_frozen(part):
+        # KMeans can do both. What voting and stacking call `transform` is predictions.
+        transforms = hasattr(part, "transform") and not hasattr(part, "named_estimators_")
+        if role is Role.FINAL or (predicts(part) and not (transforms and role is Role.TRANSFORMER)):
+            yield f"a fitted {type(vars(part).get('estimator', part)).__name__}"
+    elif isinstance(cv := vars(part).get("cv"), str) and cv == "prefit":
+        yield f"{type(part).__name__} with cv='prefit'"
+    elif vars(part).get("prefit") is True:
+        yield f"{type(part).__name__} with prefit=True"
 
 
 def _split_leaks(plan: "Plan") -> Iterator[Finding]:
-    """Yield what each fold leaks. Raise for a time fold that trains on the future."""
-    rows, folds, dates = plan.rows, plan.folds, plan.rows.time
-    clock = None if dates is None else instants(dates)
+    """Yield what each fold leaks. Training on the future has no proper use, and always raises."""
+    rows, dates = plan.rows, plan.rows.time
     for position, split in enumerate(plan.splits):
-        name, train, test = folds.name(position), split.train, split.test
+        name, train, test = plan.folds.name(position), split.train, split.test
         if not len(train) or not len(test):
-            yield Finding(
-                "empty-fold",
-                f"Fold {name} has no {'test' if len(train) else 'training'} rows.",
-                {"fold": name},
-                "Use fewer folds, or another splitter.",
-            )
+            message = f"Fold {name} has no {'test' if len(train) else 'training'} rows."
+            advice = "Use fewer folds, or another splitter."
+            yield Finding("empty-fold", message, {"fold": name}, advice)
             continue
         if len(both := test[mask_of(train, split.n_rows)[test]]):
             yield Finding(
@@ -180,7 +136,7 @@ def _split_leaks(plan: "Plan") -> Iterator[Finding]:
                 "Give cv disjoint train and test positions.",
             )
         # A panel has each group on both sides of a cut in time, by design.
-        if rows.group is not None and rows.group_names is not None and not folds.temporal:
+        if rows.group is not None and rows.group_names is not None and not plan.folds.temporal:
             tested = rows.group[test]
             if len(both := tested[mask_of(rows.group[train], len(rows.group_names))[tested]]):
                 yield Finding(
@@ -191,7 +147,8 @@ def _split_leaks(plan: "Plan") -> Iterator[Finding]:
                     "Use a splitter that keeps groups whole, such as GroupKFold or "
                     "StratifiedGroupKFold, or leave out groups.",
                 )
-        if dates is not None and clock is not None:
+        if dates is not None:
+            clock = instants(dates)
             last, first = train[np.argmax(clock[train])], test[np.argmin(clock[test])]
             if clock[last] > clock[first]:
                 raise ValueError(

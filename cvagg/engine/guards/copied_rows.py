@@ -6,7 +6,6 @@ in every class, or else of rows whose values are common enough to meet by chance
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,9 @@ import pandas as pd
 from scipy import sparse
 
 from ...core.design import Finding
+from ...core.rows import Rows
 from ...core.sklearn_private import take_rows
 from ...core.splits import Split
-from ...core.task import Task
 
 # Among 8 * sqrt(n) of a class's n rows, doubling it leaves about 32 copies, whatever n is.
 SAMPLE_PER_ROOT = 8
@@ -28,10 +27,11 @@ CELLS_AT_ONCE = 2**19
 COLUMNS = 64  # enough to tell rows apart in a sample
 
 
-def copy_findings(X: Any, task: Task, y: np.ndarray, splits: list[Split]) -> Iterator[Finding]:
+def copy_findings(X: Any, rows: Rows, splits: list[Split]) -> Iterator[Finding]:
     """Find a class whose test rows have copies in training. Most data costs only a sample."""
-    if not task.has_classes:
+    if not rows.task.has_classes:
         return
+    y = rows.truth
     shares = (SAMPLE_PER_ROOT / np.sqrt(np.bincount(y).clip(min=1))).clip(max=1)
     sample = np.flatnonzero(np.random.default_rng(0).random(len(y), np.float32) < shares[y])
     try:
@@ -42,14 +42,11 @@ def copy_findings(X: Any, task: Task, y: np.ndarray, splits: list[Split]) -> Ite
         return
     if (code := _copied_class(keys, y, np.ones_like(shares))) is None:
         return
-    copied = []
-    for split in splits[:: max(1, len(splits) // 20)]:
-        train, test = (rows[y[rows] == code] for rows in (split.train, split.test))
-        copied.append(pd.Series(keys[test], test).isin(keys[train]))
-    has_copy = pd.concat(copied)
-    rows = has_copy.index[has_copy].to_numpy()
-    label, share = task.label(code), float(has_copy.mean())
-    if share >= LEAST_SHARE and not _meet_by_chance(X, keys, rows, np.flatnonzero(y == code)):
+    some = splits[:: max(1, len(splits) // 20)]
+    sides = ((s.train[y[s.train] == code], s.test[y[s.test] == code]) for s in some)
+    has_copy = pd.concat(pd.Series(keys[test], test).isin(keys[train]) for train, test in sides)
+    label, share = rows.task.label(code), float(has_copy.mean())
+    if share >= LEAST_SHARE and not _meet_by_chance(X, keys, has_copy.index[has_copy], y == code):
         yield Finding(
             "oversampled",
             f"{share:.0%} of the test rows of class {label!r} have an exact copy among the "
@@ -67,12 +64,6 @@ def _some_columns(X: Any) -> Any:
     if not isinstance(X, np.ndarray | pd.DataFrame) or X.ndim != 2 or X.shape[1] < 2 * COLUMNS:
         return X
     return getattr(X, "iloc", X)[:, :: X.shape[1] // COLUMNS]
-
-
-def _sample(n_rows: int, size: int) -> np.ndarray:
-    if size >= n_rows:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False, shuffle=False))
 
 
 def _copied_class(keys: np.ndarray, y: np.ndarray, shares: np.ndarray) -> int | None:
@@ -94,9 +85,10 @@ def _copied_class(keys: np.ndarray, y: np.ndarray, shares: np.ndarray) -> int | 
     return code if spread and was_smaller and rate[code] > LEAST_CONTRAST * rate[other] else None
 
 
-def _meet_by_chance(X: Any, keys: np.ndarray, copied: np.ndarray, in_class: np.ndarray) -> bool:
+def _meet_by_chance(X: Any, keys: np.ndarray, copied: pd.Index, in_class: np.ndarray) -> bool:
     """Whether the median copied row's values are common enough in its class to recur anyway."""
-    copied, others = copied[_sample(len(copied), 100)], in_class[_sample(len(in_class), 1000)]
+    shuffled = np.random.default_rng(0).permutation
+    copied, others = shuffled(copied)[:100], shuffled(np.flatnonzero(in_class))[:1000]
     differs = keys[copied, None] != keys[others]  # a row's own copies are no evidence
     expected = np.full(len(copied), float(len(pd.unique(keys[in_class]))))
     for values, column in zip(_cells(X, copied).T, _cells(X, others).T, strict=True):
@@ -109,15 +101,16 @@ def _meet_by_chance(X: Any, keys: np.ndarray, copied: np.ndarray, in_class: np.n
 def row_hashes(X: Any, rows: np.ndarray) -> np.ndarray:
     """Hash each of these rows to 64 bits."""
     width = 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
-    keys, step = [], max(1, CELLS_AT_ONCE // max(width, COLUMNS))
-    for start in range(0, len(rows), step):
-        bits = _cells(X, rows[start : start + step])
-        # The low bits of a round float are 0, and would stay so in the product.
-        keys.append((bits ^ (bits >> np.uint64(32))) @ _multipliers(bits.shape[1]))
-    return np.concatenate(keys)
+    step = max(1, CELLS_AT_ONCE // max(width, COLUMNS))
+    blocks = (_cells(X, rows[start : start + step]) for start in range(0, len(rows), step))
+    return np.concatenate([mixed(bits) @ _multipliers(bits.shape[1]) for bits in blocks])
 
 
-@cache
+def mixed(bits: np.ndarray) -> np.ndarray:
+    """Mix high bits into the low ones, which are 0 in a round float and would stay so."""
+    return bits ^ (bits >> np.uint64(32))
+
+
 def _multipliers(count: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)
 
@@ -140,5 +133,5 @@ def value_bits(values: Any) -> np.ndarray:
     values = np.asarray(values)
     if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False).view(np.uint64)
-    kept = values.dtype.kind in "mMO"
-    return pd.util.hash_array(values.ravel() if kept else values.ravel().astype(object))
+    hashable = values if values.dtype.kind in "mMO" else values.astype(object)
+    return pd.util.hash_array(hashable.ravel())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,6 @@ import pandas as pd
 
 from ...core.columns import column_names, index_of
 from ...core.design import Finding
-from ...core.splits import Split
 from ...temporal.times import read_times
 
 if TYPE_CHECKING:
@@ -27,18 +27,15 @@ def index_dates(X: Any) -> pd.Index | None:
     index = index_of(X)
     if index is None:
         return None
-    levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
-    dated = [n for n, level in enumerate(levels) if _is_dated(level)]
-    if len(dated) != 1:
-        return None
+    dated = [
+        number
+        for number, level in enumerate(getattr(index, "levels", [index]))
+        if level.dtype.kind == "M" or level[:1].inferred_type in ("date", "datetime", "period")
+    ]
     try:
-        return read_times(index.get_level_values(dated[0]), "the index of X")
+        return read_times(index.get_level_values(dated[0]), "") if len(dated) == 1 else None
     except ValueError:
         return None
-
-
-def _is_dated(index: pd.Index) -> bool:
-    return index.dtype.kind == "M" or index[:1].inferred_type in ("date", "datetime", "period")
 
 
 def date_findings(
@@ -60,7 +57,9 @@ def date_findings(
     columns = dict(_date_columns(X))
     clocks = [name for name, times in columns.items() if _is_clock(times)]
     if temporal:  # any one column that the folds follow is their clock
-        if columns and not any(_moves_forward(times, plan.splits) for times in columns.values()):
+        some = plan.splits[:: max(1, len(plan.splits) // 5)]  # disorder shows in any of them
+        defied = (any(t[s.train].max() > t[s.test].min() for s in some) for t in columns.values())
+        if columns and all(defied):
             name = [*clocks, *columns][0]
             yield _unsorted(f"the column {name!r}", repr(name))
     elif clocks and shuffles:
@@ -97,27 +96,19 @@ def _unsorted(where: str, argument: str) -> Finding:
 
 def _date_columns(X: Any) -> Iterator[tuple[Any, pd.Index]]:
     """Yield each column of dates or of ISO 8601 text, in a pandas or polars table."""
-    if column_names(X) is None:
-        return
-    for position, dtype in enumerate(X.dtypes):
+    for position, dtype in enumerate(X.dtypes if column_names(X) else ()):
         if dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "biufc":
             continue
-        column = X.iloc[:, position] if isinstance(X, pd.DataFrame) else X[:, position]
-        if any(map(_is_date, getattr(column, "array", column)[:5])):
-            values = pd.Series(np.asarray(column))
-            if not (known := values.notna().to_numpy()).any():
-                continue
-            try:
-                times = read_times(values[known], "")
-            except ValueError:
-                continue
-            yield X.columns[position], times.take(np.cumsum(known) - 1).where(known)
+        column = X.iloc[:, position].array if isinstance(X, pd.DataFrame) else X[:, position]
+        if any(map(_is_date, column[:5])) and (known := pd.notna(np.asarray(column))).any():
+            with suppress(ValueError):
+                times = read_times(np.asarray(column)[known], "")
+                yield X.columns[position], times.take(np.cumsum(known) - 1).where(known)
 
 
 def _is_date(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(ISO_DATE.match(value))
-    return isinstance(value, date | np.datetime64 | pd.Period)
+    is_iso = isinstance(value, str) and ISO_DATE.match(value) is not None
+    return is_iso or isinstance(value, date | np.datetime64 | pd.Period)
 
 
 def _is_sorted(times: pd.Index) -> bool:
@@ -129,8 +120,3 @@ def _is_clock(times: pd.Index) -> bool:
     steps = np.diff(times.dropna().asi8)
     fewer, more = sorted([int((steps > 0).sum()), int((steps < 0).sum())])
     return fewer == 0 < more or more >= STEPS_IN_ORDER * max(fewer + more, LEAST_STEPS)
-
-
-def _moves_forward(times: pd.Index, splits: list[Split]) -> bool:
-    some = splits[:: max(1, len(splits) // 5)]  # disorder shows in any of them
-    return not any(times[split.train].max() > times[split.test].min() for split in some)

@@ -7,12 +7,13 @@ parameters. So for the length of one fit, each inner `cv` is replaced by one tha
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from hashlib import blake2b
+from functools import partial
 from itertools import pairwise, takewhile
 from numbers import Integral
+from operator import is_not
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ...core.columns import count_rows, index_of
 from ...core.design import Finding
+from ...core.fingerprint import fingerprint
 from ..estimators import Part, class_names, is_search, parts_of, search_space, steps_of
 from ..inputs import group_splitter, routing_enabled, unwrap
 from .copied_rows import row_hashes
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 
 DESIGN = "cvagg_design"  # the fit parameter that `fit_model` takes for itself
 # For these, cv=None does not stand for five folds.
-NO_FOLDS_BY_DEFAULT = {"RidgeCV", "RidgeClassifierCV", "ClassifierChain", "RegressorChain"}
+NO_DEFAULT_FOLDS = {"RidgeCV", "RidgeClassifierCV", "ClassifierChain", "RegressorChain"}
 # These fit their parts on the rows that they get, or on their own training folds, in that order.
 KEEP_ROWS_AND_Y = {
     *("Pipeline", "FeatureUnion", "ColumnTransformer", "EarlyStopping", "AdaBoostClassifier"),
@@ -75,22 +77,22 @@ def design_params(model: Any, plan: "Plan", params: Mapping[str, Any]) -> dict[s
     if not grouped and not plan.folds.temporal:
         return dict(params)
     *earlier, (prefix, last) = steps_of(model)
+    in_model, in_last = count_readers(model, grouped), count_readers(last, grouped)
     # Behind a sampler, `groups` would land on other rows.
-    if grouped and not (_resamples(step for _, step in earlier) and _needing(last, grouped)):
+    if grouped and not (in_last and any(hasattr(step, "fit_resample") for _, step in earlier)):
         if not routing_enabled():
             added = {f"{prefix}groups": plan.rows.groups} if is_search(last) else {}
         elif get_routing_for_object(model).consumes("fit", ["groups"]):
             added = {"groups": plan.rows.groups}
-    if needy := _needing(model, grouped):
-        # Addressed to the last step, it leaves the steps before that free to be shared.
-        only_last = len(needy) == len(_needing(last, grouped))
-        added[f"{prefix if only_last else ''}{DESIGN}"] = plan.row_design
+    if in_model:  # addressed to the last step, it leaves the steps before that free to be shared
+        added[f"{prefix if in_last == in_model else ''}{DESIGN}"] = plan.row_design
     return {**added, **params}
 
 
-def reads_design(model: Any) -> bool:
-    """Whether a model holds one of cvagg's own estimators that set rows aside by the design."""
-    return bool(_needing(model, grouped=False))
+def count_readers(model: Any, grouped: bool = False) -> int:
+    """Count the parts that must be told the design. Without groups, those are cvagg's own."""
+    parts = (part.estimator for part in parts_of(model))
+    return sum(isinstance(p, DesignReader) or (grouped and _takes_splitter(p)) for p in parts)
 
 
 def tuning_findings(model: Any, plan: "Plan") -> tuple[Finding, ...]:
@@ -127,21 +129,10 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
             _release(model)
 
 
-def _needing(model: Any, grouped: bool) -> list[Any]:
-    """List the parts that must be told the design."""
-    return [
-        part
-        for part, *_ in parts_of(model)
-        if isinstance(part, DesignReader) or (grouped and _takes_splitter(part))
-    ]
-
-
 def _takes_splitter(part: Any) -> bool:
     """Whether an estimator divides its rows by `cv`, and would accept any splitter there."""
     cv = vars(part).get("cv", "absent")
-    if cv is None and NO_FOLDS_BY_DEFAULT.intersection(class_names(part)):
-        return False
-    if cv is None or isinstance(cv, Integral):
+    if isinstance(cv, Integral) or (cv is None and NO_DEFAULT_FOLDS.isdisjoint(class_names(part))):
         allowed = getattr(part, "_parameter_constraints", {}).get("cv", ())
         return is_search(part) or "cv_object" in allowed
     return hasattr(cv, "get_n_splits")
@@ -156,7 +147,7 @@ def _bind(model: Any, X: Any, y: Any, tracer: "RowTracer") -> None:
         part = place.estimator
         if isinstance(part, DesignReader):
             part.tracer = tracer.at(place)
-        elif _takes_splitter(part) and _needing(part, "group" in tracer.design):
+        elif _takes_splitter(part) and count_readers(part, "group" in tracer.design):
             judged = [vars(part).get("estimator"), part]
             classifier = any(hasattr(e, "__sklearn_tags__") and is_classifier(e) for e in judged)
             part.cv = InnerSplitter(part.cv, tracer.at(place), classifier)
@@ -174,29 +165,15 @@ def _release(model: Any) -> None:
 def earlier_steps(part: Part) -> Iterator[Any]:
     """Yield the steps of pipelines that the rows pass through before they reach a part."""
     for holder, inner in pairwise([*part.holders, part.estimator]):
-        for _, step in holder.steps if isinstance(holder, Pipeline) else ():
-            if step is inner:
-                break
-            yield step
+        steps = [step for _, step in holder.steps] if isinstance(holder, Pipeline) else []
+        yield from takewhile(partial(is_not, inner), steps)
 
 
-def _gets_rows_in_order(part: Part) -> bool:
-    """Whether all that lies around a part is known to hand rows on as it got or split them."""
-    before = list(earlier_steps(part))
-    for holder, inner in pairwise([*part.holders, part.estimator]):
-        if vars(holder).get("cv") is not None and not _takes_splitter(holder):
-            return False  # its folds are not drawn by an `InnerSplitter`
-        if is_search(holder) and "BaseSuccessiveHalving" not in class_names(holder):
-            # A candidate may take the place of any step.
-            steps = search_space(holder) if inner is holder.estimator else holder
-            before += [step.estimator for step in parts_of(steps)]
-        elif type(holder).__name__ not in KEEP_ROWS | KEEP_ROWS_AND_Y:
-            return False
-    return not _resamples(before)
-
-
-def _resamples(steps: Iterable[Any]) -> bool:
-    return any(hasattr(step, "fit_resample") for step in steps)
+def _keeps_order(holder: Any) -> bool:
+    """Whether an estimator is known to hand rows on as it got them, or as its splitter chose."""
+    searches = is_search(holder) and "BaseSuccessiveHalving" not in class_names(holder)
+    is_known = searches or type(holder).__name__ in KEEP_ROWS | KEEP_ROWS_AND_Y
+    return is_known and (vars(holder).get("cv") is None or _takes_splitter(holder))
 
 
 def names_rows(index: pd.Index | None) -> bool:
@@ -214,10 +191,6 @@ def _hashes(X: Any, y: Any) -> dict[str, np.ndarray]:
     return hashes
 
 
-def _digest(kind: str, hashes: np.ndarray) -> bytes:
-    return kind.encode() + blake2b(hashes.tobytes()).digest()
-
-
 @dataclass(frozen=True, eq=False)
 class RowTracer:
     """Tells a part which of the fit's rows it has been given.
@@ -228,8 +201,8 @@ class RowTracer:
     """
 
     design: pd.DataFrame  # each row's group and time
-    # By size and then by the positions of its rows, the digests of each set. All parts share it.
-    handed_on: dict[int, dict[bytes, set[bytes]]] = field(default_factory=dict)
+    # The fingerprints of each set, by the positions of its rows. All parts share this.
+    handed_on: dict[bytes, set[str | None]] = field(default_factory=dict)
     in_order: bool = False
     same_y: bool = False  # then a set that was handed on with another `y` is ruled out
 
@@ -238,33 +211,35 @@ class RowTracer:
 
     def at(self, part: Part) -> Self:
         """Return the tracer for a part, with what its place in the model proves."""
-        in_order = _gets_rows_in_order(part)
+        before = list(earlier_steps(part))
+        for holder, inner in pairwise([*part.holders, part.estimator]):
+            if is_search(holder):  # a candidate may take the place of any step
+                candidates = search_space(holder) if inner is holder.estimator else holder
+                before += [step.estimator for step in parts_of(candidates)]
+        resampled = any(hasattr(step, "fit_resample") for step in before)
+        in_order = not resampled and all(map(_keeps_order, part.holders))
         since_split = takewhile(lambda holder: not _takes_splitter(holder), reversed(part.holders))
         new_y = any(type(holder).__name__ in KEEP_ROWS for holder in since_split)
         return replace(self, in_order=in_order, same_y=in_order and not new_y)
 
-    def hand_on(
-        self, X: Any, y: Any, matches: list[np.ndarray], trains: Iterable[np.ndarray]
-    ) -> None:
+    def hand_on(self, X: Any, y: Any, matches: list[np.ndarray], trains: list[np.ndarray]) -> None:
         """Note the training sets that were drawn from X and y, whose rows are among `matches`."""
         hashes = _hashes(X, y)
         for train in trains:
-            digests = {_digest(kind, values[train]) for kind, values in hashes.items()}
-            for rows in (match[train] for match in matches):
-                sets = self.handed_on.setdefault(len(rows), {})
-                sets.setdefault(rows.tobytes(), set()).update(digests)
+            digests = {fingerprint(kind, values[train]) for kind, values in hashes.items()}
+            for rows in matches:
+                self.handed_on.setdefault(rows[train].tobytes(), set()).update(digests)
 
     def matches(self, X: Any, y: Any) -> list[np.ndarray]:
         """Return the positions of each set that these rows can be."""
-        sets = self.handed_on.get(count_rows(X, "X"), {})
-        possible = list(sets) if self.in_order else []
+        n_bytes = count_rows(X, "X") * np.intp().itemsize
+        sets = [rows for rows in list(self.handed_on) if len(rows) == n_bytes]
+        possible = sets if self.in_order else []
         if len(possible) != 1:
             telling = {"index": names_rows(index_of(X, y)), "X": True, "y": self.same_y}
-            for kind, values in _hashes(X, y).items():
-                digest = _digest(kind, values)
-                if telling[kind] and (equal := [rows for rows in sets if digest in sets[rows]]):
-                    possible = equal
-                    break
+            digests = (fingerprint(*item) for item in _hashes(X, y).items() if telling[item[0]])
+            proven = ([rows for rows in sets if d in self.handed_on[rows]] for d in digests)
+            possible = next(filter(None, proven), possible)
         return [np.frombuffer(rows, dtype=np.intp) for rows in possible]
 
     def column(self, name: str, matches: list[np.ndarray]) -> np.ndarray | None:
@@ -272,20 +247,17 @@ class RowTracer:
         if name not in self.design or not matches:
             return None
         first, *others = (self.design[name].to_numpy()[rows] for rows in matches)
+        if not others:
+            return first
         if name == "time":
             order = np.argsort(first, kind="stable")
             return first if all((np.diff(time[order]) >= 0).all() for time in others) else None
-        return _joined([first, *others]) if others else first
-
-
-def _joined(groupings: list[np.ndarray]) -> np.ndarray:
-    """Merge groups until none of any of the groupings is divided."""
-    merged, before = pd.Series(np.arange(len(groupings[0]))), None
-    while not merged.equals(before):
-        before = merged
-        for groups in groupings:
-            merged = merged.groupby(groups, sort=False).transform("min")
-    return merged.to_numpy()
+        merged, before = pd.Series(np.arange(len(first))), None
+        while not merged.equals(before):  # merge groups until no set has one that is divided
+            before = merged
+            for groups in (first, *others):
+                merged = merged.groupby(groups, sort=False).transform("min")
+        return merged.to_numpy()
 
 
 class InnerSplitter:
@@ -318,7 +290,7 @@ class InnerSplitter:
         matches = self._tracer.matches(X, y)
         splitter, groups = self._choose(y, groups, matches)
         pairs = list(splitter.split(X, y, groups, **params))
-        self._tracer.hand_on(X, y, matches, (train for train, _ in pairs))
+        self._tracer.hand_on(X, y, matches, [train for train, _ in pairs])
         return iter(pairs)
 
     def _choose(self, y: Any, groups: Any, matches: list[np.ndarray]) -> tuple[Any, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...core.columns import as_array, column_names, count_rows, index_of, plain
 from ...core.predictions import Predictions
 from ...metrics.scoring import Record
 from ...temporal.walk_forward import Timeline
-from .copied_rows import value_bits
+from .copied_rows import mixed, value_bits
 from .inner_splits import names_rows
 
 N_FINGERPRINTS = 3  # columns: more would cost over 1% of a cheap model's cross-validation
@@ -27,10 +28,8 @@ class SameFolds:
     """The folds of a result, for an X and a y that are the rows it was made from."""
 
     def __init__(self, record: Record, X: Any, y: Any) -> None:
-        table = self.table = record.table
+        table = self._table = record.table
         table.require_rows("Fitting the same folds again")
-        self._splitter = record.provenance.get("splitter") or ""
-        self.shuffle = table.folds.shuffled_dates
         if not table.is_whole:
             raise ValueError(
                 "This result holds only part of its folds: it is a subset, or some folds failed "
@@ -42,30 +41,25 @@ class SameFolds:
                 "that made it as cv. If each fold trained on all the others, that is "
                 "cv=PredefinedSplit(result.predictions['fold'])."
             )
-        self._splits = table.folds.splits
         _check_rows(table, X, y)
+        self._splits, self._name = table.folds.splits, record.provenance.get("splitter") or ""
+        self.groups, self.shuffle = table.rows.groups, table.folds.shuffled_dates
 
     def __repr__(self) -> str:
-        return self._splitter
-
-    def groups(self) -> np.ndarray | None:
-        """Return each input row's group, if the result has groups."""
-        return self.table.rows.groups
+        return self._name
 
     def timeline(self, X: Any) -> Timeline | None:
         """Return the rows' times and the folds' names, if the folds follow time."""
-        time, folds = self.table.rows.time, self.table.folds
+        time, folds = self._table.rows.time, self._table.folds
         if not folds.temporal or time is None:
             return None
         return Timeline(time, folds.names, folds.notes, partial(self.split, X))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds."""
-        return len(self.table.folds)
+        return len(self._splits)
 
-    def split(
-        self, X: Any, y: Any = None, groups: Any = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Any]:
         """Yield each fold's training and test rows."""
         return ((split.train, split.test.copy()) for split in self._splits)
 
@@ -100,19 +94,16 @@ def _check_rows(table: Predictions, X: Any, y: Any) -> None:
 
 def fingerprints(X: Any) -> np.ndarray | None:
     """Hash a few varied columns of X: each has a hash that ignores order, and one that does not."""
-    varied: list[Any] = []
-    others: list[Any] = []
-    try:
-        table = _as_table(X)
-        for column in _columns(table, table.shape[1] // N_CANDIDATES + 1):
-            sample = value_bits(column[:: len(column) // 50 + 1])
-            (varied if len(set(sample.tolist())) > FEW_VALUES else others).append(column)
-            if len(varied) == N_FINGERPRINTS:
-                break
-        hashes = [_hashes(value_bits(column)) for column in [*varied, *others][:N_FINGERPRINTS]]
-    except (TypeError, ValueError):  # values that only the model can read
-        return None
-    return np.array(hashes, np.uint64) if hashes else None
+    with suppress(TypeError, ValueError):  # values that only the model can read
+        varied = filter(_is_varied, _columns(X, N_CANDIDATES))
+        others = filterfalse(_is_varied, _columns(X, N_CANDIDATES))
+        if hashes := [_hashes(c) for c in islice(chain(varied, others), N_FINGERPRINTS)]:
+            return np.array(hashes, np.uint64)
+    return None
+
+
+def _is_varied(column: Any) -> bool:
+    return len(set(value_bits(column[:: len(column) // 50 + 1]).tolist())) > FEW_VALUES
 
 
 def _was_reordered(X: Any, before: np.ndarray) -> bool:
@@ -120,54 +111,40 @@ def _was_reordered(X: Any, before: np.ndarray) -> bool:
     now = fingerprints(X)
     if now is None or np.array_equal(now, before):
         return False
-    old = set(map(tuple, before.tolist()))
-    found = {}  # the columns that have an old one's values
-    for column in _columns(_as_table(X)):
+    old, found = set(map(tuple, before.tolist())), {}  # the columns that have an old one's values
+    for column in _columns(X):
         with suppress(TypeError, ValueError):
-            hashes = _hashes(value_bits(column))
-            if any(hashes[0] == values for values, _ in old):
+            if (hashes := _hashes(column))[0] in before[:, 0].tolist():
                 found[hashes] = value_bits(column)
-    if any(_is_key(found[hashes]) for hashes in old & found.keys()):
-        return False
+    for unmoved in (pd.Index(found[hashes].view(np.float64)) for hashes in old & found.keys()):
+        is_counter = unmoved.is_monotonic_increasing or unmoved.is_monotonic_decreasing
+        if unmoved.is_unique and not is_counter:
+            return False  # it tells every row apart, and cannot have been made anew
     moved = {values for values, _ in old - found.keys()}
     if len(moved) == N_FINGERPRINTS and np.array_equal(now[:, 0], before[:, 0]):
         return True  # however few their values, these are not all like the old ones by chance
     return any(len(np.unique(found[key])) > FEW_VALUES for key in found if key[0] in moved)
 
 
-def _is_key(column: np.ndarray) -> bool:
-    """Whether a column tells every row apart, and is no counter that may have been made anew."""
-    values = pd.Index(column.view(np.float64))
-    return values.is_unique and not (
-        values.is_monotonic_increasing or values.is_monotonic_decreasing
-    )
-
-
-def _as_table(X: Any) -> Any:
-    """Return X with two axes. A sparse row stands as its number of entries, and its first entry."""
-    if column_names(X) is not None:
-        return X
-    if sparse.issparse(X):
+def _columns(X: Any, most: int | None = None) -> Iterator[Any]:
+    """Yield evenly spaced columns of X, except those of lists or other unhashable objects."""
+    if sparse.issparse(X):  # a row stands as its number of entries, and its first entry
         X = X.tocsr()
-        sizes, starts = np.diff(X.indptr), X.indptr[:-1]
-        first = (part.take(starts, mode="clip") for part in (X.indices, X.data) if X.nnz)
-        return np.column_stack([sizes, *(np.where(sizes, part, 0) for part in first)])
-    if isinstance(X, list) and isinstance(X[0], str):
+        sizes = np.diff(X.indptr)
+        first = (part.take(X.indptr[:-1], mode="clip") for part in (X.indices, X.data) if X.nnz)
+        X = np.column_stack([sizes, *(np.where(sizes, part, 0) for part in first)])
+    elif isinstance(X, list) and isinstance(X[0], str):
         X = np.array(X, dtype=object)
-    if not hasattr(X, "dtype"):  # reading a list of rows would cost as much as a fold does
-        return np.empty((0, 0))
-    return np.asarray(X).reshape(len(X), -1)
-
-
-def _columns(table: Any, step: int = 1) -> Iterator[Any]:
-    """Yield a table's columns, but not those of lists or other objects that cannot be hashed."""
-    for position in range(0, table.shape[1], step):
-        column = table.iloc[:, position].array if hasattr(table, "iloc") else table[:, position]
+    if column_names(X) is None:
+        if not hasattr(X, "dtype"):
+            return  # reading a list of rows would cost as much as a fold does
+        X = np.asarray(X).reshape(len(X), -1)
+    for position in range(0, X.shape[1], X.shape[1] // most + 1 if most else 1):
+        column = X.iloc[:, position].array if hasattr(X, "iloc") else X[:, position]
         if isinstance(column[0], Hashable):
             yield getattr(column, "asi8", column)  # dates with a zone would become objects
 
 
-def _hashes(column: np.ndarray) -> tuple[int, int]:
-    mixed = column.copy()  # contiguous, so that X is read only once
-    mixed ^= mixed >> np.uint64(32)  # the low bits of a round float are 0
-    return int(mixed @ mixed), int(mixed @ np.arange(len(mixed), dtype=np.uint64))
+def _hashes(column: Any) -> tuple[int, int]:
+    bits = mixed(np.ascontiguousarray(value_bits(column)))  # so that X is read only once
+    return int(bits @ bits), int(bits @ np.arange(len(bits), dtype=np.uint64))

@@ -8,32 +8,20 @@ from typing import Any
 
 from ..inputs import routing_enabled
 from ..spec import FitSpec
-from .cache import FoldCache
 from .plain import Candidate, FitStrategy, needs_whole_models
 from .sizes import NestedSizes, key_without_size, size_of
 from .steps import SharedStep, after_first_step, first_step_key, is_pipeline
-from .tokens import SharedTokens
-
-__all__ = ["Candidate", "FitStrategy", "FoldCache", "SharedTokens", "choose_strategies"]
 
 
 def choose_strategies(candidates: list[Candidate], spec: FitSpec) -> list[FitStrategy]:
     """Group candidates by the work that they can share within a fold."""
-    routed = bool(spec.fit_params) and routing_enabled()
-    if len(candidates) == 1 or needs_whole_models(spec) or routed:
+    if len(candidates) == 1 or needs_whole_models(spec) or (spec.fit_params and routing_enabled()):
         return [FitStrategy([candidate]) for candidate in candidates]
     groups: dict[Any, list[Candidate]] = {}
-    for candidate in candidates:
-        groups.setdefault(_sharing_key(candidate, spec) or candidate.number, []).append(candidate)
+    for one in candidates:
+        key = not one.pairwise and (first_step_key(one) or key_without_size(one, len(spec.rows)))
+        groups.setdefault(key or one.number, []).append(one)
     return [_strategy(group, spec) for group in groups.values()]
-
-
-def _sharing_key(candidate: Candidate, spec: FitSpec) -> str | None:
-    if candidate.pairwise:
-        return None
-    if is_pipeline(candidate.model):
-        return first_step_key(candidate)
-    return key_without_size(candidate, len(spec.rows))
 
 
 def _strategy(group: list[Candidate], spec: FitSpec) -> FitStrategy:
@@ -41,4 +29,4 @@ def _strategy(group: list[Candidate], spec: FitSpec) -> FitStrategy:
         return FitStrategy(group)
     if is_pipeline(group[0].model):
         return SharedStep(group, choose_strategies([*map(after_first_step, group)], spec))
-    return NestedSizes(sorted(group, key=lambda candidate: size_of(candidate.model)))
+    return NestedSizes(sorted(group, key=size_of))

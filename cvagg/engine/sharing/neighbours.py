@@ -4,7 +4,6 @@ Which of several equally near rows a search returns depends on how many it seeks
 change an answer, the smaller model's own search is run.
 """
 
-import copy
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,17 +11,13 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ...core.sklearn_private import private, take_rows
+from .plain import copy_with
 
 SPARE_NEIGHBOURS = 4  # to see where a tie at the last place ends
 TIE = 1e-9  # a relative gap that rounding might close
 
 
-def neighbours_are_nested(model: Any, n_rows: int) -> bool:
-    """Whether one search can serve. A precomputed graph may hold no spare neighbours."""
-    return not callable(model.weights) and model.metric != "precomputed"
-
-
-def cut_neighbours(largest: Any, sizes: list[int], fit: Any) -> list[Any]:
+def cut_neighbours(largest: Any, sizes: list[int]) -> list[Any]:
     """Return a fitted model of each size. They share one search for each X."""
     if sizes[0] >= largest.n_samples_fit_ // (2 if largest.algorithm == "auto" else 1):
         return [largest]  # it may lack rows, or fewer might be sought with another algorithm
@@ -41,10 +36,10 @@ def cut_neighbours(largest: Any, sizes: list[int], fit: Any) -> list[Any]:
     # With other metrics, scikit-learn's brute force may vote without calling `kneighbors`.
     if equal_votes and (by_tree or largest.effective_metric_ == "euclidean"):
         methods += ["predict", "predict_proba"]
-    models = [copy.copy(largest) for _ in sizes]
-    for model, k in zip(models, sizes, strict=True):
-        vars(model).update({name: partial(answer, name, k) for name in methods}, n_neighbors=k)
-    return models
+    return [
+        copy_with(largest, n_neighbors=k, **{name: partial(answer, name, k) for name in methods})
+        for k in sizes
+    ]
 
 
 class Search:

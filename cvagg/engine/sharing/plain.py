@@ -77,6 +77,13 @@ def has_callbacks(estimator: Any) -> bool:
     return bool(getattr(estimator, "_skl_callbacks", None))
 
 
+def copy_with(original: Any, **attributes: Any) -> Any:
+    """Return a shallow copy with some attributes replaced."""
+    changed = copy.copy(original)
+    vars(changed).update(attributes)
+    return changed
+
+
 class RandomStates(NamedTuple):
     """The states of NumPy's and Python's global generators. A change shows that a fit drew."""
 

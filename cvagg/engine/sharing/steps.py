@@ -1,6 +1,5 @@
 """Fit the leading steps that pipelines have in common once a fold."""
 
-import copy
 import sys
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -12,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from ...core.fingerprint import fingerprint
 from ..chosen import chosen_params
 from ..estimators import fit_transform, is_passthrough, params_of, parts_of
-from ..guards import DESIGN
-from ..spec import FoldData, Inputs, Part
+from ..guards.inner_splits import DESIGN
+from ..spec import FoldData, Inputs
 from ..worker import through
-from .plain import Candidate, FitStrategy, RandomStates, Results, has_callbacks
+from .plain import Candidate, FitStrategy, RandomStates, Results, copy_with, has_callbacks
 
 
 def is_pipeline(model: Any) -> bool:
@@ -32,18 +31,19 @@ def is_pipeline(model: Any) -> bool:
 
 def first_step_key(candidate: Candidate) -> str | None:
     """Return a key for the fit of a pipeline's first step, or `None` if it cannot be shared."""
-    steps, params = candidate.model.steps, candidate.params
-    prefixes = tuple(f"{name}__" for name, _ in steps)
-    if len(steps) == 1 or not all(key.startswith(prefixes) for key in params):
+    if not is_pipeline(candidate.model) or len(candidate.model.steps) == 1:
         return None
-    step = steps[0][1]
-    if not (is_passthrough(step) or hasattr(step, "get_params")):
-        return None
-    if hasattr(step, "fit_resample") and any(key.endswith(DESIGN) for key in params):
-        return None  # the design describes the rows before they are resampled
-    if any(_needs_each_fit(part.estimator) for part in parts_of(step, frozen=True)):
-        return None
-    return fingerprint(type(candidate.model), step, params_of(prefixes[0], params))
+    step, params = candidate.model.steps[0][1], candidate.params
+    prefixes = tuple(f"{name}__" for name, _ in candidate.model.steps)
+    can_share = (
+        (is_passthrough(step) or hasattr(step, "get_params"))
+        and all(key.startswith(prefixes) for key in params)
+        # The design describes the rows before they are resampled.
+        and not (hasattr(step, "fit_resample") and any(key.endswith(DESIGN) for key in params))
+        and not any(_needs_each_fit(part.estimator) for part in parts_of(step, frozen=True))
+    )
+    fit = type(candidate.model), step, params_of(prefixes[0], params)
+    return fingerprint(*fit) if can_share else None
 
 
 def _needs_each_fit(part: Any) -> bool:
@@ -97,20 +97,9 @@ def _fit_first_step(first: Candidate, inputs: Inputs, data: FoldData) -> tuple[A
         raise TypeError("A step must either resample or transform.")
     if samples:
         X, y = step.fit_resample(X, y, **params)
-        return step, through([], inputs, X), _resampled(data, y)
+        return step, through([], inputs, X), copy_with(data, y=through([], data.y, y))
     y_before = fingerprint(y)
     X = fit_transform(step, X, y, params)
     if y_before is None or fingerprint(y) != y_before:
         raise ValueError("In a pipeline, later steps would see what this one did to y.")
     return step, through([step], inputs, X), data
-
-
-def _resampled(data: FoldData, y_fit: Any) -> FoldData:
-    """Return the fold with another truth to fit on. Its rows are still scored as they were."""
-
-    def y(part: Part) -> Any:
-        return copy.deepcopy(y_fit) if part == "fit" else data.y(part)
-
-    resampled = copy.copy(data)
-    resampled.y = y  # type: ignore[method-assign]
-    return resampled

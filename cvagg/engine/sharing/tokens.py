@@ -6,7 +6,6 @@ scikit-learn's bit for bit, down to the order of the entries in a row: sums depe
 and ties among neighbours on the sums.
 """
 
-import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,7 +30,15 @@ from ...core.splits import Split
 from ..parallel import Workers
 from ..spec import FitSpec, FoldData, Inputs
 from ..worker import finish, fit
-from .plain import Candidate, FitStrategy, RandomStates, Results, has_callbacks, needs_whole_models
+from .plain import (
+    Candidate,
+    FitStrategy,
+    RandomStates,
+    Results,
+    copy_with,
+    has_callbacks,
+    needs_whole_models,
+)
 from .steps import is_pipeline
 
 WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
@@ -55,7 +62,7 @@ class SharedTokens:
         self._spec, self._splits, self._workers = spec, splits, workers
         self._candidates: dict[int, Candidate] = {}
         self._stand_ins: dict[str, CountedVectorizer | None] = {}
-        self._counts: dict[str | None, TokenCounts | None] = {}
+        self._counts: dict[str | None, TokenCounts] = {}
 
     def apply(self, strategy: FitStrategy) -> FitStrategy:
         """Return a strategy with the same results, which reads counts wherever it can."""
@@ -89,21 +96,18 @@ class SharedTokens:
         texts = _texts(self._spec.X, columns)
         settings = {**vectorizer.get_params(deep=False), **dict.fromkeys(AFTER_COUNTING)}
         if (key := fingerprint(sorted(settings.items()), columns)) not in self._counts:
-            self._counts[key] = None  # so that counting fails only once
             self._counts[key] = TokenCounts(texts, vectorizer, self._workers)
-        if (counts := self._counts[key]) is None:
-            return None
         few = texts[:: max(10, len(texts) // MOST_TEXTS_IN_A_TRIAL)]
         most = vectorizer.max_features and min(vectorizer.max_features, len(few))
         real = clone(vectorizer).set_params(min_df=1, max_df=1.0, max_features=most)
         expected = real.fit_transform(few)
-        trial = CountedVectorizer(clone(real), counts, type(expected))
+        trial = CountedVectorizer(clone(real), self._counts[key], type(expected))
         agrees = (
             fingerprint(trial.fit_transform(few)) == fingerprint(expected)
             and trial.real().vocabulary_ == real.vocabulary_
             and fingerprint(trial.transform(few)) == fingerprint(trial.real().transform(few))
         )
-        return CountedVectorizer(vectorizer, counts, type(expected)) if agrees else None
+        return CountedVectorizer(vectorizer, trial.counts, type(expected)) if agrees else None
 
 
 @dataclass(frozen=True)
@@ -131,15 +135,13 @@ def _swap_readers(model: Any, swap: Callable[[Any, Columns], Any], columns: Colu
     chain = is_pipeline(model)
     if not (chain or type(model) in BRANCHES) or has_callbacks(model):
         return swap(model, columns)
-    changed = model
     for attribute in ["steps"] if chain else BRANCHES[type(model)]:
         parts = list(getattr(model, attribute, ()))
         for place, (name, part, *selected) in enumerate(parts[:1] if chain else parts):
             if (new := _swap_readers(part, swap, (*columns, *selected))) is not part:
                 parts[place] = (name, new, *selected)
-                changed = copy.copy(changed)
-                setattr(changed, attribute, parts)
-    return changed
+                model = copy_with(model, **{attribute: parts})
+    return model
 
 
 def _can_stand_in(step: Any) -> bool:

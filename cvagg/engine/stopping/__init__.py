@@ -7,15 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    MetaEstimatorMixin,
-    RegressorMixin,
-    clone,
-    is_classifier,
-    is_regressor,
-)
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
@@ -27,10 +20,10 @@ from ...core.sklearn_private import take_rows
 from ...core.types import Estimator, PerRow
 from ...temporal.times import instants, read_times
 from ...temporal.walk_forward import named_column
-from ..estimators import check_clones, fit_transform, is_passthrough, last_step, params_of, steps_of
+from ..estimators import fit_transform, is_passthrough, last_step, params_of, steps_of
 from ..guards.inner_splits import UNTRACED, DesignReader
 from ..spec import take_params
-from .libraries import Data, Library, library_of
+from .libraries import Data, library_of
 
 
 def _model_has(method: str) -> Callable[[Any], bool]:
@@ -109,14 +102,18 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
-        library = self._checked_library()
+        prefix, booster = last_step(self.model)
+        fit_booster = library_of(booster)
+        if not isinstance(self.fraction, Real) or not 0 < self.fraction < 1:
+            raise ValueError(f"fraction must be between 0 and 1, not {self.fraction!r}.")
+        if not isinstance(self.patience, Integral) or self.patience < 1:
+            raise ValueError(f"patience must be a whole number from 1 up, not {self.patience!r}.")
         if y is None:
             raise ValueError("EarlyStopping requires y to be passed, but the target y is None.")
         time = named_column(X, time, "time")
         X, y, sample_weight, groups, time = indexable(X, y, sample_weight, groups, time)
         check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
         held = self._validation_mask(X, y, groups, time)
-        prefix = last_step(self.model)[0]
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         params = {key if "__" in key else prefix + key: value for key, value in params.items()}
@@ -132,25 +129,9 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         for name, step in steps.items():
             train, valid = _through(step, name, train, valid)
         train, valid = (d._replace(params=params_of(prefix, d.params)) for d in (train, valid))
-        self.best_iteration_ = library(booster, train, valid, self.patience)
-        self.model_ = model
+        self.best_iteration_ = fit_booster(booster, train, valid, self.patience)
+        self.model_: Any = model
         return self
-
-    def _checked_library(self) -> Library:
-        booster = last_step(self.model)[1]
-        if not (library := library_of(booster)) or not (
-            is_classifier(booster) or is_regressor(booster)
-        ):
-            raise TypeError(
-                "EarlyStopping takes a classifier or regressor of LightGBM, XGBoost or CatBoost, "
-                f"a HistGradientBoosting model, or a pipeline that ends in one, not {booster!r}."
-            )
-        check_clones(booster)
-        if not isinstance(self.fraction, Real) or not 0 < self.fraction < 1:
-            raise ValueError(f"fraction must be between 0 and 1, not {self.fraction!r}.")
-        if not isinstance(self.patience, Integral) or self.patience < 1:
-            raise ValueError(f"patience must be a whole number from 1 up, not {self.patience!r}.")
-        return library
 
     def _validation_mask(self, X: Any, y: Any, groups: Any, time: Any) -> np.ndarray:
         time = None if time is None else instants(read_times(time, "time"))
@@ -190,8 +171,8 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: PerRow, y: PerRow, sample_weight: PerRow | None = None) -> float:
         """Return the accuracy of a classifier, or the R² of a regressor, on X and y."""
-        kind = ClassifierMixin if is_classifier(self) else RegressorMixin
-        return float(kind.score(self, X, y, sample_weight))
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
     @property
     def classes_(self) -> np.ndarray:
@@ -223,11 +204,11 @@ def _set_aside(n_rows: int, fraction: float, classes: Any, groups: Any, time: An
     """
     units = np.arange(n_rows) if groups is None or time is not None else groups
     if time is not None:
-        held = _latest(time, fraction)
-    else:
-        held = _drawn(units, fraction, classes)
-        if not held.any():  # each class leads in a single group
-            held = _drawn(units, fraction, None)
+        times, counts = np.unique(time, return_counts=True)
+        n_later = n_rows - np.cumsum(counts)[:-1]  # after each cut between two instants
+        held = time > times[np.argmin(abs(n_later - fraction * n_rows)) if len(n_later) else 0]
+    elif not (held := _drawn(units, fraction, classes)).any():
+        held = _drawn(units, fraction, None)  # each class leads in a single group
     if classes is not None:
         held &= ~np.isin(units, units[~np.isin(classes, classes[~held])])
     if not held.any():
@@ -238,15 +219,6 @@ def _set_aside(n_rows: int, fraction: float, classes: Any, groups: Any, time: An
             "keep every class in training. Use more data, or a fixed number of rounds."
         )
     return held
-
-
-def _latest(time: np.ndarray, fraction: float) -> np.ndarray:
-    """Cut between two instants, as near to the fraction as they allow."""
-    instants, counts = np.unique(time, return_counts=True)
-    if len(instants) < 2:
-        return np.zeros(len(time), dtype=bool)
-    later = len(time) - np.cumsum(counts)[:-1]
-    return time > instants[np.argmin(abs(later - fraction * len(time)))]
 
 
 def _drawn(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np.ndarray:
@@ -268,21 +240,16 @@ def _drawn(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np
 
 def _through(step: Any, prefix: str, train: Data, valid: Data) -> tuple[Data, Data]:
     """Fit a step on the training rows, and apply it to both. A sampler leaves validation alone."""
-    X, y, params = train.X, train.y, params_of(prefix, train.params)
-    if hasattr(step, "fit_resample"):
-        new_X, new_y = step.fit_resample(X, y, **params)
-        return Data(new_X, new_y, _resampled(step, train, prefix)), valid
-    X = fit_transform(step, X, y, params)
-    return train._replace(X=X), valid._replace(X=step.transform(valid.X))
-
-
-def _resampled(sampler: Any, train: Data, prefix: str) -> dict[str, Any]:
-    """Return the fit parameters for the rows that a sampler has chosen."""
-    if hasattr(sampler, "sample_indices_"):
-        return take_params(train.params, sampler.sample_indices_, count_rows(train.y, "y"))
+    params = params_of(prefix, train.params)
+    if not hasattr(step, "fit_resample"):
+        X = fit_transform(step, train.X, train.y, params)
+        return train._replace(X=X), valid._replace(X=step.transform(valid.X))
+    X, y = step.fit_resample(train.X, train.y, **params)
+    if hasattr(step, "sample_indices_"):
+        return Data(X, y, take_params(train.params, step.sample_indices_, len(train.y))), valid
     if any(key.endswith("sample_weight") and not key.startswith(prefix) for key in train.params):
         raise ValueError(
-            f"{type(sampler).__name__} makes new rows, which have no sample_weight. Use the "
-            "weights or the sampler, not both."
+            f"{type(step).__name__} makes new rows, which have no sample_weight. Use the weights "
+            "or the sampler, not both."
         )
-    return train.params
+    return Data(X, y, train.params), valid

@@ -6,10 +6,10 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ..estimators import class_names
+from ..estimators import check_clones, class_names
 
 
 class Data(NamedTuple):
@@ -40,8 +40,6 @@ def _weights(booster: Any, train: Data, valid: Data) -> Any:
 def _lightgbm(booster: Any, train: Data, valid: Data, patience: int) -> int:
     from lightgbm import early_stopping
 
-    if "dart" in map(booster.get_params().get, ["boosting_type", "boosting", "boost"]):
-        raise ValueError(DART)
     stop = early_stopping(patience, verbose=False)
     params = train.params | {
         "callbacks": [*(train.params.get("callbacks") or ()), stop],
@@ -57,10 +55,6 @@ def _lightgbm(booster: Any, train: Data, valid: Data, patience: int) -> int:
 
 
 def _xgboost(booster: Any, train: Data, valid: Data, patience: int) -> int:
-    if booster.booster == "dart":
-        raise ValueError(DART)
-    if booster.booster == "gblinear":
-        raise ValueError("gblinear keeps only its last round. Choose n_estimators by a search.")
     booster.set_params(early_stopping_rounds=patience).fit(
         train.X,
         train.y,
@@ -103,17 +97,24 @@ def _histogram(booster: Any, train: Data, valid: Data, patience: int) -> int:
     return best
 
 
-# Fits a booster with some patience, and returns the number of rounds that it kept.
-Library = Callable[[Any, Data, Data, int], int]
-LIBRARIES: dict[str, Library] = {  # by a base class of the library's models
-    "LGBMModel": _lightgbm,
-    "XGBModel": _xgboost,
-    "CatBoost": _catboost,
-    "BaseHistGradientBoosting": _histogram,
-}
-DART = "DART rescales earlier trees, so it has no best round. Choose n_estimators by a search."
-
-
-def library_of(model: Any) -> Library | None:
-    """Return the library that a model belongs to, if it is a booster."""
-    return next((LIBRARIES[name] for name in class_names(model) if name in LIBRARIES), None)
+def library_of(booster: Any) -> Callable[[Any, Data, Data, int], int]:
+    """Return what fits a booster with some patience, and gives the number of rounds kept."""
+    libraries = {  # by a base class of the library's models
+        "LGBMModel": _lightgbm,
+        "XGBModel": _xgboost,
+        "CatBoost": _catboost,
+        "BaseHistGradientBoosting": _histogram,
+    }
+    found = [libraries[name] for name in class_names(booster) if name in libraries]
+    if not found or not (is_classifier(booster) or is_regressor(booster)):
+        raise TypeError(
+            "EarlyStopping takes a classifier or regressor of LightGBM, XGBoost or CatBoost, "
+            f"a HistGradientBoosting model, or a pipeline that ends in one, not {booster!r}."
+        )
+    check_clones(booster)
+    kinds = [*map(booster.get_params().get, ["boosting_type", "boosting", "boost", "booster"])]
+    if "dart" in kinds or "gblinear" in kinds:
+        raise ValueError(
+            "DART and gblinear cannot go back to their best round. Choose n_estimators by a search."
+        )
+    return found[0]
