@@ -12,7 +12,7 @@ from ..core.predictions import Predictions
 from ..metrics.metric import Influence, Metric
 from ..metrics.scoring import Assessment
 from .resampling import random_groups
-from .variance import needs_entries, spreads, variance_factor
+from .variance import spreads, variance_factor
 
 FEWEST_UNITS = 3
 MOST_STRETCH = 20  # an interval from a twentieth of a loss to twenty times it says nothing
@@ -96,7 +96,9 @@ def interval(
     if metric.interval is not None and level == 0.95:
         return Interval(*metric.interval)
     known = assessment.headline if assessment else None
-    return interval_of(uncertainty_of(table, metric, known, aligned=needs_entries(table)), level)
+    # For plain rows, the variance does not depend on which entry has which influence.
+    aligned = table.unit != "row" or table.times_tested > 1 or table.sample_weight is not None
+    return interval_of(uncertainty_of(table, metric, known, aligned=aligned), level)
 
 
 def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:

@@ -49,7 +49,8 @@ def random_groups(table: Predictions, metric: Metric, headline: float) -> Influe
         elif not found and metric.basis(table) == "pooled" and _all_on_one_side(scores - whole):
             return GROWS
         deviations = scores - (scores * shares).sum(axis=1, keepdims=True)
-        found.append((scores, (deviations * np.sqrt(shares / _n_contrasts(scores))).ravel(), dof))
+        n_contrasts = scores.size - len(scores)
+        found.append((scores, (deviations * np.sqrt(shares / n_contrasts)).ravel(), dof))
     scores, deviations, dofs = (np.array(part) for part in zip(*found, strict=True))
     if not table.knows_rows:  # the rows of different repeats may then be the same
         deviations[0] *= math.sqrt(table.times_tested)
@@ -58,18 +59,14 @@ def random_groups(table: Predictions, metric: Metric, headline: float) -> Influe
     return Influence(deviations, seen.mean(), dofs=tuple(dofs), bounds=bounds)
 
 
-def _count_parts(table: Predictions) -> int:
-    most = min(len(table) // ROWS_IN_PART, int(table.n_units) // 2, CONTRASTS + 1)
-    if most > 2 and table.task.has_classes:
-        most = min(most, (len(table) - np.bincount(table.y_true).max()) // RARE_ROWS_IN_PART)
-    return max(int(most), 2)
-
-
 def _score_parts(
     table: Predictions, metric: Metric, codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the scores and shares `(deals, parts)`, and the degrees of freedom that they give."""
-    sizes, n_parts = np.bincount(codes, table.weight), _count_parts(table)
+    most = min(len(table) // ROWS_IN_PART, int(table.n_units) // 2, CONTRASTS + 1)
+    if most > 2 and table.task.has_classes:
+        most = min(most, (len(table) - np.bincount(table.y_true).max()) // RARE_ROWS_IN_PART)
+    sizes, n_parts = np.bincount(codes, table.weight), max(int(most), 2)
     units, part_of = np.flatnonzero(sizes), np.zeros(len(sizes), dtype=np.uint8)
     rng, n_deals = np.random.default_rng(0), math.ceil(CONTRASTS / (n_parts - 1))
     scores, shares = np.empty((2, n_deals, n_parts))
@@ -79,11 +76,7 @@ def _score_parts(
         shares[deal] = np.bincount(part_of, sizes) / sizes.sum()
     scores[np.isinf(scores)] = np.nan
     unit_dof = max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
-    return scores, shares, 1 / (1 / unit_dof + 1 / _n_contrasts(scores))
-
-
-def _n_contrasts(scores: np.ndarray) -> int:
-    return scores.size - len(scores)
+    return scores, shares, 1 / (1 / unit_dof + 1 / (n_deals * (n_parts - 1)))
 
 
 def _all_on_one_side(gaps: np.ndarray) -> bool:

@@ -19,8 +19,22 @@ from ..core.task import SCORE_METHODS
 from ..metrics.catalogue import REGRESSION, ROC_AUC
 from ..metrics.metric import Average, Influence, Metric, ratio
 
+# For a perfectly stable learner. The rougher the metric, the larger.
+STABLE_FACTORS = {"pairs": 1.15, "means": 1.25, "counts": 1.35, "ranks": 1.35, "other": 1.35}
+FEW_UNITS = 15  # added for a skewed mean of few groups or periods, over their number
+# For a learner that memorises its rows: of an interval, and of a paired test. Two rows that each
+# sway the other's prediction count twice. Cutting scores into labels weakens that tie, and over
+# time it runs one way only. Ranks also tie the groups of one fold to each other.
+CAUTIOUS_FACTORS = {
+    "counts": {"row": (1.6, 1.8), "group": (1.6, 2.0), "time fold": (1.3, 1.6)},
+    "pairs": {"row": (2.0, 2.0), "group": (2.0, 2.4), "time fold": (2.0, 1.6)},
+    "ranks": {"row": (2.0, 2.0), "group": (2.0, 2.4), "time fold": (2.0, 1.6)},
+    "means": {"row": (2.0, 2.0), "group": (2.0, 2.0), "time fold": (2.0, 1.6)},
+    "other": {"row": (2.0, 2.0), "group": (2.0, 2.0), "time fold": (2.0, 1.6)},
+}
+OVERLAP_FACTOR = 2.0  # instead, where neighbouring blocks of time still share some rows
+
 ENOUGH_HEAVY_ROWS = 20  # so many of the heaviest rows show their own variance
-FEW_UNITS = 15  # the allowance for a skewed mean of few groups or periods, times their number
 FEWEST_ROWS, MOST_ROWS = 20, 2000  # in a probe
 
 
@@ -33,11 +47,6 @@ class Spread(NamedTuple):
     def quantile(self, level: float) -> float:
         """Return the number of standard errors from the middle of an interval to its end."""
         return -float(stdtrit(self.dof, (1 - level) / 2))
-
-
-def needs_entries(design: Design) -> bool:
-    """Whether the variance depends on which entry has which influence."""
-    return design.unit != "row" or design.times_tested > 1 or design.sample_weight is not None
 
 
 def spreads(design: Design, influence: Influence) -> list[Spread]:
@@ -59,35 +68,25 @@ def spreads(design: Design, influence: Influence) -> list[Spread]:
 
 
 def _over_rows(design: Design, values: np.ndarray) -> float:
-    times_tested, squares = design.times_tested, float(values @ values)
-    if times_tested > 1 and design.knows_rows:
-        sums = np.bincount(design.positions, values)
-        variance = float(sums @ sums)
-    else:  # exact if every test of a row came out the same, and otherwise on the safe side
-        variance = squares * times_tested
+    """Add up squared influence, with all the tests of a row as one."""
+    squares = float(values @ values)
+    # Exact if every test of a row came out the same, and otherwise on the safe side.
+    variance = squares * design.times_tested
+    if design.times_tested > 1 and design.knows_rows:
+        variance = float(np.sum(np.bincount(design.positions, values) ** 2))
     if design.sample_weight is None:
         return variance
-    return variance + times_tested * _hidden_by_weights(
-        design, design.sample_weight, values, squares
-    )
-
-
-def _hidden_by_weights(
-    design: Design, weight: np.ndarray, values: np.ndarray, squares: float
-) -> float:
-    """Return the variance that is missed when a few heavy rows happen to be easy ones.
-
-    They could have erred as the others of their class do, which Kish's effective size allows for.
-    """
-    weight = weight / weight.max()
-    classes = design.pool
+    # A few heavy rows may happen to be easy ones. They could have erred as the others of their
+    # class do, which Kish's effective sample size allows for.
+    weight, classes = design.sample_weight / design.sample_weight.max(), design.pool
     if design.task.has_classes:  # weights often follow the class
         classes = Segments(design.y_true, len(design.task.labels))
     squared = weight**2
     typical = ratio(classes.sizes(squared), classes.sizes(weight))
     by_kish = np.nansum(typical * classes.sizes(values**2 / np.where(weight > 0, weight, 1)))
     n_heavy = squared.sum() ** 2 / (squared @ squared) / design.times_tested
-    return float(max(by_kish - squares, 0) * min(1, ENOUGH_HEAVY_ROWS / n_heavy))
+    hidden = max(by_kish - squares, 0) * min(1, ENOUGH_HEAVY_ROWS / n_heavy)
+    return variance + design.times_tested * float(hidden)
 
 
 def _effective_units(design: Design, clusters: Segments, influence: Influence) -> float:
@@ -105,37 +104,11 @@ def _effective_units(design: Design, clusters: Segments, influence: Influence) -
 def variance_factor(*models: tuple[Predictions, Metric]) -> float:
     """Return the factor on the variance of one model's score, or of the difference of two."""
     (table, metric), paired = models[0], len(models) > 1
-    least, most = _stable_factor(metric), _cautious_factor(table, metric, paired)
+    least = STABLE_FACTORS[metric.family]
     if table.unit != "row" and not paired:
         least += FEW_UNITS / table.n_units
+    most = OVERLAP_FACTOR if table.overlaps else CAUTIOUS_FACTORS[metric.family][table.unit][paired]
     return most if least >= most else min(most, least + _instability(*models))
-
-
-def _stable_factor(metric: Metric) -> float:
-    """Return the factor for a perfectly stable learner. The rougher the metric, the larger."""
-    if metric.is_pairwise:
-        return 1.15
-    return 1.25 if metric.is_mean else 1.35
-
-
-def _cautious_factor(design: Design, metric: Metric, paired: bool) -> float:
-    """Return the factor that suits a learner that memorises its rows.
-
-    Two rows that each sway the other's prediction count twice, so the factor is about 2. Cutting
-    scores into labels weakens that tie, and over time it runs one way only. Ranks also tie the
-    groups of one fold to each other.
-    """
-    if design.overlaps:  # neighbouring blocks of time still share some rows
-        return 2.0
-    if design.unit == "time fold" and not paired:
-        return 1.3 if metric.is_count else 2.0
-    if design.unit == "time fold":
-        return 1.6
-    if not paired:
-        return 1.6 if metric.is_count else 2.0
-    if design.unit == "group":
-        return 2.4 if metric.is_ranking else 2.0
-    return 1.8 if metric.is_count else 2.0
 
 
 class _Probe(NamedTuple):
@@ -151,18 +124,20 @@ def _instability(*models: tuple[Predictions, Metric]) -> float:
     design = models[0][0]
     if len(design.folds) == 1 and design.folds.layout is not None:  # one split, known to be so
         return 0.0
-    probe, influences = _probe(design), []
+    influences = []
     for table, metric in models:
-        other = _probe(table)
-        if not (probe and other and np.array_equal(probe.tested.positions, other.tested.positions)):
+        if "probe" not in table.pool.memo:
+            table.pool.memo["probe"] = _find_probe(table)
+        probe, first = table.pool.memo["probe"], design.pool.memo["probe"]
+        if probe is None or not np.array_equal(probe.tested.row, first.tested.row):
             return np.inf
-        if (influence := _probe_influence(table, other, metric)) is None:
+        if (influence := _probe_influence(table, probe, metric)) is None:
             return np.inf
         influences.append(influence)
     tested, again = influences[0] - sum(influences[1:])
     by_row = np.column_stack([tested - again, tested])
-    by_unit = [] if probe is None or probe.units is None else [probe.units.sums(by_row)]
-    change, size = np.transpose([(sums**2).sum(axis=0) for sums in [by_row, *by_unit]])
+    levels = [by_row] if first.units is None else [by_row, first.units.sums(by_row)]
+    change, size = np.transpose([(sums**2).sum(axis=0) for sums in levels])
     if not (size > 0).all():
         return np.inf
     others_in_repeat = (len(design.folds) - 1) / design.times_tested
@@ -173,12 +148,18 @@ def _probe_influence(table: Predictions, probe: _Probe, metric: Metric) -> np.nd
     """Return each probed row's influence `(2, rows)` under the two models, if it is evidence."""
     if table.rule is not None and table.rule.held_out and "predict" in metric.methods:
         return None  # the scores do not show how the rule varies
-    if (proxy := _smooth_proxy(probe.again, metric)) is None:
+    # Labels flip too seldom to show stability in few rows, so a smooth metric stands in.
+    if metric.family == "means" and probe.again.available(metric.methods):
+        proxy = metric
+    elif table.task.is_regression:
+        proxy = REGRESSION["mae"]
+    elif method := probe.again.available(SCORE_METHODS):
+        average: Average = "binary" if table.task.is_binary else "macro"
+        proxy = replace(ROC_AUC, average=average, methods=(method,), preferred_basis="pooled")
+    else:
         return None
     if (key := f"probe {proxy.measure(table.task)}") not in table.pool.memo:
-        both = [
-            proxy.influence(sample, 0.5, aligned=True) for sample in (probe.tested, probe.again)
-        ]
+        both = (proxy.influence(rows, 0.5, aligned=True) for rows in (probe.tested, probe.again))
         values = np.array([influence.values for influence in both if influence])
         if proxy.is_ranking:  # a perfect ranking leaves only rounding error, which is no evidence
             values = values.round(12)
@@ -188,27 +169,12 @@ def _probe_influence(table: Predictions, probe: _Probe, metric: Metric) -> np.nd
     return table.pool.memo[key]
 
 
-def _smooth_proxy(sample: Predictions, metric: Metric) -> Metric | None:
-    """Choose the metric to measure stability by. Labels flip too seldom to show it in few rows."""
-    if metric.is_mean and sample.available(metric.methods):
-        return metric
-    if sample.task.is_regression:
-        return REGRESSION["mae"]
-    if method := sample.available(SCORE_METHODS):
-        average: Average = "binary" if sample.task.is_binary else "macro"
-        return replace(ROC_AUC, average=average, methods=(method,), preferred_basis="pooled")
-    return None
-
-
-def _probe(table: Predictions) -> _Probe | None:
-    if "probe" not in table.pool.memo:
-        table.pool.memo["probe"] = _find_probe(table)
-    return table.pool.memo["probe"]
-
-
 def _find_probe(table: Predictions) -> _Probe | None:
     """Find rows that two fold models predicted: in sample, or else in another repeat."""
-    other = table.in_sample if table.in_sample is not None else _first_repeat(table)
+    other = table.in_sample
+    if other is None and table.times_tested > 1 and table.knows_rows and not table.folds.temporal:
+        first_repeat = np.flatnonzero(table.by_repeat.codes == table.by_repeat.codes.min())
+        other = table.take(first_repeat[:: len(first_repeat) // MOST_ROWS + 1])
     if other is None or not np.array_equal(other.task.labels, table.task.labels):
         return None
     entry_of_row = np.full(table.n_rows, -1)
@@ -221,31 +187,20 @@ def _find_probe(table: Predictions) -> _Probe | None:
     # Repeats that divide the rows alike have models that trained on the same ones.
     if table.in_sample is None and same_division(table.fold[entries], other.fold[found]):
         return None
+    weight = np.ones(len(entries))
+    if table.task.has_classes:  # undo the sample's preference for rare classes
+        sampled = table.y_true[entries]
+        weight = table.sides[0].sum(axis=0)[sampled].clip(1) / np.bincount(sampled)[sampled]
     again = {name: values[found] for name, values in other.outputs.items() if name in table.outputs}
     tested = table.take(
         entries,
         fold=np.zeros(len(entries), dtype=np.uint8),
         folds=replace(Folds.numbered(1), unseen=table.folds.unseen),
         rows=replace(table.rows, group=None, group_names=None),
-        weight=_sampling_weights(table, entries),
+        weight=weight,
     )
     units = None
     if (clusters := table.clusters) is not None:
         used, codes = np.unique(clusters.codes[entries], return_inverse=True)
         units = Segments(codes, len(used))
     return _Probe(tested, replace(tested, outputs=again), units)
-
-
-def _first_repeat(table: Predictions) -> Predictions | None:
-    if table.times_tested == 1 or not table.knows_rows or table.folds.temporal:
-        return None
-    entries = np.flatnonzero(table.by_repeat.codes == table.by_repeat.codes.min())
-    return table.take(entries[:: len(entries) // MOST_ROWS + 1])
-
-
-def _sampling_weights(table: Predictions, entries: np.ndarray) -> np.ndarray:
-    """Undo the sample's preference for rare classes."""
-    if not table.task.has_classes:
-        return np.ones(len(entries))
-    sampled = table.y_true[entries]
-    return table.sides[0].sum(axis=0)[sampled].clip(1) / np.bincount(sampled)[sampled]

@@ -39,11 +39,11 @@ PER_CLASS = {
     "fpr": CountMetric(formula=counts.fpr, **ERROR_RATE),
     "fnr": CountMetric(formula=counts.fnr, **ERROR_RATE),
 }
-ROC_AUC = RankMetric(formula=ranks.roc_auc, slope=ranks.roc_auc_slope, is_pairwise=True)
+ROC_AUC = RankMetric(formula=ranks.roc_auc, slope=ranks.roc_auc_slope, family="pairs")
 RANKING = {
     "roc_auc": ROC_AUC,
     "roc_auc_ovr": replace(ROC_AUC, methods=("predict_proba", "decision_function")),
-    "gini": RankMetric(formula=ranks.gini, slope=ranks.gini_slope, is_pairwise=True, **AGREEMENT),
+    "gini": RankMetric(formula=ranks.gini, slope=ranks.gini_slope, family="pairs", **AGREEMENT),
     "average_precision": RankMetric(
         formula=ranks.average_precision,
         slope=ranks.average_precision_slope,

@@ -14,6 +14,7 @@ from ..core.segments import Counts, Segments, indicator_cells, tally
 from .metric import (
     COMPLEX_STEP,
     PSEUDO_COUNT,
+    Family,
     Influence,
     Metric,
     Scores,
@@ -96,6 +97,7 @@ class CountMetric(Metric):
     """A formula of confusion counts. Below, `cells` is TP, FP, FN and TN, `(4, classes)`."""
 
     formula: Callable[[Counts], np.ndarray]
+    family: Family = "counts"
     is_count = True
 
     def score(self, table: Predictions, segments: Segments) -> Scores:

@@ -11,7 +11,16 @@ import numpy as np
 
 from ..core.predictions import Predictions
 from ..core.segments import Counts, Segments, indicator_cells
-from .metric import Influence, Metric, Scores, gradient, ratio, typical_weight, weighted_influence
+from .metric import (
+    Family,
+    Influence,
+    Metric,
+    Scores,
+    gradient,
+    ratio,
+    typical_weight,
+    weighted_influence,
+)
 
 Terms = Callable[[Predictions, slice], np.ndarray]
 
@@ -100,9 +109,7 @@ def r2_terms_within(table: Predictions, segments: Segments) -> Terms:
 
 def steps_apart(ranks: tuple[int, ...], table: Predictions, rows: slice) -> np.ndarray:
     """Give how many classes lie between truth and prediction, and the steps that each is past."""
-    true, predicted = (
-        rank[:, None] > np.arange(len(ranks) - 1) for rank in _ranked(ranks, table, rows)
-    )
+    true, predicted = _ranked(ranks, table, rows)[:, :, None] > np.arange(len(ranks) - 1)
     return _terms((true != predicted).sum(axis=1), true, predicted)
 
 
@@ -112,9 +119,8 @@ def squared_steps_apart(ranks: tuple[int, ...], table: Predictions, rows: slice)
     return _terms((true - predicted) ** 2, true**2 + predicted**2, true, predicted)
 
 
-def _ranked(ranks: tuple[int, ...], table: Predictions, rows: slice) -> list[np.ndarray]:
-    both = table.y_true, table.outputs["predict"]
-    return [np.array(ranks, np.float64).take(codes[rows]) for codes in both]
+def _ranked(ranks: tuple[int, ...], table: Predictions, rows: slice) -> np.ndarray:
+    return np.array(ranks, np.float64).take([table.y_true[rows], table.outputs["predict"][rows]])
 
 
 def _terms(*columns: np.ndarray) -> np.ndarray:
@@ -131,18 +137,14 @@ def log_loss(table: Predictions, rows: slice) -> np.ndarray:
     """Give minus the log of the true class's probability, clipped as scikit-learn clips it."""
     truth, proba = table.y_true[rows], table.outputs["predict_proba"][rows]
     if table.task.is_binary:  # from one column: in float32 the two may not add up to 1
-        given = _given_class(table, proba)
+        # The second, as in scikit-learn, unless it is only a rounded 1 - p.
+        first_is_positive = table.task.positive == 0 and proba.ndim == 2
+        given = 0 if first_is_positive and np.array_equal(proba[:, 1], 1 - proba[:, 0]) else 1
         chance = np.abs((truth != given) - table.class_scores("predict_proba", given, rows))
     else:
         chance = proba[np.arange(len(truth)), truth]
     tiny = np.finfo(chance.dtype).eps
     return -np.log(np.clip(chance, tiny, 1 - tiny), dtype=np.float64)[:, None, None]
-
-
-def _given_class(table: Predictions, proba: np.ndarray) -> int:
-    """Return the second class, as scikit-learn does, unless its column is a rounded 1 - p."""
-    first_is_positive = table.task.positive == 0 and proba.ndim == 2
-    return 0 if first_is_positive and np.array_equal(proba[:, 1], 1 - proba[:, 0]) else 1
 
 
 def brier(table: Predictions, rows: slice) -> np.ndarray:
@@ -192,7 +194,7 @@ class MeanMetric(Metric):
     terms_within: Callable[[Predictions, Segments], Terms] | None = None
     formula: Callable[[np.ndarray], np.ndarray] = first_term
     min_rows: int = 1
-    is_mean = True
+    family: Family = "means"
 
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""
@@ -201,58 +203,50 @@ class MeanMetric(Metric):
             return centred.score(table, segments)
         totals, undefined = self._totals(table, segments)
         sizes = segments.sizes(table.weight)
-        scores = self._of_totals(totals, sizes)
-        enough = sizes > 0
         if self.min_rows > 1:
-            enough &= segments.sizes(table.copies) >= self.min_rows
-        undefined |= scores.undefined | ~enough
-        return Scores(np.where(enough, scores.values, np.nan), undefined)
+            sizes = sizes * (segments.sizes(table.copies) >= self.min_rows)
+        scores = self._of_totals(totals, sizes)
+        return Scores(scores.values, scores.undefined | undefined)
 
     def bootstrap(
         self, table: Predictions, bundles: Segments, draws: np.ndarray, headline: float
     ) -> np.ndarray:
         """Score each resample exactly, from the bundles' totals."""
         totals = np.tensordot(draws, self._totals(table, bundles)[0], axes=1)
-        sizes = draws @ bundles.sizes(table.weight)
-        return np.where(sizes > 0, self._of_totals(totals, sizes).values, np.nan)
+        return self._of_totals(totals, draws @ bundles.sizes(table.weight)).values
 
     def influence(self, table: Predictions, headline: float, aligned: bool) -> Influence:
         """Apply the delta method to the means."""
         size = table.pool.sizes(table.weight)[0]
-        means = self._totals(table, table.pool)[0][0] / size
+        (totals,), (has_gaps,) = self._totals(table, table.pool)
+        means = totals / size
         with np.errstate(all="ignore"):
             slopes = gradient(self.formula, means) * ~np.isnan(self.formula(means))
         slopes = slopes.ravel() / (means.shape[1] * size)
 
         def of_rows(rows: slice) -> np.ndarray:
-            deviations = self._filled_terms(table, rows)[0] - means
-            return np.dot(deviations.reshape(len(deviations), -1), slopes)
+            terms = self.terms(table, rows)
+            terms = np.nan_to_num(terms, nan=self.fill) if has_gaps else terms
+            return np.dot((terms - means).reshape(len(terms), -1), slopes)
 
         score = self.sign * float(self._averaged(self.formula(means)).values)
         row_share = table.times_tested * typical_weight(table.sample_weight) / size
         return self._with_pseudo_rows(weighted_influence(table, of_rows, aligned), score, row_share)
 
     def _of_totals(self, totals: np.ndarray, sizes: np.ndarray) -> Scores:
-        return self._averaged(self.formula(ratio(totals, sizes[:, None, None])))
+        values, undefined = self._averaged(self.formula(ratio(totals, sizes[:, None, None])))
+        return Scores(np.where(sizes > 0, values, np.nan), undefined | (sizes <= 0))
 
     def _totals(self, table: Predictions, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
         """Return each segment's weighted sums of terms, and whether a term was undefined."""
         table.require(self.methods, self.name)
         totals, undefined = np.zeros(1), np.zeros(segments.count, dtype=bool)
         for rows in table.runs(at_least=segments.count):
-            terms, gaps = self._filled_terms(table, rows)
-            if gaps is not None:
-                undefined[segments.codes[rows][gaps]] = True
+            terms = self.terms(table, rows)
+            if (gaps := np.isnan(terms)).any():
+                undefined[segments.codes[rows][np.any(gaps, axis=(1, 2))]] = True
+                terms = np.where(gaps, self.fill, terms)
             if table.weight is not None:
                 terms = terms * table.weight[rows, None, None]
             totals = totals + segments.sums(terms, rows)
         return totals, undefined
-
-    def _filled_terms(
-        self, table: Predictions, rows: slice
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return terms with `fill` for 0/0, and a mark on the rows that had one, if any did."""
-        terms = self.terms(table, rows)
-        if not (gaps := np.isnan(terms)).any():
-            return terms, None
-        return np.where(gaps, self.fill, terms), np.any(gaps, axis=(1, 2))

@@ -15,6 +15,7 @@ from .headline import why_not_fold_mean
 
 Basis = Literal["pooled", "mean"]
 Average = Literal["binary", "micro", "macro", "weighted", "samples", "whole"]
+Family = Literal["counts", "means", "pairs", "ranks", "other"]  # ROC AUC is a mean over pairs
 
 COMPLEX_STEP = 1e-30
 PSEUDO_COUNT = 0.5  # rows added of a kind that the sample lacks, so that a perfect score has error
@@ -58,19 +59,18 @@ class Metric(ABC):
     methods: tuple[str, ...] = ("predict",)  # the outputs it can score; the first at hand is used
     bounds: tuple[float, float] = (0.0, 1.0)
     greater_is_better: bool = True
-    ideal: float | None = None  # the best value, where that is neither the most nor the least
+    ideal: float | None = None  # the best value, if not an extreme; the distance from it is a loss
     sign: int = 1
     fill: float = 0.0  # stands in for 0/0, as in scikit-learn; NaN is left out of averages
     average: Average = "whole"
     positive: int | None = None  # the class that it is about, if it is about one
     preferred_basis: Basis = "pooled"  # of the headline, where the design allows it
     fewest_positives: int = 0  # that a fold needs for its score to be unbiased
-    is_pairwise: bool = False  # a mean over pairs of rows, as ROC AUC is
+    family: Family = "other"  # how smoothly it follows the predictions, for the variance factor
     reason: str = ""  # why a recorded metric has no pooled value
     interval: tuple[float, float] | None = None  # a recorded metric's, at 95%
 
     is_count: ClassVar[bool] = False  # a formula of confusion counts, so `of_counts` works
-    is_mean: ClassVar[bool] = False  # a formula of means over rows
     is_ranking: ClassVar[bool] = False  # a formula of the order of the scores
     is_recorded: ClassVar[bool] = False  # only its scores are left
 
@@ -99,9 +99,9 @@ class Metric(ABC):
 
     def merit(self, values: Any) -> np.ndarray:
         """Restate values so that more is better, and NaN is worst."""
-        loss = values if self.ideal is None else np.abs(values - self.ideal)
-        more_is_better = self.greater_is_better and self.ideal is None
-        return np.where(np.isnan(values), -np.inf, values if more_is_better else -loss)
+        if self.ideal is not None:
+            values = np.abs(values - self.ideal)
+        return np.where(np.isnan(values), -np.inf, values if self.greater_is_better else -values)
 
     def negated(self) -> Self:
         """Flip the sign, as scikit-learn's `neg_` scorers do."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..core.predictions import Predictions
 from ..core.segments import Segments, chunks
-from .metric import Basis, Influence, Metric, Scores, known_mean, ratio, typical_weight
+from .metric import Basis, Family, Influence, Metric, Scores, known_mean, ratio, typical_weight
 
 RUN = 8192  # sorted scores that are looked up at a time
 BIAS_OF_MAXIMUM = 0.7  # in standard errors
@@ -227,15 +227,15 @@ class RankMetric(Metric):
     methods: tuple[str, ...] = ("decision_function", "predict_proba")
     preferred_basis: Basis = "mean"
     fill: float = np.nan
+    family: Family = "ranks"
     is_ranking = True
 
     def method(self, table: Predictions) -> str:
         """Name the scores to rank by. Probabilities take the place of margins that have gaps."""
-        method = table.require(self.methods, self.name)
         gaps = table.folds.unseen and table.margin is not None and np.isnan(table.margin).any()
-        if gaps and "predict_proba" in self.methods:
-            return table.available(["predict_proba"]) or method
-        return method
+        if gaps and "predict_proba" in self.methods and table.proba is not None:
+            return "predict_proba"
+        return table.require(self.methods, self.name)
 
     def score(self, table: Predictions, segments: Segments) -> Scores:
         """Score each segment."""

@@ -6,11 +6,11 @@ is pooled by replaying the stored predictions to it.
 
 import copy
 import difflib
-import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
@@ -100,13 +100,21 @@ class Replayed(Metric):
     swapped: Literal["", "scores", "labels"] = ""
 
     def score(self, table: Predictions, segments: Segments) -> Scores:
-        """Score each segment. One that the scorer refuses is NaN; a refused pool is an error."""
+        """Score each segment. An empty or refused one is NaN; a refused pool is an error."""
         method = table.require(self.methods, self.name)
-        shown = self._first_class(table, method) if self.swapped and table.task.is_binary else table
+        shown = table
+        if self.swapped and table.task.is_binary:
+            first = (
+                1 - table.outputs[method] if method == "predict" else table.class_scores(method, 0)
+            )
+            truth = 1 - table.y_true if self.swapped == "labels" else table.y_true
+            shown = replace(table, y_true=truth).with_values(method, first)
         values, undefined = np.full(segments.count, np.nan), np.zeros(segments.count, dtype=bool)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             for segment, rows in enumerate(segments.members()):
+                if not len(table.y_true[rows]):
+                    continue
                 chosen, params = rows, {}
                 if table.copies is not None:
                     chosen = np.arange(len(table))[rows].repeat(table.copies[rows].astype(np.intp))
@@ -120,11 +128,6 @@ class Replayed(Metric):
                 undefined[segment] = any("Undefined" in w.category.__name__ for w in caught)
                 caught.clear()
         return Scores(values, undefined | np.isnan(values))
-
-    def _first_class(self, table: Predictions, method: str) -> Predictions:
-        first = 1 - table.outputs[method] if method == "predict" else table.class_scores(method, 0)
-        truth = 1 - table.y_true if self.swapped == "labels" else table.y_true
-        return replace(table, y_true=truth).with_values(method, first)
 
 
 def _reads_first_class(metric: Replayed, task: Task) -> bool:
@@ -163,12 +166,13 @@ def bound_metric(name: str, item: Any, task: Task, weighted: bool) -> Metric | N
     if (parts := scorer_parts(item)) is None:
         sk.check_scoring(scoring=item)  # refuses a bare metric function, and says what to do
         return None
-    for_two = parts.function in AVERAGED and parts.kwargs.get("average", "binary") == "binary"
-    if for_two and not task.is_binary:
+    if parts.function in AVERAGED and not _averages(parts) and not task.is_binary:
         raise ValueError(f"{name!r} is for two classes. Pass average='macro' to make_scorer.")
+    takes_label = "pos_label" in (*parts.kwargs, *signature(parts.function).parameters)
+    symmetric = parts.function is sk.brier_score_loss and task.positive is None
     if "pos_label" in parts.kwargs:
-        task.with_positive(parts.kwargs["pos_label"])
-    elif _uses_positive_class(parts, task):
+        task.with_positive(parts.kwargs["pos_label"])  # refuses a label that is not there
+    elif takes_label and task.is_binary and not _averages(parts) and not symmetric:
         item = parts.scorer(pos_label=task.label(positive_class(name, task)))
     if weighted:
         check_takes_weights(name, parts.function)
@@ -176,7 +180,6 @@ def bound_metric(name: str, item: Any, task: Task, weighted: bool) -> Metric | N
     if not isinstance(metric, Replayed):
         return metric
     metric = replace(metric, scorer_name=scorer_name)
-    takes_label = "pos_label" in (*parts.kwargs, *_parameters(parts.function))
     if takes_label or not task.is_binary or task.positive != 0:
         return metric
     # scikit-learn would hand this function the scores of the second class, which is not positive.
@@ -192,13 +195,16 @@ def without_idle_positive(scorer: Any) -> Any:
     parts = scorer_parts(scorer)
     if parts is None or parts.function not in AVERAGED or "pos_label" in parts.kwargs:
         return scorer
-    averaged = parts.kwargs.get("average", "binary") != "binary"
-    return parts.scorer(pos_label=None) if averaged else scorer
+    return parts.scorer(pos_label=None) if _averages(parts) else scorer
+
+
+def _averages(parts: ScorerParts) -> bool:
+    return parts.kwargs.get("average", "binary") != "binary"
 
 
 def check_takes_weights(name: str, function: Any) -> None:
     """Refuse a function that `sample_weight` cannot be passed to."""
-    parameters = _parameters(function).values()
+    parameters = signature(function).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
         raise ValueError(f"{name!r} does not take sample_weight. Drop the weights or the metric.")
 
@@ -232,29 +238,12 @@ def _sklearn_scorer(name: str, task: Task) -> Any:
     return scorer
 
 
-@cache
-def _sklearn_parameters(function: Any) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(function).parameters
-
-
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
-    is_known = any(function is known for known in (*AVERAGED, *PLAIN, *RANKING))
-    return _sklearn_parameters(function) if is_known else inspect.signature(function).parameters
-
-
-def _uses_positive_class(parts: ScorerParts, task: Task) -> bool:
-    if not task.is_binary or "pos_label" not in _parameters(parts.function):
-        return False
-    symmetric = parts.function is sk.brier_score_loss and task.positive is None
-    return parts.kwargs.get("average", "binary") == "binary" and not symmetric
-
-
 def scorer_positive(scorer: Any) -> Any:
     """Return the label that a scorer treats as positive in a binary task, if it has one."""
     parts = scorer_parts(scorer)
-    if parts is None or parts.kwargs.get("average", "binary") != "binary":
+    if parts is None or _averages(parts):
         return None
-    parameter = _parameters(parts.function).get("pos_label")
+    parameter = signature(parts.function).parameters.get("pos_label")
     return parts.kwargs.get("pos_label", parameter.default if parameter else None)
 
 
@@ -262,31 +251,28 @@ def scorer_metric(name: str, scorer: Any, task: Task) -> Metric | None:
     """Return the metric that gives exactly a `make_scorer` object's numbers; else `None`."""
     if (parts := scorer_parts(scorer)) is None:
         return None
-    try:
-        metric = _native_equivalent(parts, task)
-    except (ValueError, TypeError):  # scikit-learn has its own way to refuse this
-        metric = None
-    if metric is None:
-        return _replayed(name, scorer, parts)
-    metric = metric.negated() if parts.sign < 0 else metric
-    return replace(metric, name=name, methods=parts.methods, greater_is_better=True)
-
-
-def _replayed(name: str, scorer: Any, parts: ScorerParts) -> Replayed:
-    """Keep a scorer as it is. One that wraps a ranking metric forms its headline as that does."""
-    metric = Replayed(name=name, scorer=scorer, methods=parts.methods, identity=identity(scorer))
+    with suppress(ValueError, TypeError):  # scikit-learn has its own way to refuse this
+        if metric := _native_equivalent(parts, task):
+            metric = metric.negated() if parts.sign < 0 else metric
+            return replace(metric, name=name, methods=parts.methods, greater_is_better=True)
+    # One that wraps a ranking metric forms its headline as that does.
     function = getattr(parts.function, "func", parts.function)
-    if function is sk.average_precision_score:
-        metric = replace(metric, fewest_positives=FEWEST_FOR_PRECISION)
-    return replace(metric, preferred_basis="mean") if function in RANKING else metric
+    return Replayed(
+        name=name,
+        scorer=scorer,
+        methods=parts.methods,
+        identity=identity(scorer),
+        preferred_basis="mean" if function in RANKING else "pooled",
+        fewest_positives=FEWEST_FOR_PRECISION if function is sk.average_precision_score else 0,
+    )
 
 
 def _native_equivalent(parts: ScorerParts, task: Task) -> Metric | None:
     """Find a native metric for a scorer, if all of the scorer's arguments are understood."""
     function, options, binary = parts.function, dict(parts.kwargs), task.is_binary
+    name = (AVERAGED | RANKING | PLAIN).get(function, "")
     task, fill = replace(task, positive=None), None
     if function in AVERAGED:
-        name = AVERAGED[function]
         name += f"{float(options.pop('beta', -1))!r}" if name == "f" else ""
         average, label = options.pop("average", "binary"), options.pop("pos_label", 1)
         if average == "binary" and binary:
@@ -296,7 +282,6 @@ def _native_equivalent(parts: ScorerParts, task: Task) -> Metric | None:
         if options.get("zero_division") in (0, 1):
             fill = float(options.pop("zero_division"))
     elif function in RANKING:
-        name = RANKING[function]
         if name == "roc_auc" and options.pop("multi_class", "raise") != "ovr":
             if task.is_multiclass or "multi_class" in parts.kwargs:
                 return None
@@ -307,14 +292,10 @@ def _native_equivalent(parts: ScorerParts, task: Task) -> Metric | None:
             task = task.with_positive(options.pop("pos_label", 1))
         else:
             name += f"_{average}"
-    elif function in PLAIN:
-        name = PLAIN[function]
-        if name == "brier" and binary:
-            label = options.pop("pos_label", None)
-            if task.with_positive(label).positive is None and task.labels.dtype == object:
-                return None
-    else:
-        return None
+    elif function is sk.brier_score_loss and binary:
+        named = task.with_positive(options.pop("pos_label", None)).positive is not None
+        if not named and task.labels.dtype == object:
+            return None
     metric = None if options else native_metric(name, task)
     if metric is None or not set(parts.methods) <= set(metric.methods):
         return None
