@@ -4,9 +4,6 @@ import argparse
 import os
 import warnings
 
-from cvagg.core.rows import Rows
-from cvagg.core.tasks import Classes, Regression
-
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -17,7 +14,9 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from cvagg.core.rows import Rows
 from cvagg.core.task import Outputs
+from cvagg.core.tasks import Classes, Regression
 from cvagg.engine.plan import make_plan
 from cvagg.inference.intervals import interval_of, paired_test, uncertainty_of
 from cvagg.metrics.catalogue import native_metric
@@ -41,34 +40,28 @@ WITH_PROBABILITIES = ("LDA", "LDA less one", "LightGBM")  # the others have no u
 def tables_of(scenario, run, seed):
     """Return each learner's table, put together from its predictions as `evaluate` does it."""
     k = len(scenario.shares)
-    target, y = Classes.of(np.arange(k)) if k else Regression(), run.y
-    truth = Rows.of(target, y, sample_weight=run.weight, groups=run.group)
+    task, y = Classes.of(np.arange(k)) if k else Regression(), run.y
+    truth = Rows.of(task, y, sample_weight=run.weight, groups=run.group)
     plan = make_plan(None, runs.splits_of(scenario, seed, y, run.group), y, truth).with_probes()
-    tables = {}
-    for key, said in run.said.items():
-        table = plan.design.with_outputs(
-            Outputs(
-                target,
-                {"predict": runs.labels_of(said, k)} | ({"predict_proba": said} if k else {}),
-            )
-        )
-        if run.last_said:
-            probed = {
-                "predict_proba" if k else "predict": run.last_said[key][plan.splits[-1].probe]
-            }
-            table = replace(table, in_sample=plan.in_sample(Outputs(target, probed)))
+    method, tables = "predict_proba" if k else "predict", {}
+    for key, output in run.outputs.items():
+        outputs = {"predict": runs.labels_of(output, k), method: output}
+        table = plan.design.with_outputs(Outputs(task, outputs))
+        if run.last_outputs:
+            probed = {method: run.last_outputs[key][plan.splits[-1].probe]}
+            table = replace(table, in_sample=plan.in_sample(Outputs(task, probed)))
         tables[key] = table
     return tables
 
 
-def metric_of(name, target):
+def metric_of(name, task):
     if name not in SCORERS:
-        return native_metric(name, target)
+        return native_metric(name, task)
     methods = ("predict_proba",) if name == "top_precision" else ("predict",)
     return Replayed(name=name, scorer=SCORERS[name], methods=methods)
 
 
-def judge(scenario, run, seed):
+def measures_of(scenario, run, seed):
     """Yield `(metric, learner, measure, value)` for one run."""
     tables = tables_of(scenario, run, seed)
     # What `from_predictions` would know: the same predictions, and no probe.
@@ -115,9 +108,9 @@ def measure(scenario, seeded_runs, with_peers=True):
     values = defaultdict(lambda: defaultdict(list))
     for seed, run in seeded_runs:
         by_peers = (
-            peers.judge(scenario, run, seed) if with_peers and seed % PEERS_EVERY == 0 else ()
+            peers.measures_of(scenario, run, seed) if with_peers and seed % PEERS_EVERY == 0 else ()
         )
-        for metric, learner, name, value in chain(judge(scenario, run, seed), by_peers):
+        for metric, learner, name, value in chain(measures_of(scenario, run, seed), by_peers):
             values[scenario.name, metric, learner][name].append(value)
     cells = {}
     for key, own in values.items():

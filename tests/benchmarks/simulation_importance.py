@@ -38,8 +38,8 @@ def score(metric, model, X, y):
     if metric == "mse":
         return -np.mean((model.predict(X) - y) ** 2)
     if metric == "f1":
-        said = model.predict(X)
-        return 2 * (said & y).sum() / (said.sum() + y.sum())
+        predicted = model.predict(X)
+        return 2 * (predicted & y).sum() / (predicted.sum() + y.sum())
     return (rankdata(model.decision_function(X))[y].mean() - (y.sum() + 1) / 2) / (~y).sum()
 
 

@@ -10,7 +10,7 @@ DRAWS = 300
 TAILS = [0.025, 0.975]
 
 
-def judge(scenario, run, seed):
+def measures_of(scenario, run, seed):
     """Yield `(metric, learner, measure, value)` for the task's usual metrics, without weights."""
     if run.weight is not None:
         return
@@ -18,8 +18,8 @@ def judge(scenario, run, seed):
     ranked_in = run.fold * (scenario.folds < 40)  # tiny folds must be pooled for an AUC
     for metric in scenario.metrics[: len(scenario.metrics) - len(scenario.also)]:
         for learner in scenario.learners:
-            twins = [run.said[learner, twin] for twin in (0, 1)]
-            twins = [(labels_of(said, len(scenario.shares)), said) for said in twins]
+            twins = [run.outputs[learner, twin] for twin in (0, 1)]
+            twins = [(labels_of(output, len(scenario.shares)), output) for output in twins]
             draws = [replicates(metric, y, ranked_in, *twin, times) for twin in twins]
             folds = [fold_scores(metric, y, run.fold, *twin) for twin in twins]
             for method, bound, values in (

@@ -179,8 +179,8 @@ class Run:
     weight: np.ndarray | None
     row: np.ndarray  # this and the next have an entry for each prediction
     fold: np.ndarray
-    said: dict  # out of fold
-    last_said: dict  # by the last fold's model, of every input row
+    outputs: dict  # out of fold
+    last_outputs: dict  # by the last fold's model, of every input row
     truth: dict  # by metric
 
 
@@ -281,11 +281,11 @@ def splits_of(scenario, seed, y, group):
     return [(days[: cut + 1], days[cut + 1 :][:horizon]) for cut in range(scenario.folds)]
 
 
-def labels_of(said, n_classes):
-    """Turn what a learner said into predictions. Of two classes, the second's chance is kept."""
+def labels_of(output, n_classes):
+    """Turn a learner's output into predictions. Of two classes, the second's chance is kept."""
     if not n_classes:
-        return said
-    return (said > 0.5).astype(np.intp) if n_classes == 2 else said.argmax(axis=1)
+        return output
+    return (output > 0.5).astype(np.intp) if n_classes == 2 else output.argmax(axis=1)
 
 
 def auc(y, score):
@@ -318,32 +318,32 @@ def median_error(y, predicted):
 
 
 def f1_by_class(y, predicted, n_classes):
-    hits, true, said = (
+    hits, true, flagged = (
         np.bincount(v, minlength=n_classes) for v in (y[y == predicted], y, predicted)
     )
-    return 2 * hits / np.maximum(true + said, 1)
+    return 2 * hits / np.maximum(true + flagged, 1)
 
 
 def true_scores(scenario, folds):
-    """Score the fold models from the truth of fresh rows, and what they said of them."""
-    y, said = map(np.concatenate, zip(*folds, strict=True))
+    """Score the fold models from the truth of fresh rows, and their outputs for them."""
+    y, output = map(np.concatenate, zip(*folds, strict=True))
     k = len(scenario.shares)
-    predicted = labels_of(said, k)
+    predicted = labels_of(output, k)
     formulas = {
-        "rmse": lambda: np.sqrt(np.mean((y - said) ** 2)),
-        "mae": lambda: np.mean(np.abs(y - said)),
-        "median_error": lambda: median_error(y, said),
+        "rmse": lambda: np.sqrt(np.mean((y - output) ** 2)),
+        "mae": lambda: np.mean(np.abs(y - output)),
+        "median_error": lambda: median_error(y, output),
         "accuracy": lambda: np.mean(y == predicted),
         "f1": lambda: f1_by_class(y, predicted, k)[1],
         "f1_macro": lambda: f1_by_class(y, predicted, k).mean(),
         "weighted_kappa": lambda: weighted_kappa(y, predicted),
-        "log_loss": lambda: -np.log(np.abs(1 - y - said).clip(2.2e-16)).mean(),
+        "log_loss": lambda: -np.log(np.abs(1 - y - output).clip(2.2e-16)).mean(),
         "roc_auc": lambda: np.nanmean([auc(*fold) for fold in folds]),
         "roc_auc_ovr": lambda: np.nanmean(
-            [[auc(y == c, said[:, c]) for c in range(k)] for y, said in folds]
+            [[auc(y == c, output[:, c]) for c in range(k)] for y, output in folds]
         ),
         "average_precision": lambda: np.mean([average_precision(*fold) for fold in folds]),
-        "top_precision": lambda: top_precision(y, said),
+        "top_precision": lambda: top_precision(y, output),
     }
     return {name: formulas[name]() for name in scenario.metrics}
 
@@ -354,10 +354,10 @@ def forecast(scenario, rng):
     y = rng.normal(size=scenario.n).cumsum()
     fold = np.arange(scenario.folds).repeat(horizon)
     row = fold + np.tile(np.arange(1, horizon + 1), scenario.folds)
-    said = {("last value", twin): (y + rng.normal(size=len(y)))[fold] for twin in (0, 1)}
+    outputs = {("last value", twin): (y + rng.normal(size=len(y)))[fold] for twin in (0, 1)}
     variances = np.arange(1, horizon + 1) + 1
     truth = {"rmse": np.sqrt(variances.mean()), "mae": np.sqrt(2 * variances / np.pi).mean()}
-    return Run(y, None, None, row, fold, said, {}, dict.fromkeys(said, truth))
+    return Run(y, None, None, row, fold, outputs, {}, dict.fromkeys(outputs, truth))
 
 
 def generator(scenario, seed):
@@ -372,7 +372,7 @@ def cross_validate(scenario, seed):
     fresh_views, fresh_y = population(scenario)
     splits = splits_of(scenario, seed, y, group)
     n, k = scenario.n, len(scenario.shares)
-    said, last_said, truth = {}, {}, {}
+    outputs, last_outputs, truth = {}, {}, {}
     starts = rng.integers(POPULATION - FRESH * n, size=len(splits))
     for key in ((learner, twin) for learner in scenario.learners for twin in (0, 1)):
         X, tested, fresh = views[key[1]], [], []
@@ -386,9 +386,9 @@ def cross_validate(scenario, seed):
                 output = output[:, 1] if k == 2 else output
             tested.append(output[test] if own is X else output[: len(test)])
             fresh.append((fresh_y[rows], output[len(own) :]))
-        said[key], last_said[key] = np.concatenate(tested), output[:n].copy()
+        outputs[key], last_outputs[key] = np.concatenate(tested), output[:n].copy()
         truth[key] = true_scores(scenario, fresh)
     row = np.concatenate([test for _, test in splits])
     fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
     weight = np.exp(scenario.weights * rng.normal(size=n)) if scenario.weights else None
-    return Run(y, group, weight, row, fold, said, last_said, truth)
+    return Run(y, group, weight, row, fold, outputs, last_outputs, truth)
