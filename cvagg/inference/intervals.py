@@ -107,17 +107,18 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     if influence is None:
         return Interval(math.nan, math.nan, reason)
     factor, extra = variance_factor((table, metric)), influence.pseudo_variance
-    levels = [
-        (spread.quantile(level), spread.variance + extra) for spread in spreads(table, influence)
-    ]
-    quantile, variance = max(levels, key=lambda pair: pair[0] ** 2 * pair[1])  # rows, or units
+    both = [(s.quantile(level), s.variance + extra) for s in spreads(table, influence)]
+    quantile, variance = max(both, key=lambda pair: pair[0] ** 2 * pair[1])  # of rows, or units
     half_width = quantile * math.sqrt(factor * variance)
     score = metric.sign * headline - influence.bias
     if math.sqrt(variance) <= 1e-12 * abs(score):
         return Interval(math.nan, math.nan, "The errors show no spread to estimate from.")
     least, most = influence.bounds or sorted(metric.sign * bound for bound in metric.bounds)
     if math.isfinite(most - least):
-        ends = _wilson(score, half_width, influence.smoothed, least, most)
+        # Wilson's score interval, for as many coin tosses as would have this half-width.
+        share = min(max((score - least) / (most - least), 0), 1)
+        z2_over_n = half_width**2 / ((influence.smoothed - least) * (most - influence.smoothed))
+        ends = [least + (most - least) * end for end in _wilson(share, z2_over_n)]
         if influence.skew:
             # A rare class with few hits shows little variance, though the score is far from its
             # ends. This shift takes the long side about as far as an exact Poisson bound.
@@ -138,17 +139,9 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     return Interval(min(low, headline), max(high, headline))
 
 
-def _wilson(
-    score: float, half_width: float, smoothed: float, least: float, most: float
-) -> list[float]:
-    """Return Wilson's score interval, for as many coin tosses as would have this half-width."""
-    share = min(max((score - least) / (most - least), 0), 1)
-    z2_over_n = half_width**2 / ((smoothed - least) * (most - smoothed))
-    centre = share + z2_over_n / 2
+def _wilson(share: float, z2_over_n: float) -> list[float]:
     half = math.sqrt(z2_over_n * share * (1 - share) + z2_over_n**2 / 4)
-    return [
-        least + (most - least) * end / (1 + z2_over_n) for end in (centre - half, centre + half)
-    ]
+    return [(share + z2_over_n / 2 + side) / (1 + z2_over_n) for side in (-half, half)]
 
 
 def paired_test(

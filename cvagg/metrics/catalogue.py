@@ -145,9 +145,8 @@ def _per_class(name: str, stem: str, average: Any, task: Task) -> Metric:
     check_task(name, task, task.has_classes or task.is_multilabel)
     metric = PER_CLASS.get(stem) or CountMetric(formula=partial(counts.fbeta, beta=float(stem[1:])))
     if average is None:
-        return replace(
-            metric, average="binary", positive=positive_class(name, task, f"{name}_macro")
-        )
+        positive = positive_class(name, task, instead=f"{name}_macro")
+        return replace(metric, average="binary", positive=positive)
     if average != "samples":
         return replace(metric, average=average)
     check_task(name, task, task.is_multilabel)
@@ -238,10 +237,10 @@ def check_task(name: str, task: Task, suits: bool) -> None:
     """Refuse a metric that does not suit the task."""
     if not suits:
         suited = ", ".join(map(repr, task.label_metrics[:4])) or "a scorer of your own"
-        hint = (
-            " If the values are classes, pass task='classification'." if task.is_regression else ""
-        )
-        raise ValueError(f"{name!r} does not apply to a {task.name} task. Try {suited}.{hint}")
+        message = f"{name!r} does not apply to a {task.name} task. Try {suited}."
+        if task.is_regression:
+            message += " If the values are classes, pass task='classification'."
+        raise ValueError(message)
 
 
 def positive_class(name: str, task: Task, instead: str | None = None) -> int:
