@@ -209,7 +209,12 @@ class PooledCV(SplitterWrapper):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the wrapped splitter's pairs of train and test positions."""
         cv, groups = reuse_folds(self.cv, X, y, groups)
-        return _splitter(cv, X, y, groups).split(X, y, groups, **params)
+        if isinstance(cv, Integral):
+            is_column = y is not None and as_array(y, "y").ndim == 1
+            classes = is_column and task_of_values(y) == "classification"
+            rows = read_rows([], X, y, task="classification" if classes else "other", groups=groups)
+            cv = choose_splitter(cv, rows, classifier=True)
+        return check_cv(cv).split(X, y, groups, **params)
 
     def get_n_splits(
         self,
@@ -275,11 +280,3 @@ class PooledCV(SplitterWrapper):
                 "cvagg.evaluate(model, X, y, cv=cv) run the loop."
             )
         return CVResult(self._recording.record())
-
-
-def _splitter(cv: Any, X: Any, y: Any, groups: Any) -> Any:
-    if not isinstance(cv, Integral):
-        return check_cv(cv)
-    classes = y is not None and as_array(y, "y").ndim == 1 and task_of_values(y) == "classification"
-    rows = read_rows([], X, y, task="classification" if classes else "other", groups=groups)
-    return choose_splitter(cv, rows, classifier=True)

@@ -150,11 +150,11 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
     bins, store = Bins(n_rows, by_time), RowStore(n_rows)
     splits, layout, unseen, n_tested = [], [], {}, 0
     forward_in_rows, forward_in_time = True, clock is not None
+    one_size = isinstance(splitter, ShuffleSplit | StratifiedShuffleSplit)
     for fold, pair in enumerate(pairs):
         train = read_positions(pair[0], n_rows, f"The training set of fold {fold}")
         test = read_positions(pair[1], n_rows, f"The test set of fold {fold}")
         n_tested += len(test)
-        one_size = isinstance(splitter, ShuffleSplit | StratifiedShuffleSplit)
         _check_size(len(test) * splitter.n_splits if one_size else n_tested)
         splits.append(Split.of(train, test, n_rows, by_time, store))
         layout.append([bins.percent(train), bins.percent(test)])

@@ -62,7 +62,13 @@ class Scheduler:
         self, numbers: Sequence[int], folds: Sequence[int]
     ) -> Iterator[tuple[int, int, FoldResult]]:
         """Yield each cell's candidate, fold and result, as they finish. No cell is run twice."""
-        yield from self._known(numbers, folds)
+        for cell in product(numbers, folds):
+            known = self.early.pop(cell, None)
+            if self.cache and not self.done[cell]:
+                known = self.cache.load(*cell)
+            if known:
+                self.done[cell] = True
+                yield *cell, known
         strategies = self._strategies(numbers)
         jobs = list(self._jobs(strategies, folds))
         if self.workers.count > 1:
@@ -84,17 +90,6 @@ class Scheduler:
                     yield number, fold, result
                 else:
                     self.early[number, fold] = result
-
-    def _known(
-        self, numbers: Sequence[int], folds: Sequence[int]
-    ) -> Iterator[tuple[int, int, FoldResult]]:
-        for cell in product(numbers, folds):
-            result = self.early.pop(cell, None)
-            if self.cache and not self.done[cell]:
-                result = self.cache.load(*cell)
-            if result:
-                self.done[cell] = True
-                yield *cell, result
 
     def _jobs(self, strategies: list[FitStrategy], folds: Sequence[int]) -> Iterator[Job]:
         for strategy, fold in product(strategies, folds):

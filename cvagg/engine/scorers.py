@@ -18,11 +18,8 @@ from sklearn.utils import get_tags
 from ..core.predictions import Predictions
 from ..core.sklearn_private import ScorerParts, scorer_parts
 from ..core.task import Outputs
-from ..metrics.count_metrics import CountMetric
 from ..metrics.identity import identity
-from ..metrics.mean_metrics import MeanMetric
 from ..metrics.metric import Metric, Recorded
-from ..metrics.rank_metrics import RankMetric
 from ..metrics.scoring import NOT_POOLED, Scoring
 from ..metrics.sklearn_scorers import StandIn, replay
 from .spec import FitSpec, FoldData, FoldResult, Inputs, Part, take_params
@@ -44,26 +41,25 @@ class Tested:
     @cached_property
     def table(self) -> Predictions:
         """The rows' predictions."""
-        return Predictions.of(self.data.spec.rows, self.data.rows(self.part), outputs=self.outputs)
+        return Predictions.of(self.data.spec.rows, self.data.rows[self.part], outputs=self.outputs)
 
     @cached_property
     def usual_outputs(self) -> set[str]:
         """The outputs that scikit-learn's scorers read as a formula does, and without a warning."""
         table, task = self.table, self.data.spec.rows.task
-        if table.task is not task or not len(table):
+        n_classes, usual = len(task.labels), {"predict"}
+        seen = getattr(self.model, "classes_", task.labels) if task.has_classes else task.labels
+        if table.task is not task or not len(table) or len(seen) != n_classes:
             return set()
-        if not task.has_classes:
-            return {"predict"}
-        if len(getattr(self.model, "classes_", task.labels)) != len(task.labels):
-            return set()
-        usual = {"predict"}
         if table.margin is not None and np.isfinite(table.margin).all():
             usual.add("decision_function")
-        if table.proba is not None and _are_distributions(table.proba):
-            usual.add("predict_proba")
-        if len(usual) > 1 and hasattr(self.model, "classes_") and self._has_all(table.y_true):
-            return usual
-        return {"predict"}
+        if (proba := table.proba) is not None and proba.ndim == 2:
+            excess = np.abs(proba @ np.ones(n_classes, dtype=proba.dtype) - 1).max()
+            adds_up = excess < min(1e-5, np.sqrt(np.finfo(proba.dtype).eps))
+            if adds_up and proba.min() >= 0 and proba.max() <= 1:
+                usual.add("predict_proba")
+        has_scores = len(usual) > 1 and task.has_classes and hasattr(self.model, "classes_")
+        return usual if has_scores and self._has_all(table.y_true) else {"predict"}
 
     @cached_property
     def is_varied(self) -> bool:
@@ -87,13 +83,6 @@ class Tested:
         return bool(np.bincount(classes, minlength=len(self.table.task.labels)).all())
 
 
-def _are_distributions(proba: np.ndarray) -> bool:
-    if proba.ndim != 2 or proba.min() < 0 or proba.max() > 1:
-        return False
-    total = proba @ np.ones(proba.shape[1], dtype=proba.dtype)
-    return bool(np.abs(total - 1).max() < min(1e-5, np.sqrt(np.finfo(proba.dtype).eps)))
-
-
 @dataclass(frozen=True, eq=False)
 class Scorer:
     """A callable of `(model, X, y)`, and the metric that equals it, if one does."""
@@ -103,7 +92,7 @@ class Scorer:
     params: Mapping[str, Any] = field(default_factory=dict)
     scoring: Scoring | None = None  # holds that metric, under this name
     may_give_several: bool = True  # a dict of scores, whose keys then replace its own name
-    # A count metric's value and warnings, by confusion matrix. Small folds often have the same.
+    # What the callable gave and warned of, by confusion matrix. Small folds often have the same.
     _remembered: dict[bytes | None, Any] = field(default_factory=dict)
 
     @cached_property
@@ -114,8 +103,10 @@ class Scorer:
     @cached_property
     def formula(self) -> Metric | None:
         """The metric, if cvagg computes it without the callable."""
-        metric = self.scoring and self.scoring.metrics[self.name]
-        return metric if isinstance(metric, CountMetric | MeanMetric | RankMetric) else None
+        if not self.scoring:
+            return None
+        metric = self.scoring.metrics[self.name]
+        return metric if metric.is_count or metric.is_mean or metric.is_ranking else None
 
     @property
     def needs_model(self) -> bool:
@@ -142,15 +133,19 @@ class Scorer:
             return metric.score(table, table.by_fold).values[0]
         if not self.formula or method not in tested.usual_outputs:
             return self._call(tested)
-        key = tested.confusion if isinstance(metric, CountMetric) else None
+        key = tested.confusion if metric.is_count else None
         if key not in self._remembered:
-            value, caught = _defined_score(metric, table), []
+            values, undefined = metric.score(table, table.by_fold)
+            # scikit-learn also warns of a fold with a single class.
+            counts_classes = metric.is_count and table.task.has_classes
+            is_single = counts_classes and np.sum(table.counts(table.by_fold).present) < 2
+            if not (undefined[0] or is_single):
+                return values[0]
             if key is None:
-                return self._call(tested) if value is None else value
-            if value is None:
-                with warnings.catch_warnings(record=True) as caught:
-                    warnings.simplefilter("always")
-                    value = self._call(tested)
+                return self._call(tested)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                value = self._call(tested)
             self._remembered[key] = value, [(str(w.message), w.category) for w in caught]
         value, messages = self._remembered[key]
         for message, category in messages:
@@ -160,7 +155,7 @@ class Scorer:
     def _call(self, tested: Tested) -> Any:
         """Call the scorer: on the stored responses where they will do, and else on the model."""
         model, data = tested.model, tested.data
-        rows, y = data.rows(tested.part), data.y(tested.part)
+        rows, y = data.rows[tested.part], data.y(tested.part)
         if self.parts and not tested.responses.keys().isdisjoint(self.parts.methods):
             kind = get_tags(model).estimator_type
             model, X = StandIn(tested.responses, getattr(model, "classes_", None), kind), rows
@@ -195,14 +190,15 @@ class Scorer:
         same_metadata = {*self.params} == (set() if table.weight is None else {"sample_weight"})
         if metric and same_metadata and table.available(metric.methods):
             return metric
-        kept = Recorded(
-            name=name, fold_values=values, preferred_basis="mean", identity=identity(self.call)
-        )
-        if not self.parts and (metric is None or self.params):
+        kept = Recorded(name=name, fold_values=values, identity=identity(self.call))
+        if not table.task.is_pooled and self.parts:
+            return replace(
+                kept, reason="It needs predictions, and none could be pooled for this y."
+            )
+        if metric is None or (self.params and not self.parts):
             return replace(kept, reason=NOT_POOLED)
         try:
-            method = table.require(metric.methods if metric else (), "Pooling")
-            assert metric  # only a task without outputs has none
+            method = table.require(metric.methods, "Pooling")
             if self.params:
                 params = take_params(self.params, table.positions, table.n_rows)
                 pooled = replay(self.call, table, method, slice(None), **params)
@@ -210,21 +206,8 @@ class Scorer:
                 pooled = metric.pooled_score(replace(table, weight=None))
         except Exception as error:
             return replace(kept, reason=str(error))
-        return replace(
-            kept,
-            pooled=pooled,
-            preferred_basis=metric.preferred_basis,
-            fewest_positives=metric.fewest_positives,
-        )
-
-
-def _defined_score(metric: Metric, table: Predictions) -> float | None:
-    """Score one fold by the formula, unless scikit-learn would warn of a 0/0 or a single class."""
-    counts_classes = isinstance(metric, CountMetric) and table.task.has_classes
-    if counts_classes and np.count_nonzero(table.counts(table.by_fold).present) < 2:
-        return None
-    values, undefined = metric.score(table, table.by_fold)
-    return None if undefined[0] else float(values[0])
+        basis, fewest = metric.preferred_basis, metric.fewest_positives
+        return replace(kept, pooled=pooled, preferred_basis=basis, fewest_positives=fewest)
 
 
 def gather_scores(

@@ -88,26 +88,22 @@ class FoldData:
 
     def __init__(self, spec: FitSpec, split: Split, name: Any) -> None:
         self.spec, self.name = spec, name
-        self._train, self._test, self.probe = split.train, split.test, split.probe
-
-    def rows(self, part: Part) -> np.ndarray:
-        """Return the positions of a part's rows."""
-        if part == "probe" and self.probe is not None:
-            return self.probe
-        return self._test if part == "test" else self._train
+        self.rows = dict.fromkeys(["fit", "train"], split.train) | {"test": split.test}
+        if split.probe is not None:
+            self.rows["probe"] = split.probe
 
     def X(self, part: Part) -> Any:
         """Return a part's features."""
-        return _take(self.spec.X, self.rows(part))
+        return _take(self.spec.X, self.rows[part])
 
     def y(self, part: Part) -> Any:
         """Return a part's truth, in the user's own type."""
-        return None if self.spec.y is None else _take(self.spec.y, self.rows(part))
+        return None if self.spec.y is None else _take(self.spec.y, self.rows[part])
 
     def fit_params(self, names: Mapping[str, str]) -> dict[str, Any]:
         """Return some of the spec's fit parameters under new names, cut to the training rows."""
         params = {argument: self.spec.fit_params[name] for argument, name in names.items()}
-        return take_params(params, self._train, len(self.spec.rows))
+        return take_params(params, self.rows["fit"], len(self.spec.rows))
 
     def kernel(self, estimator: Any) -> Inputs:
         """Return the inputs of an estimator that takes a precomputed kernel."""
@@ -116,7 +112,7 @@ class FoldData:
             raise ValueError(f"{type(estimator).__name__} needs its kernel as an array.")
         if X.shape[0] != X.shape[1]:
             raise ValueError("X should be a square kernel matrix")
-        return lambda part: take_rows(self.X(part), self._train, axis=1)
+        return lambda part: take_rows(self.X(part), self.rows["fit"], axis=1)
 
 
 def take_params(params: Mapping[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:

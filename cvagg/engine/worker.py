@@ -80,14 +80,14 @@ def _test(
 ) -> tuple[Outputs | None, dict[str, dict[str, Any]]]:
     """Return a part's outputs and scores, and add to the failures."""
     responses = _respond(model, inputs, part, data.spec)
-    outputs, errors = _read(model, responses, len(data.rows(part)), data.spec)
+    outputs, errors = _read(model, responses, len(data.rows[part]), data.spec)
     failures += [_failure(stage, error, model, data) for stage, error in errors]
     answered = all(stage == "read" for stage, _ in errors)
     tested = Tested(model, inputs, data, part, responses, outputs if answered else None)
     scores: dict[str, dict[str, Any]] = {}
     for name, scorer in data.spec.scorers.items():
         if scorer.can_wait(tested):
-            scores[name] = {}
+            scores[name] = {}  # for `Run.table` to fill
             continue
         try:
             value = scorer.score(tested)
@@ -102,7 +102,7 @@ def _probe(model: Any, inputs: Inputs, data: FoldData, outputs: Outputs) -> Outp
     """Predict the split's probe rows in one call. A model that cannot only loses the evidence."""
     smooth = ["predict"] if outputs.task.is_regression else SCORE_METHODS
     methods = [method for method in smooth if method in outputs.values]
-    if data.probe is None or not methods:
+    if "probe" not in data.rows or not methods:
         return None
     try:
         return outputs_of(model, inputs("probe"), methods[:1], data.spec.rows)

@@ -1,4 +1,7 @@
-"""What the drop-ins and the searches share: scikit-learn's arguments, failures and reports."""
+"""What the drop-ins and the searches share: scikit-learn's arguments, failures and reports.
+
+*Objections* are what `evaluate` would have refused in input that scikit-learn takes.
+"""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,9 +24,8 @@ from ..core.design import Finding
 from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.sklearn_private import calls_score_method, members_of, private, scorer_parts
-from ..engine.estimators import is_search, search_space
+from ..engine.estimators import is_search
 from ..engine.inputs import read_rows, routing_enabled
-from ..engine.plan import Plan
 from ..engine.run import Run
 from ..engine.scorers import Scorer, gather_scores
 from ..engine.spec import Cells, Failure, FitSpec, FoldResult
@@ -39,34 +41,21 @@ PLAIN_SCORES = {
 }
 
 
-class Objections(list[Finding]):
-    """What `evaluate` would have refused in input that scikit-learn takes."""
-
-    @contextmanager
-    def noted(self, code: str) -> Iterator[None]:
-        """Note a refusal, and go on."""
-        try:
-            yield
-        except (ValueError, TypeError) as error:
-            message, _, advice = str(error).partition(". ")
-            self.append(Finding(code, f"{message.rstrip('.')}.", {}, advice))
-
-    def onto(self, plan: Plan) -> Plan:
-        """Return a plan whose results carry the findings."""
-        return replace(plan, folds=replace(plan.folds, findings=(*self, *plan.folds.findings)))
-
-    def warn(self) -> None:
-        """Give each finding as a warning, to whoever called the entry point."""
-        for finding in self:
-            text = f"cvagg.evaluate would refuse this input. {finding.message} {finding.advice}"
-            warnings.warn(text.strip(), stacklevel=4)
+@contextmanager
+def noted(objections: list[Finding], code: str) -> Iterator[None]:
+    """Add a refusal to the objections, and go on."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        message, _, advice = str(error).partition(". ")
+        objections.append(Finding(code, f"{message.rstrip('.')}.", {}, advice))
 
 
 def read_rows_leniently(
-    models: Sequence[Any], X: Any, y: Any, scoring: Any, groups: Any, objections: Objections
+    models: Sequence[Any], X: Any, y: Any, scoring: Any, groups: Any, objections: list[Finding]
 ) -> Rows:
     """Read the rows. A truth that cannot be read still has fold scores, but nothing to pool."""
-    with objections.noted("unreadable-truth"):
+    with noted(objections, "unreadable-truth"):
         with suppress(ValueError):  # groups are the splitter's to refuse
             return read_rows(models, X, y, scoring=scoring, groups=groups)
         return read_rows(models, X, y, scoring=scoring)
@@ -78,7 +67,7 @@ def with_scorer(
     models: Sequence[Any],
     scorer: Any,
     params: dict[str, Any],
-    objections: Objections,
+    objections: list[Finding],
     native: Mapping[str, Any],
 ) -> tuple[FitSpec, Scoring]:
     """Add scikit-learn's scorer and its `params` to a spec, and find the metrics that equal it.
@@ -148,17 +137,12 @@ def _name_of_score(model: Any) -> str | None:
         return _name_of_score(model.steps[-1][1])  # scikit-learn's or imbalanced-learn's
     if not (is_search(model) and owner.__module__.startswith("sklearn.")):
         return PLAIN_SCORES.get(vars(owner).get("score"))
-    if getattr(model, "pos_label", None) is not None or is_outlier_detector(model):
-        return None  # a pooled search then gives the names its own meaning
-    if model.scoring is not None:
-        return model.scoring if model.scoring in get_scorer_names() else None
-    settings = model.estimator.get_params()
-    varied = [name for name, _ in search_space(model)]
-    swaps_model = any(name == "steps" or hasattr(settings.get(name), "score") for name in varied)
-    return None if swaps_model else _name_of_score(model.estimator)
+    # A pooled search with a positive class, or of detectors, gives the names its own meaning.
+    renames = getattr(model, "pos_label", None) is not None or is_outlier_detector(model)
+    return model.scoring if model.scoring in get_scorer_names() and not renames else None
 
 
-def _with_positive(rows: Rows, calls: list[Any], objections: Objections) -> Rows:
+def _with_positive(rows: Rows, calls: list[Any], objections: list[Finding]) -> Rows:
     """Take the positive class from the first scorer that has one."""
     call = next((call for call in calls if scorer_positive(call) is not None), None)
     if not rows.task.is_binary or call is None:
@@ -190,8 +174,13 @@ def _stop_as_sklearn_does(
 class SklearnRun(Run):
     """A run that warns and prints as scikit-learn does, and pools what `scoring=None` gives."""
 
+    objections: list[Finding]
     verbose: int
     candidates: Sequence[Mapping[str, Any]] = ()  # the settings of a search's models
+
+    def __post_init__(self) -> None:
+        findings = (*self.objections, *self.plan.folds.findings)
+        self.plan = replace(self.plan, folds=replace(self.plan.folds, findings=findings))
 
     def pool(self, cells: Cells) -> tuple[Predictions, dict[str, Metric]]:
         """Take an unknown `score` method for accuracy or R², if it equals that in every fold."""
@@ -240,9 +229,12 @@ class SklearnRun(Run):
             else:
                 yield f", score=({train}test={test:.3f})" if train else f", score={test:.3f}"
 
-    def report_failed_fits(self, cells: Sequence[FoldResult]) -> None:
-        """Warn that some fits failed, or raise if all did."""
+    def warn(self, cells: Sequence[FoldResult]) -> None:
+        """Warn that some fits failed, or raise if all did. Then warn of each objection."""
         traces = [next((f.traceback for f in c.failures if f.stage == "fit"), None) for c in cells]
         if any(traces):
             report = private("model_selection._validation", "_warn_or_raise_about_fit_failures")
             report([{"fit_error": trace} for trace in traces], self.spec.error_score)
+        for finding in self.objections:
+            text = f"cvagg.evaluate would refuse this input. {finding.message} {finding.advice}"
+            warnings.warn(text.strip(), stacklevel=4)

@@ -13,6 +13,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from ..core.columns import show
+from ..core.findings import Finding
 from ..core.sklearn_private import private, validate_like
 from ..core.task import Task
 from ..core.types import CV, Estimator, MetricLike, PerRow, ScoringLike
@@ -25,7 +26,7 @@ from ..engine.scorers import gather_scores
 from ..engine.spec import FitSpec
 from ..evaluation import reuse_folds
 from ..result import CVResult, record_of
-from . import Objections, SklearnRun, read_rows_leniently, with_scorer
+from . import SklearnRun, noted, read_rows_leniently, with_scorer
 
 
 class FoldScores(np.ndarray):
@@ -241,7 +242,8 @@ def _cross_validate(
     if groups is not None:
         private("model_selection._validation", "_check_groups_routing_disabled")(groups)
     X, y = indexable(X, y)
-    params, objections = params or {}, Objections()
+    params = params or {}
+    objections: list[Finding] = []
     cv, earlier_groups = reuse_folds(cv, X, y, None)
     splitter = check_cv(cv, y, classifier=is_classifier(estimator))
     scorer = check_scoring(estimator, scoring=scoring)
@@ -260,19 +262,18 @@ def _cross_validate(
     pairs = list(pairs) if return_indices else pairs
     plan = make_plan(unwrap(splitter), pairs, X, spec.rows)
     objections += tolerated_leaks(estimator, params, plan)
-    with objections.noted("paired-by-position"):
+    with noted(objections, "paired-by-position"):
         check_rows(X, y, params, groups=groups)
-    with objections.noted("detector-labels"):
+    with noted(objections, "detector-labels"):
         _check_detector(estimator, spec.rows.task)
     if count_readers(estimator):  # any other model is fitted just as scikit-learn fits it
         fit_params = design_params(estimator, plan, fit_params)
 
-    run = SklearnRun([estimator], objections.onto(plan), spec, resolved, verbose=verbose)
+    run = SklearnRun([estimator], plan, spec, resolved, objections=objections, verbose=verbose)
     with run.fitting([fit_params], Workers(n_jobs, verbose=verbose, pre_dispatch=pre_dispatch)):
         ((_, by_fold),) = run.fit_each()
     cells = list(by_fold.values())
-    run.report_failed_fits(cells)
-    objections.warn()
+    run.warn(cells)
     validation = Validation(
         fit_time=np.array([cell.fit_time for cell in cells]),
         score_time=np.array([cell.score_time for cell in cells]),
@@ -296,14 +297,12 @@ def _route(
     """Return the arguments of `split`, `fit` and the scorer: by request, if routing is on."""
     if not routing_enabled():
         return {"groups": groups}, params, {}
-    consumers = {
-        "split": {"splitter": splitter},
-        "fit": {"estimator": estimator},
-        "score": {"scorer": scorer},
-    }
-    router = MetadataRouter(owner="cross_validate")
-    for method, consumer in consumers.items():
-        router.add(method_mapping=MethodMapping().add(caller="fit", callee=method), **consumer)
+    router = (
+        MetadataRouter(owner="cross_validate")
+        .add(splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        .add(estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+        .add(scorer=scorer, method_mapping=MethodMapping().add(caller="fit", callee="score"))
+    )
     try:
         routed = process_routing(router, "fit", **params)
     except UnsetMetadataPassedError as error:

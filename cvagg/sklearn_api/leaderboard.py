@@ -13,7 +13,7 @@ from ..engine.run import Run
 from ..engine.scorers import gather_scores
 from ..engine.spec import Cells
 from ..inference.resampling import Selection
-from ..metrics.metric import Metric, Recorded
+from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, assess
 
 TIMES = ("fit_time", "score_time")
@@ -122,7 +122,7 @@ def skips_hard_folds(run: Run, cells: Cells, table: Predictions, metric: Metric)
 
     A fold that lacks a class excuses the scorer.
     """
-    if not isinstance(metric, Recorded) or metric.basis(table) != "mean":
+    if not metric.is_recorded or metric.basis(table) != "mean":
         return False
     scorer, values = gather_scores(list(cells.values()), run.spec)[metric.name]
     raised = [scorer.name not in cell.test_scores for cell in cells.values()]

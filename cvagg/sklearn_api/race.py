@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.constants import golden
@@ -12,9 +13,8 @@ from ..core.predictions import Predictions
 from ..engine.run import Run
 from ..engine.spec import Cells
 from ..inference.intervals import FEWEST_UNITS, Uncertainty, paired_test, uncertainty_of
-from ..metrics.metric import Metric, Recorded
+from ..metrics.metric import Metric
 from ..metrics.scoring import assess
-from ..metrics.sklearn_scorers import Replayed
 from .leaderboard import skips_hard_folds
 
 MARGIN = 1.75  # the standard errors by which a candidate must trail the leader to be dropped
@@ -24,8 +24,13 @@ MOST_ROUNDS = 10  # each is another chance to drop the best candidate by bad luc
 class Race:
     """Fits the survivors on a few more folds in each round, and judges them by one score."""
 
-    def __init__(self, run: Run, name: str) -> None:
-        self._run, self._name = run, name
+    def __init__(self, run: Run, refit: Any) -> None:
+        if callable(refit) or (len(run.scoring.items) > 1 and refit not in run.scoring.items):
+            raise ValueError(
+                "race=True drops candidates by one metric. Name it in refit, or pass only that "
+                "one as scoring."
+            )
+        self._run, self._name = run, refit
         self._rounds = _rounds(run.plan.folds)
         self._failed: set[int] = set()
         self._leaders: dict[int, int] = {}  # for each fold, who led before it was run
@@ -59,7 +64,7 @@ class Race:
     def _fresh_score(self, chosen: dict[int, int]) -> float:
         """Score some folds, each by a candidate of its own."""
         table, metric = self._pool({fold: self._run.cells[n][fold] for fold, n in chosen.items()})
-        if isinstance(metric, Recorded):
+        if metric.is_recorded:
             return metric.headline(table)
         # A unit that an earlier fold tested helped to choose, so only its first test counts.
         design = self._run.plan.design
@@ -103,7 +108,7 @@ class Race:
     def _pool(self, cells: Cells) -> tuple[Predictions, Metric]:
         table, metrics = self._run.pool(cells)
         metric = metrics.get(self._name) or next(iter(metrics.values()))
-        if isinstance(metric, Replayed):  # it may refuse these rows, and have only fold scores
+        if not metric.is_native:  # a scorer may refuse these rows, and have only fold scores
             metric = assess(table, metric).metric
         # A few folds must not be judged by another headline than all of them will be.
         return table, replace(metric, preferred_basis=metric.basis(self._run.plan.design))

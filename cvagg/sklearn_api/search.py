@@ -21,6 +21,7 @@ from sklearn.model_selection import (
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from ..core.findings import Finding
 from ..core.fingerprint import fingerprint
 from ..core.predictions import Predictions
 from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_parts
@@ -37,7 +38,7 @@ from ..evaluation import reuse_folds
 from ..metrics.catalogue import NoPositiveClass
 from ..metrics.scoring import Scoring, find_metric, name_scoring
 from ..result import CVResult
-from . import Objections, SklearnRun, read_rows_leniently, with_scorer
+from . import SklearnRun, read_rows_leniently, with_scorer
 from .leaderboard import Leaderboard
 from .race import Race
 
@@ -107,9 +108,11 @@ class _PooledSearch(BaseSearchCV):
         if getattr(self, "_skl_callbacks", None):
             raise ValueError("A pooled search does not run callbacks. Use progress or verbose.")
         scorer, _ = self._get_scorers()
-        routed, objections = private(self, "_get_routed_params_for_fit")(params), Objections()
-        run = self._prepare(X, y, params, scorer, routed, objections)
-        race = self._race(run)
+        routed = private(self, "_get_routed_params_for_fit")(params)
+        run = self._prepare(X, y, params, scorer, routed)
+        if self.race not in (True, False):
+            raise ValueError(f"race must be True or False, not {self.race!r}.")
+        race = Race(run, self.refit) if self.race else None
         fit_params = [design_params(model, run.plan, routed.estimator.fit) for model in run.models]
         workers = Workers(self.n_jobs, pre_dispatch=self.pre_dispatch)
         if self.verbose:
@@ -121,7 +124,7 @@ class _PooledSearch(BaseSearchCV):
                     race.run()
                 for number, cells in run.cells.items() if race else run.fit_each():
                     board.add(number, cells)
-            results, names = self._results(run, board, race, objections)
+            results, names = self._results(run, board, race)
             self.multimetric_ = names != ["score"] or members_of(scorer) is not None
             if self.refit or not self.multimetric_:
                 best = self._pick(results, names, board, race)
@@ -163,9 +166,7 @@ class _PooledSearch(BaseSearchCV):
     def _get_scorers(self) -> Any:
         return private(BaseSearchCV, "_get_scorers")(self._as_sklearn())
 
-    def _prepare(
-        self, X: Any, y: Any, params: Any, scorer: Any, routed: Any, objections: Objections
-    ) -> SklearnRun:
+    def _prepare(self, X: Any, y: Any, params: Any, scorer: Any, routed: Any) -> SklearnRun:
         """Make the candidates and their folds, and refuse all that can be before a fit."""
         candidates, native = self._candidates(), self._native_scoring()
         if not candidates:
@@ -174,6 +175,7 @@ class _PooledSearch(BaseSearchCV):
         check_rows(X, y, params)
         models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
         cv, groups = reuse_folds(self.cv, X, y, routed.splitter.split.get("groups"))
+        objections: list[Finding] = []
         rows = read_rows_leniently(models, X, y, self.scoring, groups, objections)
         rows = rows.with_positive(self.pos_label)
         self._check_sklearn_names(rows.task)
@@ -191,24 +193,14 @@ class _PooledSearch(BaseSearchCV):
         plan = safe_plan(cv, X, y, spec.rows, split_params, is_classifier(self.estimator))
         return SklearnRun(
             models,
-            objections.onto(plan),
+            plan,
             spec,
             scoring,
             fingerprint(X, y),
+            objections=objections,
             verbose=self.verbose,
             candidates=candidates,
         )
-
-    def _race(self, run: SklearnRun) -> Race | None:
-        if self.race not in (True, False):
-            raise ValueError(f"race must be True or False, not {self.race!r}.")
-        names = run.scoring.items
-        if self.race and (callable(self.refit) or (len(names) > 1 and self.refit not in names)):
-            raise ValueError(
-                "race=True drops candidates by one metric. Name it in refit, or pass only that "
-                "one as scoring."
-            )
-        return Race(run, self.refit) if self.race else None
 
     def _check_sklearn_names(self, task: Task) -> None:
         """Refuse, before any fit, a name that would fail on every fold."""
@@ -237,11 +229,10 @@ class _PooledSearch(BaseSearchCV):
             raise ValueError(f"A search looks for the greatest score, so ask for 'neg_{item}'.")
 
     def _results(
-        self, run: SklearnRun, board: Leaderboard, race: Race | None, objections: Objections
+        self, run: SklearnRun, board: Leaderboard, race: Race | None
     ) -> tuple[dict[str, Any], list[str]]:
         """Give the warnings that are due. Return `cv_results_`, and the names of its scores."""
-        run.report_failed_fits([cell for cells in board.cells for cell in cells.values()])
-        objections.warn()
+        run.warn([cell for cells in board.cells for cell in cells.values()])
         fits, dropped = board.fits(), race.dropped if race else {}
         with warnings.catch_warnings():
             if board.all_scored(dropped):  # a fold of one class has no score, and needs none

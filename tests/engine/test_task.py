@@ -6,7 +6,7 @@ import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn import metrics
 from sklearn import model_selection as ms
-from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin, clone
 from sklearn.covariance import EllipticEnvelope
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, StackingRegressor
@@ -205,3 +205,38 @@ class Flagger(OutlierMixin, BaseEstimator):
 def test_a_detector_that_answers_as_a_classifier_is_not_turned_round():
     result = cvagg.evaluate(Flagger(), FAR, ODD, cv=STRATA)
     assert result.pooled("f1") == result.pooled("roc_auc") == 1
+
+
+class Hazard(BaseEstimator):
+    def __init__(self, column=0):
+        self.column = column
+
+    def fit(self, X, y):
+        self.mean_ = y["time"].mean()
+        return self
+
+    def predict(self, X):
+        return self.mean_ * X[:, self.column]
+
+    def score(self, X, y):
+        return np.corrcoef(self.predict(X), y["time"])[0, 1]
+
+
+class TaggedHazard(RegressorMixin, Hazard):
+    score = Hazard.score
+
+
+@pytest.mark.parametrize("kind", [Hazard, TaggedHazard])
+def test_a_survival_target_has_the_model_s_own_scores_in_every_entry_point(kind):
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    y = np.rec.fromarrays([X[:, 1] > -1, np.exp(X[:, 0])], names="event,time").view(np.ndarray)
+    expected = pytest.approx(ms.cross_val_score(kind(), X, y, cv=3))
+    result = cvagg.evaluate(kind(), X, y, cv=3)
+    assert result.fold_scores("score").tolist() == expected
+    assert cvagg.cross_validate(kind(), X, y, cv=result)["test_score"] == expected
+    assert ms.cross_val_score(kind(), X, y, cv=cvagg.PooledCV(3)) == expected
+    compared = cvagg.compare({"a": kind(), "b": kind(1)}, X, y, cv=3)
+    assert compared.results["a"].fold_scores("score").tolist() == expected
+    for race in (False, True):
+        search = cvagg.PooledGridSearchCV(kind(), {"column": [1, 0]}, cv=3, race=race).fit(X, y)
+        assert search.best_result_.fold_scores("score").tolist() == expected

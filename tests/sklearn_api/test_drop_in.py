@@ -387,3 +387,15 @@ def test_log_loss_in_single_precision():
     X = np.repeat(X[:, :1], 12, axis=1)  # so that many probabilities round to 0 or 1
     ours, theirs = (m.cross_val_score(model, X, y, scoring="neg_log_loss") for m in (cvagg, ms))
     assert ours == pytest.approx(theirs, rel=1e-5)
+
+
+def test_a_search_that_tunes_out_of_time_is_found_as_evaluate_finds_it():
+    search, cv = ms.GridSearchCV(NB, {}, cv=2), ms.TimeSeriesSplit(2)
+    checks = cvagg.cross_val_score(search, X, y, cv=cv).result.checks()
+    assert "tuned-out-of-time" in [finding.code for finding in checks]
+
+
+def test_a_nested_search_without_scoring_is_pooled_as_accuracy():
+    search = ms.GridSearchCV(NB, {"var_smoothing": [0.1, 1]}, cv=2)
+    expected = metrics.accuracy_score(y, ms.cross_val_predict(search, X, y))
+    assert cvagg.cross_val_score(search, X, y).pooled == pytest.approx(expected)

@@ -246,6 +246,16 @@ def test_a_candidate_that_finished_is_not_dropped_when_the_race_starts_again():
     assert raced.cv_results_["rank_test_score"].tolist() == [3, 1, 2]
 
 
+def test_a_scorer_is_not_called_on_the_folds_still_to_come():
+    def accuracy(y_true, y_pred):
+        assert len(y_true)
+        return np.mean(y_true == y_pred)
+
+    X, y = columns(SKILLS)
+    found = search(X, y, scoring=make_scorer(accuracy))
+    assert found.best_score_ == pytest.approx(((X > 0) == y[:, None]).mean(axis=0).max())
+
+
 def test_a_lone_candidate_has_no_luck_to_correct():
     found = search(*columns([1]), race=False)
     assert found.corrected_score_ == found.best_score_
