@@ -13,7 +13,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from ..core.columns import show
-from ..core.findings import Finding
+from ..core.design import Finding
 from ..core.sklearn_private import private, validate_like
 from ..core.task import Task
 from ..core.types import CV, Estimator, MetricLike, PerRow, ScoringLike

@@ -21,7 +21,7 @@ from sklearn.model_selection import (
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..core.findings import Finding
+from ..core.design import Finding
 from ..core.fingerprint import fingerprint
 from ..core.predictions import Predictions
 from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_parts
