@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -57,11 +57,6 @@ def blend(
     0.0
     """
     results = results.results if isinstance(results, Comparison) else results
-    _check_members(results)
-    return Blend(results, scoring)
-
-
-def _check_members(results: Mapping[Hashable, CVResult]) -> None:
     if not isinstance(results, Mapping) or len(results) < 2:
         raise ValueError(
             "Pass two or more results by name, as in blend({'a': result_a, 'b': result_b}), or "
@@ -81,6 +76,7 @@ def _check_members(results: Mapping[Hashable, CVResult]) -> None:
                 "on different scales. Evaluate it inside CalibratedClassifierCV."
             )
         table.require([mixed_output(table.task)], f"A blend of {name!r}")
+    return Blend(results, scoring)
 
 
 class Blend:
@@ -116,8 +112,7 @@ class Blend:
         self._tables = paired(tables, "blended")
         # What was found about a member's data or model holds for the blend too.
         findings = {f.code: f for record in records for f in record.table.folds.findings}
-        table = side_by_side(list(self._tables.values()))
-        table = table.with_folds(findings=tuple(findings.values()))
+        table = side_by_side([*self._tables.values()]).with_folds(findings=(*findings.values(),))
         source = next((record for record in records if record.asked), records[0])
         metric = replace(source, table=table).metric(
             _default_metric(source) if scoring is None else scoring
@@ -175,10 +170,6 @@ class Blend:
         return self._with_models().predict_proba(X)
 
     def __repr__(self) -> str:
-        return self._text
-
-    @cached_property
-    def _text(self) -> str:
         title = f"A blend of {len(self.weights)} models, weighted for {self.metric}"
         models, weights = list(self.weights.index), [f"{weight:.3f}" for weight in self.weights]
         if self.held_out is None:

@@ -1,11 +1,11 @@
 """Permutation importance: shuffle a feature among test rows, pool, and score once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
-from itertools import accumulate, islice, product
+from itertools import islice, product
 from numbers import Integral
 from typing import Any
 
@@ -56,38 +56,34 @@ def permutation_importance(
     tests = [paired_test(intact, mean, level) for mean in means]
     index = pd.Index(list(sets), name="feature", tupleize_cols=False)
     frame = pd.DataFrame([test[:3] for test in tests], index, ["importance", "ci_low", "ci_high"])
-    frame = frame.sort_values("importance", ascending=False, kind="stable")
-    frame.attrs["metric"] = metric.name
-    frame.attrs["reasons"] = list(dict.fromkeys(test.reason for test in tests if test.reason))
-    return frame
+    reasons = dict.fromkeys(test.reason for test in tests if test.reason)
+    frame.attrs = {"metric": metric.name, "reasons": list(reasons)}
+    return frame.sort_values("importance", ascending=False, kind="stable")
 
 
-def _mean_of(tables: Iterable[Predictions], donors: np.ndarray, intact: Uncertainty) -> Uncertainty:
+def _mean_of(tables: Iterator[Predictions], donors: np.ndarray, intact: Uncertainty) -> Uncertainty:
     """Average the headline over shuffles, and find how far each entry moves that average.
 
     An entry moves it twice: by its own prediction, and by that of the entry which got its values.
     """
     metric, before = intact.metric, intact.influence
-    scores, total, discord, mean = [], np.zeros(()), 0.0, None
-    for table, donor in zip(tables, donors, strict=True):
-        if mean and (before is None or before.dofs):  # resampling is dear, and one shuffle will do
-            scores.append(_as_merit(Uncertainty(table, metric, metric.headline(table))).headline)
-            continue
-        own = _as_merit(uncertainty_of(table, metric))
-        scores.append(own.headline)
-        mean = own if mean is None or own.influence is None else mean
-        if before is None or own.influence is None:
-            continue
-        values, discord = own.influence.values, max(discord, own.influence.paired_pseudo_variance)
-        if before.dofs:  # it cannot follow the donors, so allow for as much variance again
-            total = before.values + np.sqrt(2) * (values - before.values)
-        else:
-            total = total + (values + np.bincount(donor, values - before.values)) / len(donors)
-    assert mean is not None
-    influence = mean.influence and mean.influence._replace(
-        values=total, paired_pseudo_variance=discord
-    )
-    return mean._replace(headline=float(np.mean(scores)), influence=influence)
+    # Resampling is slow, so where the influence needs it, that of one shuffle will do.
+    n_influences = len(donors) if before is not None and not before.dofs else 1
+    shuffles = [_as_merit(uncertainty_of(table, metric)) for table in islice(tables, n_influences)]
+    shuffles += [_as_merit(Uncertainty(table, metric, metric.headline(table))) for table in tables]
+    headline = float(np.mean([shuffle.headline for shuffle in shuffles]))
+    after = [shuffle.influence for shuffle in shuffles if shuffle.influence is not None]
+    if before is None or len(after) < n_influences:
+        reason = max(shuffle.reason for shuffle in shuffles)
+        return Uncertainty(intact.table, metric, headline, reason=reason)
+    changes = [own.values - before.values for own in after]
+    if before.dofs:  # it cannot follow the donors, so allow for as much variance again
+        change = np.sqrt(2) * changes[0]
+    else:
+        change = sum(changes + list(map(np.bincount, donors, changes))) / len(donors)
+    pseudo_variance = max(own.paired_pseudo_variance for own in after)
+    mean = after[0]._replace(values=before.values + change, paired_pseudo_variance=pseudo_variance)
+    return shuffles[0]._replace(headline=headline, influence=mean)
 
 
 def _as_merit(found: Uncertainty) -> Uncertainty:
@@ -126,45 +122,41 @@ def _shuffled_tables(
     methods = [table.require(metric.methods, metric.name)]
     if table.folds.unseen:  # the metric may fall back on probabilities
         methods = [method for method in metric.methods if method in table.outputs]
-    entries, positions = np.arange(len(table)), table.positions
-    folds = [entries[members] for members in table.by_fold.members()]
-    folds = [members for members in folds if len(members)]
+    entries, rows = np.arange(len(table)), table.positions
+    folds = [own for members in table.by_fold.members() if len(own := entries[members])]
 
     def retest(members: np.ndarray, batch: Sequence[Swap]) -> Outputs:
-        fold, rows = int(table.fold[members[0]]), positions[members]
-        X = features.stacked(rows, [(columns, donors[members]) for columns, donors in batch])
-        return models.retest(table, fold, np.tile(rows, len(batch)), X, methods)
+        own_swaps = [(columns, donors[members]) for columns, donors in batch]
+        X, stacked_rows = (
+            features.stacked(rows[members], own_swaps),
+            np.tile(rows[members], len(batch)),
+        )
+        return models.retest(table, table.fold[members[0]], stacked_rows, X, methods)
 
     largest = max(folds, key=len)
-    n_outputs = len(table) * max(1, len(models.table.task.labels))
-    size = features.most_copies(len(largest), n_outputs)
-    if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], positions)):
+    size = features.most_copies(len(largest), len(table) * max(1, len(models.table.task.labels)))
+    if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], rows)):
         size = 1
-    # The answers come by fold, then by copy, and then by entry.
-    fold_size, fold_start, within_fold = np.empty((3, len(table)), dtype=np.intp)
-    for members, start in zip(folds, accumulate(map(len, folds), initial=0), strict=False):
-        fold_size[members], fold_start[members] = len(members), start
-        within_fold[members] = np.arange(len(members))
+    fold_ends = np.cumsum([len(members) for members in folds[:-1]], dtype=np.intp)
+    table_order = np.argsort(np.concatenate(folds))
     for start in range(0, len(swaps), size):
         batch = swaps[start : start + size]
         answers = Outputs.join([retest(members, batch) for members in folds]).values
-        first_copy = len(batch) * fold_start + within_fold
-        for copy in range(len(batch)):
-            outputs = {name: answers[name][first_copy + copy * fold_size] for name in methods}
+        # They come by fold, then by copy, and then by entry.
+        blocks = np.split(np.arange(len(batch) * len(table)), len(batch) * fold_ends)
+        for places in np.hstack([own.reshape(len(batch), -1) for own in blocks]):
+            outputs = {name: answers[name][places[table_order]] for name in methods}
             yield replace(table, outputs=outputs, in_sample=None)
 
 
 def _ignores_other_rows(retest: Callable[[Sequence[Swap]], Outputs], no_swap: Swap) -> bool:
     """Whether a model gives two stacked copies of its rows what it gives each alone."""
-    alone = retest([no_swap]).values
+    apart = Outputs.join([retest([no_swap])] * 2).values
     try:
         stacked = retest([no_swap, no_swap]).values
     except Exception:  # as when a transformer needs a unique index
         return False
-    return all(
-        np.allclose(np.concatenate([values, values]), stacked[name], rtol=1e-4, equal_nan=True)
-        for name, values in alone.items()
-    )
+    return all(np.allclose(apart[name], stacked[name], 1e-4, equal_nan=True) for name in apart)
 
 
 class Features:
@@ -231,27 +223,23 @@ class Features:
 
     def stacked(self, rows: np.ndarray, swaps: Sequence[Swap]) -> Any:
         """Stack a copy of these rows for each swap, in X's own container and types."""
-        X = self.X
-        if isinstance(X, np.ndarray):
-            stack = X.take(np.tile(rows, (len(swaps), 1)), axis=0)
-            for copy, (columns, donors) in zip(stack, swaps, strict=True):
-                for column in columns:
-                    copy[:, column] = X[:, column][donors]
-            return stack.reshape(-1, *X.shape[1:])
+        X, copies = self.X, np.tile(rows, (len(swaps), 1))
         if sparse.issparse(X):
             return sparse.vstack([_swap_sparse(X, rows, *swap) for swap in swaps], format="csr")
-        own = np.tile(rows, (len(swaps), 1))
-        sources: dict[int, np.ndarray] = defaultdict(own.copy)  # each swapped column's rows
+        sources: dict[int, np.ndarray] = defaultdict(copies.copy)  # each swapped column's rows
         for number, (columns, donors) in enumerate(swaps):
             for column in columns:
                 sources[column][number] = donors
-        if not isinstance(X, pd.DataFrame):  # polars
+        if not isinstance(X, pd.DataFrame | np.ndarray):  # polars
             swapped = [X.to_series(column).gather(at.ravel()) for column, at in sources.items()]
-            return X[own.ravel()].with_columns(swapped)
-        frame = X.take(own.ravel())
+            return X[copies.ravel()].with_columns(swapped)
+        stack: Any = X.take(copies.ravel(), axis=0)
         for column, at in sources.items():
-            frame.isetitem(column, X.iloc[:, column].take(at.ravel()).set_axis(frame.index))
-        return frame
+            if isinstance(X, np.ndarray):
+                stack[:, column] = X[:, column][at.ravel()]
+            else:
+                stack.isetitem(column, X.iloc[:, column].take(at.ravel()).set_axis(stack.index))
+        return stack
 
 
 def _swap_sparse(X: Any, rows: np.ndarray, columns: Sequence[int], donors: np.ndarray) -> Any:

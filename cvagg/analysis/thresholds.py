@@ -17,7 +17,7 @@ from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, PerRow, ScoringLike
 from ..metrics.catalogue import cost_name
 from ..metrics.metric import Metric
-from ..metrics.scoring import Record, name_scoring
+from ..metrics.scoring import Record
 
 Threshold: TypeAlias = float | Mapping[Label, float] | pd.Series
 Cost: TypeAlias = Mapping[str, float | PerRow]
@@ -32,14 +32,12 @@ def cut_method(record: Record) -> str:
     if table.task.is_regression:
         raise ValueError("Thresholds are for classification, and this is regression.")
     method = table.require(SCORE_METHODS, "A threshold")
-    if method == "predict_proba":
-        return method
-    if "predict_proba" in record.provenance.get("methods", ()):
+    if method == "decision_function" and "predict_proba" in record.provenance.get("methods", ()):
         raise ValueError(
             "This result kept only margins, but a threshold applies to the model's "
             "probabilities. Use the result of cvagg.evaluate(model, X, y), which keeps both."
         )
-    if np.isnan(table.outputs[method]).any():
+    if method == "decision_function" and np.isnan(table.outputs[method]).any():
         raise ValueError(
             "Some folds have no margin for a class, since their training rows lacked it or "
             "all others. Use a model with predict_proba, or stratified folds."
@@ -66,17 +64,16 @@ def binary_record(record: Record, pos_label: Label | None) -> Record:
 
 def cut_metrics(record: Record, binary: Record, scoring: ScoringLike) -> dict[str, Metric]:
     """Find metrics for the binary form of a record. A name means what it means in the record."""
-    metrics: dict[str, Metric] = {}
-    for name, item in name_scoring(scoring).items():
-        asked = record.asked.get(item) if isinstance(item, str) else None
-        if asked is None or not asked.is_count:
-            metrics |= binary.metrics({name: item})
-            continue
-        # A metric of the positive class follows the class that is being cut.
-        follows = asked.positive is not None and asked.positive == record.table.task.positive
-        positive = binary.table.task.positive if follows else asked.positive
-        metrics[name] = replace(asked, name=name, positive=positive)
-    return metrics
+    own, cut = record.table.task.positive, binary.table.task.positive
+    # A metric of the positive class follows the class that is being cut.
+    asked = {
+        name: replace(metric, positive=cut)
+        if own is not None and metric.positive == own
+        else metric
+        for name, metric in record.asked.items()
+        if metric.is_count
+    }
+    return replace(binary, asked=asked).metrics(scoring)
 
 
 def threshold_table(
@@ -95,12 +92,10 @@ def threshold_table(
     ends = np.append(scores[1:] != scores[:-1], True)  # the last of each run of equal scores
     tp, fp = (np.cumsum(side * weight)[ends] for side in (is_class, ~is_class))
     cells = tp, fp, tp[-1] - tp, fp[-1] - fp
-    counts = Counts.binary(cells, code)
+    counts, dtype = Counts.binary(cells, code), np.int64 if table.weight is None else np.float64
     columns = {"threshold": scores[ends]}
-    for name, cell in zip(CELLS, cells, strict=True):
-        columns[name] = cell.astype(np.int64) if table.weight is None else cell
-    for name, metric in metrics.items():
-        columns[name] = metric.of_counts(counts).values
+    columns |= {name: cell.astype(dtype) for name, cell in zip(CELLS, cells, strict=True)}
+    columns |= {name: metric.of_counts(counts).values for name, metric in metrics.items()}
     return pd.DataFrame(columns, copy=False)
 
 
@@ -136,15 +131,14 @@ def _read_cuts(threshold: Threshold, task: Task, method: str) -> tuple[float, ..
         cuts = [threshold] * (len(task.labels) if task.is_multilabel else 1)
     if not all(isinstance(cut, Real) and not np.isnan(float(cut)) for cut in cuts):
         raise ValueError(f"threshold must be a number, or a dict by label, not {threshold!r}.")
-    values = np.array(cuts, dtype=np.float64)
-    divides = len(values) > 1 and task.has_classes
-    outside = (values < 0) | (divides & (values == 0)) | ((values > 1) & (values < np.inf))
-    if method == "predict_proba" and outside.any():
-        raise ValueError(
-            f"The scores are probabilities, so a threshold lies between 0 and 1, not at "
-            f"{values[outside][0]:g}."
-        )
-    return tuple(values.tolist())
+    divides = len(cuts) > 1 and task.has_classes
+    for cut in cuts if method == "predict_proba" else ():
+        if cut < 0 or (divides and cut == 0) or 1 < cut < np.inf:
+            raise ValueError(
+                "The scores are probabilities, so a threshold lies between 0 and 1, not at "
+                f"{float(cut):g}."
+            )
+    return tuple(map(float, cuts))
 
 
 def make_cut(table: Predictions, method: str, cuts: tuple[float, ...], remark: str = "") -> Cut:
@@ -155,12 +149,13 @@ def make_cut(table: Predictions, method: str, cuts: tuple[float, ...], remark: s
     each = [f"{_written(cut, 4)} for {task.label(k)!r}" for k, cut in enumerate(cuts[:MOST_LISTED])]
     if len(cuts) > MOST_LISTED:
         each.append(f"and {len(cuts) - MOST_LISTED:,} more")
-    listed = ", ".join(each)
     if task.is_multilabel:
-        words = f"Predict each label whose {score} reaches its cut-off: {listed}."
+        words = f"Predict each label whose {score} reaches its cut-off: {', '.join(each)}."
     elif len(cuts) > 1:
         against = "divided by" if method == "predict_proba" else "minus"
-        words = f"Predict the class with the highest {score} {against} its cut-off: {listed}."
+        words = (
+            f"Predict the class with the highest {score} {against} its cut-off: {', '.join(each)}."
+        )
     else:
         positive = chosen_class(task, None)
         if one_class is not None and not positive:
@@ -171,8 +166,9 @@ def make_cut(table: Predictions, method: str, cuts: tuple[float, ...], remark: s
             words = f"Never predict {label!r}."
         if task.is_multiclass:
             words += " Otherwise predict the best of the rest."
-    description = f"{words} {remark}".strip()
-    return Cut(description, cuts, method=method, positive=positive, one_class=one_class)
+    return Cut(
+        f"{words} {remark}".strip(), cuts, method=method, positive=positive, one_class=one_class
+    )
 
 
 def _written(cut: float, digits: int = 6) -> str:
@@ -199,12 +195,26 @@ def priced(
     by_row = any(map(np.ndim, prices))
     is_positive = table.is_class(table.task.scored) if by_row else np.array([True, False])
     right, wrong = np.where(is_positive, tp, tn), np.where(is_positive, fn, fp)
-    _check_errors(wrong - right, is_positive, sole_goal)
+    if not (wrong - right).any():
+        raise ValueError("cost is the same whatever is predicted. Give an error a price.")
+    sides = {"misses": (wrong - right)[is_positive], "false alarms": (wrong - right)[~is_positive]}
+    harmless = {errors: extra for errors, extra in sides.items() if len(extra) and extra.max() <= 0}
+    if any(extra.any() for extra in harmless.values()):
+        raise ValueError("cost rewards wrong predictions. Give a gain as a negative price.")
+    if sole_goal and harmless:
+        raise ValueError(
+            f"cost makes {next(iter(harmless))} free, so the cheapest cut-off would ignore the "
+            "model. Price both 'fp' and 'fn', or add a limit such as top or min_recall."
+        )
     table = replace(table, cost=np.column_stack([right, wrong]) if by_row else None)
     metric = Record(table, {}, {}).metric("cost_per_row" if by_row else cost_name(np.array(prices)))
-    each = map(_in_words, prices, [is_positive, ~is_positive] * 2, OUTCOMES)
-    words = f"{', and '.join(filter(None, each)).capitalize()}."
-    return table, replace(metric, name="cost_per_row"), words
+    words = []
+    for outcome, price, side in zip(OUTCOMES, prices, [is_positive, ~is_positive] * 2, strict=True):
+        if isinstance(price, np.ndarray) and price[side].any():
+            words.append(f"{outcome} costs {float(f'{price[side].mean():.3g}'):,.12g} on average")
+        elif isinstance(price, float) and price:
+            words.append(f"{outcome} costs {price:,.12g}")
+    return table, replace(metric, name="cost_per_row"), f"{', and '.join(words).capitalize()}."
 
 
 def _read_price(table: Predictions, price: float | PerRow, name: str) -> float | np.ndarray:
@@ -213,26 +223,3 @@ def _read_price(table: Predictions, price: float | PerRow, name: str) -> float |
     if np.ndim(price) != 1:
         raise ValueError(f"{name} must be a finite number, or one for each row of the input.")
     return read_numbers(price, name).astype(np.float64)[table.align(price, name)]
-
-
-def _check_errors(extra: np.ndarray, is_positive: np.ndarray, sole_goal: bool) -> None:
-    """Refuse prices under which errors do no harm. `extra` is what being wrong adds."""
-    if not extra.any():
-        raise ValueError("cost is the same whatever is predicted. Give an error a price.")
-    sides = {"misses": extra[is_positive], "false alarms": extra[~is_positive]}
-    harmless = {errors: own for errors, own in sides.items() if len(own) and own.max() <= 0}
-    if any(own.any() for own in harmless.values()):
-        raise ValueError("cost rewards wrong predictions. Give a gain as a negative price.")
-    if sole_goal and harmless:
-        raise ValueError(
-            f"cost makes {next(iter(harmless))} free, so the cheapest cut-off would ignore the "
-            "model. Price both 'fp' and 'fn', or add a limit such as top or min_recall."
-        )
-
-
-def _in_words(price: float | np.ndarray, possible: np.ndarray, outcome: str) -> str:
-    if not isinstance(price, np.ndarray):
-        return f"{outcome} costs {price:,.12g}" if price else ""
-    if not price[possible].any():
-        return ""
-    return f"{outcome} costs {float(f'{price[possible].mean():.3g}'):,.12g} on average"

@@ -22,7 +22,7 @@ class FoldModels(ABC):
     table: Predictions  # what they predicted for their test rows
 
     @abstractmethod
-    def answer(self, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]) -> Outputs:
+    def answer(self, fold: int, X: Any, methods: Sequence[str], rows: np.ndarray) -> Outputs:
         """Return one fold's own outputs for some of its test rows, given their features."""
 
     @abstractmethod
@@ -41,7 +41,7 @@ class FoldModels(ABC):
         Each row goes through the table's steps with its own held-out parameters.
         """
         steps, sources = trace(table.steps, methods)
-        outputs = self.answer(fold, rows, X, sources)
+        outputs = self.answer(fold, X, sources, rows)
         for step in steps:
             outputs = step.transform(outputs, step.part_of(table, fold, rows))
         return outputs

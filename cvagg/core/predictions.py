@@ -104,7 +104,7 @@ class Predictions(Design):
 
     def with_step(self, step: Step) -> "Predictions":
         """Apply a step and remember it. Earlier steps that it makes pointless are forgotten."""
-        part = step.part_of(self, self.fold, self.positions)
+        part = step.part_of(self, self.fold, self.row)
         outputs = step.transform(Outputs(self.task, self.outputs), part).values
         steps, _ = trace((*self.steps, step), outputs)
         if (in_sample := self.in_sample) is not None:
@@ -180,7 +180,7 @@ class Predictions(Design):
 
     def one_against_rest(self, code: int) -> "Predictions":
         """Make a binary table in which True is this class."""
-        step = OneAgainstRest.of(self.task.label(code))
+        step = OneAgainstRest("", label=self.task.label(code))
         truth = step.transform(Outputs(self.task, {"predict": self.rows.truth}))
         rows = replace(self.rows, task=truth.task, truth=truth.values["predict"])
         table = replace(self, in_sample=None).with_step(step)

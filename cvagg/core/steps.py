@@ -5,7 +5,7 @@ fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -58,23 +58,23 @@ class Step(ABC):
     def _by_part(self) -> np.ndarray:
         return np.array(self.fold_parameters)
 
-    def part_of(self, design: Design, fold: int | np.ndarray, rows: np.ndarray) -> Part:
-        """Return the part that these rows are in, when they are tested in this fold."""
+    def part_of(self, design: Design, fold: int | np.ndarray, rows: np.ndarray | None) -> Part:
+        """Return the part of some rows that a fold tests. `rows` is read as `Design.row` is."""
         if not self.by_unit:
             return fold if self.fold_parameters else None
         part_of_row = np.zeros(len(design.rows), dtype=np.intp)
         part_of_row[design.positions] = design.deal(len(design.folds)).codes
-        return part_of_row[rows]
+        return part_of_row if rows is None else part_of_row[rows]
 
 
-def trace(steps: Sequence[Step], outputs: Iterable[str]) -> tuple[tuple[Step, ...], list[str]]:
+def trace(steps: Sequence[Step], outputs: Collection[str]) -> tuple[tuple[Step, ...], list[str]]:
     """Return the steps that these outputs depend on, and the outputs that those start from."""
-    needed, sources = [], list(outputs)
+    needed: tuple[Step, ...] = ()
     for step in reversed(steps):
-        if any(map(step.source, sources)):
-            needed.append(step)
-            sources = list(dict.fromkeys(step.source(name) or name for name in sources))
-    return tuple(reversed(needed)), sources
+        if any(map(step.source, outputs)):
+            needed = step, *needed
+            outputs = {step.source(name) or name: None for name in outputs}
+    return needed, list(outputs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,11 +125,6 @@ class OneAgainstRest(Step):
 
     kind = "one against the rest"
 
-    @classmethod
-    def of(cls, label: Label) -> "OneAgainstRest":
-        """Describe the step for this label."""
-        return cls(f"True stands for {label!r}.", label=label)
-
     def source(self, output: str) -> str | None:
         """Make each output from its own kind."""
         return output
@@ -159,10 +154,9 @@ class Mix(Step):
 
     def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
         """Replace the members' outputs by their weighted average."""
-        members, weights = outputs.values[MEMBERS], self.parameters_of(part)
-        if weights.ndim == 1:
-            return outputs_from(outputs.task, members @ weights)
-        return outputs_from(outputs.task, np.einsum("i...m,im->i...", members, weights))
+        weights = np.atleast_2d(self.parameters_of(part))
+        mix = np.einsum("i...m,im->i...", outputs.values[MEMBERS], weights)
+        return outputs_from(outputs.task, mix)
 
 
 STEPS: dict[str, type[Step]] = {step.kind: step for step in (Cut, OneAgainstRest, Mix)}
@@ -230,8 +224,7 @@ def decide(
 ) -> np.ndarray:
     """Apply cut-offs of shape `(cut-offs,)`, or `(rows, cut-offs)` if they differ by row."""
     if positive is None and not multilabel:
-        lead = scores / cuts if method == "predict_proba" else scores - cuts
-        return top_labels(lead, method, multilabel=False)
+        return top_labels(scores / cuts if method == "predict_proba" else scores - cuts, method)
     cuts = cuts.astype(scores.dtype)  # so that a float32 score of 0.7 reaches a cut-off of 0.7
     if positive is None:
         return scores >= cuts
@@ -243,7 +236,7 @@ def decide(
     return np.where(flagged, positive, runner_up).astype(code_type(scores.shape[1]))
 
 
-def top_labels(scores: np.ndarray, method: str, *, multilabel: bool) -> np.ndarray:
+def top_labels(scores: np.ndarray, method: str, multilabel: bool = False) -> np.ndarray:
     """Return the code of the best-scored class, or mark each label that is more likely than not."""
     if multilabel or scores.ndim == 1:
         chosen = scores > USUAL_CUT.get(method, 0.5)  # for "predict", half of the votes

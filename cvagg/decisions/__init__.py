@@ -86,9 +86,7 @@ class CrossFit:
 
     def record(self, source: Record, *metrics: Metric) -> Record | None:
         """Return the record to report. It shows these metrics, and then the source's."""
-        if self.held_out is None:
-            return None
-        return source.with_table(self.held_out).led_by(*metrics)
+        return None if self.held_out is None else source.with_table(self.held_out).led_by(*metrics)
 
     def verdict(self, metric: Metric, subject: str, rival: Predictions, rival_name: str) -> str:
         """Say whether the held-out score is really better than a rival's on the same entries."""

@@ -1,7 +1,7 @@
 """The weights that mix several models' predictions best, and the fold models of that mix."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -116,9 +116,8 @@ def _local_search(table: Predictions, metric: Metric) -> np.ndarray:
         return float(metric.merit(metric.headline(mixed)))
 
     alone = np.eye(members.shape[-1])
-    starts = [alone.mean(axis=0), *alone]
-    merits = [merit(start) for start in starts]
-    weights, best = starts[int(np.argmax(merits))], max(merits)
+    weights = max([alone.mean(axis=0), *alone], key=merit)
+    best = merit(weights)
     for step in SEARCH_STEPS:
         before = None
         while best != before:
@@ -157,51 +156,42 @@ class MemberModels(FoldModels):
     used: np.ndarray  # marks the members that have a final weight
     used_in_folds: np.ndarray  # and those that have one in some fold
 
-    def answer(self, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]) -> Outputs:
+    def answer(self, fold: int, X: Any, methods: Sequence[str], rows: np.ndarray) -> Outputs:
         """Return each member's outputs in one fold."""
-
-        def ask(member: Member, X: Any, method: str) -> np.ndarray:
-            own = member.folds[fold], member.rows[rows], copy.deepcopy(X)
-            return member.models.retest(member.table, *own, [method]).values[method]
-
-        return Outputs(self.table.task, {MEMBERS: self._stacked(X, ask, self.used_in_folds)})
+        method = mixed_output(self.table.task)
+        answers = {}
+        for name, own in compress(self.members.items(), self.used_in_folds):
+            asked = own.table, own.folds[fold], own.rows[rows], copy.deepcopy(X), [method]
+            answers[name] = own.models.retest(*asked).values[method]
+        return Outputs(self.table.task, {MEMBERS: self._stacked(answers)})
 
     def combine(self, X: Any, method: str) -> np.ndarray:
         """Return each member's outputs for new rows. `X` may be a dict of their own features."""
-        if isinstance(X, Mapping):
-            if missing := [name for name in self.members if name not in X]:
-                raise ValueError(
-                    f"X lacks the features of {show(missing)}. Pass each model's by name."
-                )
-            check_aligned(**dict(_named_features({name: X[name] for name in self.members}, "X")))
-
-        def ask(member: Member, X: Any, method: str) -> np.ndarray:
-            return member.models.predict(member.table, X, method)
-
-        return self._stacked(X, ask, self.used)
+        features = X if isinstance(X, Mapping) else dict.fromkeys(self.members, X)
+        if missing := [name for name in self.members if name not in features]:
+            raise ValueError(f"X lacks the features of {show(missing)}. Pass each model's by name.")
+        check_aligned(**_by_path({name: features[name] for name in self.members}, "X"))
+        answers = {
+            name: own.models.predict(own.table, features[name], mixed_output(self.table.task))
+            for name, own in compress(self.members.items(), self.used)
+        }
+        return self._stacked(answers)
 
     def check_input(self, X: Any) -> None:
         """Refuse an X that some member was not evaluated on."""
         for member in self.members.values():
             member.models.check_input(X)
 
-    def _stacked(
-        self, X: Any, ask: Callable[[Member, Any, str], np.ndarray], used: np.ndarray
-    ) -> np.ndarray:
-        """Ask the members that are used. The others get zeros, which saves running them."""
-        task, answers = self.table.task, []
-        for name, member in compress(self.members.items(), used):
-            values = ask(member, X[name] if isinstance(X, Mapping) else X, mixed_output(task))
-            answers.append(_under(task, values, member.table.task))
-        stacked = np.zeros((*answers[0].shape, len(used)))
-        stacked[..., used] = np.stack(answers, axis=-1)
-        return stacked
+    def _stacked(self, answers: Mapping[Hashable, np.ndarray]) -> np.ndarray:
+        """Put answers side by side. Members without a weight were not run, and get zeros."""
+        task = self.table.task
+        each = {n: _under(task, own, self.members[n].table.task) for n, own in answers.items()}
+        zeros = np.zeros(next(iter(each.values())).shape)
+        return np.stack([each.get(name, zeros) for name in self.members], axis=-1, dtype=np.float64)
 
 
-def _named_features(X: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Yield each table of features in a dict, which is nested for a blend of blends."""
-    if isinstance(X, Mapping):
-        for key, own in X.items():
-            yield from _named_features(own, f"{name}[{key!r}]")
-    else:
-        yield name, X
+def _by_path(X: Any, path: str) -> dict[str, Any]:
+    """Name each table of features in a dict, which is nested for a blend of blends."""
+    if not isinstance(X, Mapping):
+        return {path: X}
+    return {k: v for name in X for k, v in _by_path(X[name], f"{path}[{name!r}]").items()}

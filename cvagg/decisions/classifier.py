@@ -50,18 +50,15 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.multilabel_ = len(shape) == 2 and shape[1] > 1
         names = getattr(y, "columns", range(shape[1])) if self.multilabel_ else self.classes_
         labels = pd.Index(names).tolist()
-        known = all(label in labels for label in self.thresholds)
-        if not known or len(self.thresholds) not in (1, len(labels)):
+        if not set(self.thresholds) <= set(labels) or len(self.thresholds) not in (1, len(labels)):
             raise ValueError(
                 f"The cut-offs are for {show(list(self.thresholds))}, but y has {show(labels)}. "
                 "Fit on the labels that were evaluated."
             )
-        self.positive_, self.cuts_ = None, np.array(list(self.thresholds.values()))
-        if len(self.thresholds) == 1 and not self.multilabel_:
-            self.positive_ = labels.index(*self.thresholds)
-        else:
-            usual = USUAL_CUT[self.response_method]
-            self.cuts_ = np.array([self.thresholds.get(label, usual) for label in labels])
+        is_single = len(self.thresholds) == 1 and not self.multilabel_
+        self.positive_ = labels.index(*self.thresholds) if is_single else None
+        cut, usual = self.thresholds if is_single else labels, USUAL_CUT[self.response_method]
+        self.cuts_ = np.array([self.thresholds.get(label, usual) for label in cut])
         return self
 
     def predict(self, X: PerRow) -> np.ndarray:

@@ -7,7 +7,7 @@ ones, so nearly all runs are dropped unread. A plain scan is 6 to 51 times slowe
 No fast search is exact for three or more classes, whose cut-offs come from coordinate ascent.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
@@ -55,9 +55,7 @@ class Goal:
         if self.top is not None:
             keys.append(bad[TP] + bad[FP] <= self.top * (totals[TP] + totals[FP]) * (1 + 1e-12))
         for name, floor in self.floors.items():
-            keys.append(
-                np.minimum(np.nan_to_num(getattr(count_metrics, name)(Counts(*cells))), floor)
-            )
+            keys.append(np.minimum(share_of(name, Counts(*cells)), floor))
         if self.fills_top:
             keys.append(good[TP] + good[FP])
         elif self.metric.is_count:
@@ -66,6 +64,11 @@ class Goal:
         else:
             keys.append(good[SAVED] - bad[SPENT])
         return [*keys, tp > 0]  # finding nothing wins no tie
+
+
+def share_of(name: str, counts: Counts) -> np.ndarray:
+    """Return the precision, recall or specificity of some counts, with 0 for 0/0."""
+    return np.nan_to_num(getattr(count_metrics, name)(counts))
 
 
 def best_label_cuts(method: str, goal: Goal, hold_out: HoldOut) -> tuple[np.ndarray, np.ndarray]:
@@ -80,11 +83,10 @@ def best_label_cuts(method: str, goal: Goal, hold_out: HoldOut) -> tuple[np.ndar
         goal = replace(goal, metric=replace(metric, average="binary", positive=1))
     cuts = np.full((len(table.folds) + 1, sum(map(len, label_sets))), np.nan)  # last: on all rows
     on_all = Evidence.marked(np.ones(len(table), dtype=bool), part=-1)
-    for first, codes in enumerate(label_sets):
-        columns = slice(first, first + len(codes))
+    for codes, own in zip(label_sets, np.hsplit(cuts, len(label_sets)), strict=True):
         ranking = _Ranking(table, method, codes, priced=not metric.is_count)
         for evidence in chain([on_all], hold_out.evidence()):
-            cuts[evidence.parts, columns] = ranking.best(goal, evidence)[:, None]
+            own[evidence.parts] = ranking.best(goal, evidence)[:, None]
     # A label with no rows to learn from keeps the usual cut-off, if other labels have some.
     cuts[np.isnan(cuts) & ~np.isnan(cuts).all(axis=1, keepdims=True)] = USUAL_CUT[method]
     return cuts[-1], cuts[:-1]
@@ -121,17 +123,33 @@ class _Ranking:
 
     def best(self, goal: Goal, evidence: Evidence) -> np.ndarray:
         """Return each part's best cut-off: the highest of equals, or NaN with nothing to learn."""
-        stage, spans = evidence.stage[self.entry], evidence.spans
-        n_stages = int(max(stage.max(), spans.max())) + 1
-        by_stage = np.array([np.bincount(stage, amount, n_stages) for amount in self.amounts])
-        totals = np.diff(_running_sums(by_stage)[:, spans]).sum(axis=(2, 3))
+        scores, spans = (
+            _Scores(self.level, evidence.stage[self.entry], self.amounts),
+            evidence.spans,
+        )
+        n_stages = int(max(scores.stage.max(), spans.max())) + 1
+        by_stage = np.array([np.bincount(scores.stage, own, n_stages) for own in self.amounts])
+        totals = np.diff(_running_sums(by_stage)[:, spans]).sum(axis=(2, 3))  # (amounts, parts)
         has_side = totals[[TP, FP]] > 0
         parts = np.flatnonzero(has_side.any(axis=0) if goal.fills_top else has_side.all(axis=0))
-        whole = _Runs(parts, np.zeros_like(parts), np.zeros((len(totals), len(parts))))
-        depth = len(self.cut_of_level).bit_length()
-        search, cuts = _BranchAndBound(goal, spans, totals, n_stages), np.full(len(spans), np.nan)
-        for found in search.narrow(whole, depth, _Scores(self.level, stage, self.amounts)):
-            cuts[found.part] = self.cut_of_level[found.number]
+        # Each part starts with one run of all levels, and ends with one run of a single level.
+        runs = _Runs(parts, np.zeros_like(parts), np.zeros((len(totals), len(parts))))
+        pending = [(runs, len(self.cut_of_level).bit_length(), scores)]
+        cuts = np.full(len(spans), np.nan)
+        while pending:
+            runs, depth, scores = pending.pop()
+            if not depth or not len(runs.part):
+                cuts[runs.part] = self.cut_of_level[runs.number]
+            elif 4 * len(runs.part) > MOST_RUNS and runs.part[0] < runs.part[-1]:  # to save memory
+                first_half = runs.part <= (runs.part[0] + runs.part[-1]) // 2
+                pending += [(runs.only(half), depth, scores) for half in (first_half, ~first_half)]
+            else:
+                scores = _inside(runs, depth, scores)
+                bits = min(depth, max(2, (RUNS_PER_PASS // len(runs.part)).bit_length()))
+                pieces, after = _branch(runs, bits, depth - bits, scores, spans, n_stages)
+                is_best, may_win = _bound(goal, pieces, after, totals[:, pieces.part])
+                kept = is_best | may_win if depth > bits else is_best
+                pending.append((pieces.only(kept), depth - bits, scores))
         return cuts
 
 
@@ -157,63 +175,42 @@ class _Runs(NamedTuple):
         return _Runs(self.part[kept], self.number[kept], self.before[:, kept])
 
 
-@dataclass(frozen=True)
-class _BranchAndBound:
-    goal: Goal
-    spans: np.ndarray  # as in `Evidence`
-    totals: np.ndarray  # (amounts, parts)
-    n_stages: int
+def _branch(
+    runs: _Runs, bits: int, depth: int, scores: _Scores, spans: np.ndarray, n_stages: int
+) -> tuple[_Runs, np.ndarray]:
+    """Split each run into `2**bits` runs of this depth. Also return the sums at their ends."""
+    numbers = (runs.number[:, None] << bits) + np.arange(2**bits)
+    # In the order of run and then stage, a span's sum is the difference of two running sums.
+    key = (scores.level >> depth) * n_stages + scores.stage
+    ends = numbers[..., None, None] * n_stages + spans[runs.part][:, None]
+    if (n_keys := (numbers.max() + 1) * n_stages) <= 4 * len(key):  # counting then beats sorting
+        amounts = np.array([np.bincount(key, amount, n_keys) for amount in scores.amounts])
+    else:
+        order = np.argsort(key)
+        amounts, ends = scores.amounts.take(order, axis=1), key[order].searchsorted(ends)
+    running = _running_sums(amounts).take(ends, axis=1)
+    sums = np.einsum("...i->...", running[..., 1] - running[..., 0])  # quick over a short axis
+    after = (runs.before[..., None] + sums.cumsum(axis=-1)).reshape(len(sums), -1)
+    before = after - sums.reshape(after.shape)
+    return _Runs(runs.part.repeat(2**bits), numbers.ravel(), before), after
 
-    def narrow(self, runs: _Runs, depth: int, scores: _Scores) -> Iterator[_Runs]:
-        """Split runs and drop the hopeless ones, until each part is left with a single level."""
-        if not depth or not len(runs.part):
-            yield runs
-        elif 4 * len(runs.part) > MOST_RUNS and runs.part[0] < runs.part[-1]:  # to save memory
-            first_half = runs.part <= (runs.part[0] + runs.part[-1]) // 2
-            yield from self.narrow(runs.only(first_half), depth, scores)
-            yield from self.narrow(runs.only(~first_half), depth, scores)
-        else:
-            scores = _inside(runs, depth, scores)
-            bits = min(depth, max(2, (RUNS_PER_PASS // len(runs.part)).bit_length()))
-            depth -= bits
-            numbers = (runs.number[:, None] << bits) + np.arange(2**bits)  # (runs, pieces)
-            sums = self._sums(runs.part, numbers, depth, scores)
-            after = (runs.before[..., None] + sums.cumsum(axis=-1)).reshape(len(sums), -1)
-            before = after - sums.reshape(after.shape)
-            pieces = _Runs(runs.part.repeat(2**bits), numbers.ravel(), before)
-            yield from self.narrow(self._promising(pieces, after, depth), depth, scores)
 
-    def _sums(
-        self, part: np.ndarray, numbers: np.ndarray, depth: int, scores: _Scores
-    ) -> np.ndarray:
-        """Add up, for each part, the amounts of its evidence within each of its numbered runs."""
-        # In the order of run and then stage, a span's sum is the difference of two running sums.
-        key = (scores.level >> depth) * self.n_stages + scores.stage
-        ends = numbers[..., None, None] * self.n_stages + self.spans[part][:, None]
-        n_keys = (numbers.max() + 1) * self.n_stages
-        if n_keys <= 4 * len(key):  # counting then beats sorting
-            amounts = np.array([np.bincount(key, amount, n_keys) for amount in scores.amounts])
-        else:
-            order = np.argsort(key)
-            amounts, ends = scores.amounts.take(order, axis=1), key[order].searchsorted(ends)
-        sums = _running_sums(amounts).take(ends, axis=1)
-        return np.einsum("...i->...", sums[..., 1] - sums[..., 0])  # quick over a short axis
-
-    def _promising(self, runs: _Runs, after: np.ndarray, depth: int) -> _Runs:
-        """Keep the run that ends at its part's best cut-off so far, and those that may beat it."""
-        totals = self.totals[:, runs.part]
-        at_end = [*self.goal.keys(after, after, totals), -runs.number]
-        bounds = [*self.goal.keys(after, runs.before, totals), -runs.number]
-        starts = np.flatnonzero(np.diff(runs.part, prepend=-1))
-        sizes = np.diff(starts, append=len(runs.part))
-        is_best, bound_ties = np.ones((2, len(runs.part)), dtype=bool)
-        may_win = np.zeros_like(is_best)
-        for key, bound in zip(at_end, bounds, strict=True):  # a lexicographic comparison
-            best = np.maximum.reduceat(np.where(is_best, key, -np.inf), starts).repeat(sizes)
-            is_best &= key == best
-            may_win |= bound_ties & (bound > best)
-            bound_ties &= bound == best
-        return runs.only(is_best | may_win if depth else is_best)
+def _bound(
+    goal: Goal, runs: _Runs, after: np.ndarray, totals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the run that ends at its part's best cut-off so far, and those that may beat it."""
+    at_end = [*goal.keys(after, after, totals), -runs.number]
+    bounds = [*goal.keys(after, runs.before, totals), -runs.number]
+    starts = np.flatnonzero(np.diff(runs.part, prepend=-1))
+    sizes = np.diff(starts, append=len(runs.part))
+    is_best, bound_ties = np.ones((2, len(runs.part)), dtype=bool)
+    may_win = np.zeros_like(is_best)
+    for key, bound in zip(at_end, bounds, strict=True):  # a lexicographic comparison
+        best = np.maximum.reduceat(np.where(is_best, key, -np.inf), starts).repeat(sizes)
+        is_best &= key == best
+        may_win |= bound_ties & (bound > best)
+        bound_ties &= bound == best
+    return is_best, may_win
 
 
 def _inside(runs: _Runs, depth: int, scores: _Scores) -> _Scores:

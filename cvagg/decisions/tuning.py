@@ -15,12 +15,11 @@ from ..core.segments import Counts
 from ..core.steps import USUAL_CUT, Cut
 from ..core.task import Task
 from ..core.types import Estimator, Label, MetricLike
-from ..metrics import count_metrics
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Table, names, numbers
 from . import CrossFit, Learner, cross_fit, part_by_part
-from .cut_search import Goal, best_class_cuts, best_label_cuts
+from .cut_search import Goal, best_class_cuts, best_label_cuts, share_of
 
 Result = TypeVar("Result")
 
@@ -129,7 +128,7 @@ class TunedThreshold(Generic[Result]):
                 "-decision_function(X) reaches the threshold that was tuned for them. Or evaluate "
                 "it with keep_models=True, and call held_out.predict(X)."
             )
-        method = self.response_method
+        method = self.rule.method
         if isinstance(self.threshold, pd.Series):
             return ThresholdClassifier(estimator, self.threshold.to_dict(), method)
         if self.rule.one_class is not None:
@@ -166,10 +165,15 @@ def tune(
 ) -> TunedThreshold[Result]:
     """Tune a record, as `CVResult.tune_threshold` describes. `limits` are its other arguments."""
     given = {name: limit for name, limit in limits.items() if limit is not None}
-    _check_arguments(metric, cost, given)
-    record = source
-    if pos_label is not None or cost is not None or not _for_each_class(source, metric, given):
-        record = thresholds.binary_record(source, pos_label)
+    for name, limit in given.items():
+        if not isinstance(limit, Real) or not 0 <= limit <= 1:
+            raise ValueError(f"{name} must be a share from 0 to 1, not {limit!r}.")
+    if cost is not None and metric is not None:
+        raise ValueError("Pass a metric or a cost, not both.")
+    if isinstance(metric, list | tuple | set | Mapping) and len(metric) > 1:
+        raise ValueError("A threshold is tuned for one metric. Pass one.")
+    each_class = pos_label is None and cost is None and _for_each_class(source, metric, given)
+    record = source if each_class else thresholds.binary_record(source, pos_label)
     method = thresholds.cut_method(record)
     table, goal, remark = _goal(source, record, metric, cost, given)
 
@@ -189,22 +193,8 @@ def tune(
         table = table.with_step(make_cut((USUAL_CUT[method],) * len(found.step.parameters)))
     floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
     held_out = found.record(source, goal.metric, *floors)
-    task = source.table.task.with_positive(pos_label)
-    return TunedThreshold(
-        found, goal, table, task, None if held_out is None else as_result(held_out)
-    )
-
-
-def _check_arguments(
-    metric: MetricLike | None, cost: Cost | None, limits: Mapping[str, float]
-) -> None:
-    for name, limit in limits.items():
-        if not isinstance(limit, Real) or not 0 <= limit <= 1:
-            raise ValueError(f"{name} must be a share from 0 to 1, not {limit!r}.")
-    if cost is not None and metric is not None:
-        raise ValueError("Pass a metric or a cost, not both.")
-    if isinstance(metric, list | tuple | set | Mapping) and len(metric) > 1:
-        raise ValueError("A threshold is tuned for one metric. Pass one.")
+    result = None if held_out is None else as_result(held_out)
+    return TunedThreshold(found, goal, table, source.table.task.with_positive(pos_label), result)
 
 
 def _for_each_class(record: Record, metric: MetricLike | None, limits: Mapping[str, float]) -> bool:
@@ -232,67 +222,58 @@ def _goal(
         table, found, prices = thresholds.priced(table, cost, sole_goal=not limits)
     elif metric is not None:
         [found] = thresholds.cut_metrics(source, record, metric).values()
-        _check_direction(found)
+        # The search assumes that one more false alarm, or one more miss, never helps.
+        tp, fp = np.array([3, 3, 2]), np.array([1, 2, 1])
+        merit = found.merit(found.of_counts(Counts.binary([tp, fp, 4 - tp, 4 - fp])).values)
+        if (merit[1:] > merit[0]).any():
+            raise ValueError(f"{found.name!r} rewards wrong predictions. Check its sign.")
     elif only_top or list(floors) == ["recall"]:
         found = _named_as_asked(source, table, "precision")
     else:
-        found = _named_as_asked(
-            source, table, "f1" if not floors or "recall" in floors else "recall"
-        )
+        stem = "recall" if floors and "recall" not in floors else "f1"
+        found = _named_as_asked(source, table, stem)
     goal = Goal(found, floors, limits.get("top"), only_top and metric is None and cost is None)
     return table, goal, f"{_reason(goal)} {prices}"
 
 
 def _named_as_asked(source: Record, table: Predictions, stem: str) -> Metric:
     """Find a metric of the classes that are cut, under the name that the user has for it."""
-    found = _metric_of_cut_classes(table, stem)
+    found = Record(table, {}, {}).metric(stem if table.task.is_binary else f"{stem}_macro")
     asked = source.with_table(table).asked.values()
     return next((m for m in asked if m.measure(table.task) == found.measure(table.task)), found)
 
 
-def _metric_of_cut_classes(table: Predictions, stem: str) -> Metric:
-    return Record(table, {}, {}).metric(stem if table.task.is_binary else f"{stem}_macro")
-
-
-def _cut_codes(task: Task) -> np.ndarray:
-    return np.array([task.scored] if task.has_classes else range(len(task.labels)))
-
-
-def _check_direction(metric: Metric) -> None:
-    """Refuse a metric that one more false alarm, or miss, improves: the search rules that out."""
-    tp, fp = np.array([3, 3, 2]), np.array([1, 2, 1])
-    merit = metric.merit(metric.of_counts(Counts.binary([tp, fp, 4 - tp, 4 - fp])).values)
-    if (merit[1:] > merit[0]).any():
-        raise ValueError(f"{metric.name!r} rewards wrong predictions. Check its sign.")
+def _cut_counts(table: Predictions) -> Counts:
+    """Return the pooled counts of the positive class, or of each label."""
+    codes = [table.task.scored] if table.task.has_classes else slice(None)
+    return Counts(*(cell[0, codes] for cell in table.counts(table.pool).cells))
 
 
 def _reached(table: Predictions, goal: Goal) -> dict[str, float]:
     """Return the pooled value of each floor's metric, and for `top` the share that is flagged."""
-    values = {n: _metric_of_cut_classes(table, n).pooled_score(table) for n in goal.floors}
+    counts = _cut_counts(table)
+    values = {name: share_of(name, counts) for name in goal.floors}
     if goal.top is not None:
-        codes = _cut_codes(table.task)
-        tp, fp, fn, tn = (cell[0, codes] for cell in table.counts(table.pool).cells)
-        values["top"] = float(np.mean((tp + fp) / (tp + fp + fn + tn)))
-    return values
+        values["top"] = (counts.tp + counts.fp) / sum(counts.cells)
+    return {name: float(own.mean()) for name, own in values.items()}
 
 
 def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
     """Say how near the best cut-off comes to a limit that none meets."""
-    task, counts = tuned.task, tuned.counts(tuned.pool)
-    codes = _cut_codes(task)
-    if getattr(goal.metric, "average", "") == "micro" and not task.has_classes:
-        counts, codes = counts.summed(axis=-1), codes[:1]
-    if goal.fills_top and not (counts.tp + counts.fp)[0, codes].any():
+    counts = _cut_counts(tuned)
+    if goal.metric.average == "micro":
+        counts = counts.summed(axis=-1)
+    if goal.fills_top and not (counts.tp + counts.fp).any():
         raise ValueError(
             f"No threshold flags as few as {goal.top:.3g} of the rows: more than that share the "
             "highest score. Raise top, or use a model with finer scores."
         )
-    codes = codes[((counts.tp + counts.fn > 0) & (counts.tn + counts.fp > 0))[0, codes]]
+    codes = np.flatnonzero((counts.tp + counts.fn > 0) & (counts.tn + counts.fp > 0))
     beside = "" if goal.top is None else " within top"
     for name, floor in goal.floors.items():
-        values = np.nan_to_num(getattr(count_metrics, name)(counts)[0, codes])
+        values = share_of(name, counts)[codes]
         if values.min() < floor - 1e-9:
-            of = f" for {task.label(codes[values.argmin()])!r}" if len(codes) > 1 else ""
+            of = f" for {tuned.task.label(codes[values.argmin()])!r}" if len(codes) > 1 else ""
             raise ValueError(
                 f"No threshold reaches {name} {floor:g}{of}. The best{beside} is "
                 f"{values.min():.4f}."

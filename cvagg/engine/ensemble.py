@@ -39,11 +39,8 @@ class Ensemble(FoldModels):
         trained_on = [split.train for split in plan.splits] if pairwise else None
         return cls(models, table, data, column_names(X), trained_on)
 
-    def answer(self, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]) -> Outputs:
-        """Return one fold's outputs, with a column for each label of the table."""
-        return self._outputs(fold, X, methods)
-
-    def _outputs(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
+    def answer(self, fold: int, X: Any, methods: Sequence[str], rows: Any = None) -> Outputs:
+        """Return one fold's outputs for any rows, with a column for each label of the table."""
         if self.trained_on is not None:
             if np.shape(X)[1:] != (self.table.n_rows,):
                 raise ValueError(
@@ -79,7 +76,7 @@ class Ensemble(FoldModels):
         total = count = np.zeros((), dtype=np.float32)  # single precision stays single
         for fold in (fold for fold, model in enumerate(self.models) if model is not None):
             # A copy, since a transformer with copy=False would change the rows for the next model.
-            values = self._outputs(fold, copy.deepcopy(X), [method]).values[method]
+            values = self.answer(fold, copy.deepcopy(X), [method]).values[method]
             if task.has_classes and method == "predict":
                 values = values[:, None] == np.arange(len(task.labels))
             elif task.has_classes:

@@ -128,7 +128,7 @@ def _steps_of_rule(written: Any) -> list[Any]:
     renamed = {"thresholds": "parameters", "fold_thresholds": "fold_parameters"}
     steps = [{"kind": Cut.kind} | {renamed.get(key, key): value for key, value in rule.items()}]
     if (label := rule["one_class"]) is not None:
-        steps.insert(0, {"kind": OneAgainstRest.kind, **asdict(OneAgainstRest.of(label))})
+        steps.insert(0, {"kind": OneAgainstRest.kind, "description": "", "label": label})
     return [*map(write_value, steps)]
 
 
