@@ -106,7 +106,7 @@ class Scorer:
         if not self.scoring:
             return None
         metric = self.scoring.metrics[self.name]
-        return metric if metric.is_count or metric.is_mean or metric.is_ranking else None
+        return metric if metric.is_native else None
 
     @property
     def needs_model(self) -> bool:
