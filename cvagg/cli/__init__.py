@@ -7,10 +7,15 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from os.path import exists, expanduser, isfile, realpath
 from typing import Any, NoReturn
 
 from ..core import __version__
 
+_COMMANDS = {
+    "report": "score one model, whose folds are in one file or in one file each",
+    "compare": "rank models that were tested on the same folds, and test the gaps",
+}
 _EXAMPLES = """examples:
   cvagg report predictions.csv
   cvagg report churn.csv --true churned --pred guess --fold split --score p --pos-label yes
@@ -40,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = _read_arguments(argv)
         from .commands import run  # late, so that --help need not wait for pandas
 
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             print(run(options).rstrip("\n"), flush=True)
         for message in dict.fromkeys(str(warning.message) for warning in caught):
             _say("warning", message)
@@ -72,78 +77,51 @@ class _Parser(argparse.ArgumentParser):
 def _read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """Parse and check the arguments. A mistake is a `ValueError`."""
     options = _parser().parse_args(argv)
-    _recover_files(options)
-    if len({*map(_identity, options.files)}) < len(options.files):
-        raise ValueError("A file is named twice. Name each once.")
-    options.metric = [name for item in options.metric for name in item.split(",") if name] or None
-    if options.period and (options.fold or not options.time):
-        raise ValueError("--period cuts the --time column into folds. Pass --time and no --fold.")
-    fields = re.findall("%[^%]", options.time_format or "")
-    if len({*fields}) < len(fields):
-        raise ValueError("--time-format names a field twice. A month is %m, and a minute %M.")
-    _protect_inputs(options)
-    return options
-
-
-def _recover_files(options: argparse.Namespace) -> None:
-    """Take back the files from an option of several words, as in `--pred guess a.csv`."""
-    for words in (options.true, options.pred, options.score, options.metric):
-        if not options.files:
-            while len(words) > 1 and (words[-1] == "-" or os.path.exists(words[-1])):
-                options.files = [words.pop(), *options.files]
+    # An option of several words also takes the files after it, as in `--pred guess a.csv`.
+    for words in (
+        [] if options.files else (options.true, options.pred, options.score, options.metric)
+    ):
+        while len(words) > 1 and (words[-1] == "-" or exists(words[-1])):
+            options.files = [words.pop(), *options.files]
     if not options.files:
         raise ValueError(
             "Name a FILE. Put it first, as some options take all the words after them. See "
             f"cvagg {options.command} --help."
         )
-
-
-def _protect_inputs(options: argparse.Namespace) -> None:
-    taken = [*options.files]
-    for option, path, suffix in [
-        ("--save", options.save, ".cvagg"),
-        ("--html", options.html, ".html"),
-    ]:
-        if path is None:
-            continue
-        if _identity(path) in map(_identity, taken):
+    taken = {*map(_identity, options.files)}
+    if len(taken) < len(options.files):
+        raise ValueError("A file is named twice. Name each once.")
+    if options.period and (options.fold or not options.time):
+        raise ValueError("--period cuts the --time column into folds. Pass --time and no --fold.")
+    if re.search(r"(%[^%]).*\1", options.time_format or ""):
+        raise ValueError("--time-format names a field twice. A month is %m, and a minute %M.")
+    outputs = [("--save", options.save, ".cvagg"), ("--html", options.html, ".html")]
+    for option, path, suffix in (output for output in outputs if output[1]):
+        if _identity(path) in taken:
             raise ValueError(f"{option} {path} would overwrite another argument. Use a new name.")
         # As in `--html *.csv`, where the shell hands the option a file of predictions.
         if re.search(_INPUT_NAME, path) and not path.lower().endswith(suffix):
             raise ValueError(f"{option} {path} is named like an input. End the name in {suffix}.")
-        taken.append(path)
+        taken.add(_identity(path))
+    options.metric = [name for item in options.metric for name in item.split(",") if name] or None
+    return options
 
 
 def _identity(path: str) -> object:
     """Return what is the same for all the names of one file, even if it does not exist yet."""
-    if os.path.isfile(path):
-        return os.stat(path).st_dev, os.stat(path).st_ino
-    return os.path.realpath(path)
+    return (os.stat(path).st_dev, os.stat(path).st_ino) if isfile(path) else realpath(path)
 
 
 def _parser() -> argparse.ArgumentParser:
-    layout = argparse.RawDescriptionHelpFormatter
-    parser = _Parser(
-        prog="cvagg",
-        description="Pooled cross-validation metrics, from predictions made by any tool.",
-        epilog=_EXAMPLES,
-        formatter_class=layout,
-    )
+    layout: Any = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
+    about = "Pooled cross-validation metrics, from predictions made by any tool."
+    parser = _Parser("cvagg", description=about, **layout)
     parser.add_argument("--version", action="version", version=f"cvagg {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, purpose in {
-        "report": "score one model, whose folds are in one file or in one file each",
-        "compare": "rank models that were tested on the same folds, and test the gaps",
-    }.items():
-        command = commands.add_parser(
-            name,
-            help=purpose,
-            description=f"{purpose.capitalize()}.\nA table has one row for each prediction.",
-            usage="%(prog)s FILE... [options]",
-            prog=f"cvagg {name}",
-            epilog=_EXAMPLES,
-            formatter_class=layout,
-        )
+    for name, purpose in _COMMANDS.items():
+        about = f"{purpose.capitalize()}.\nA table has one row for each prediction."
+        command = commands.add_parser(name, help=purpose, description=about, **layout)
+        command.usage = "%(prog)s FILE... [options]"
         _add_options(command, compares=name == "compare")
     return parser
 
@@ -171,7 +149,7 @@ def _add_options(command: argparse.ArgumentParser, compares: bool) -> None:
         "--time": "each row's date, time or step",
         "--weight": "each row's weight in the scores",
     }.items():
-        add(option, metavar="COL", help=purpose)
+        add(option, metavar="COL", nargs=1, help=purpose)
 
     add = command.add_argument_group("reading a table").add_argument
     tasks = ["classification", "regression", "binary", "multiclass", "multilabel"]
@@ -185,24 +163,15 @@ def _add_options(command: argparse.ArgumentParser, compares: bool) -> None:
     add("--time-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, where dates are ambiguous")
 
     scoring = command.add_argument_group("scoring")
-    metrics = "such as f1, f1_macro, roc_auc or rmse; compare ranks by the first"
-    scoring.add_argument("--metric", metavar="NAME", **several, help=metrics)
-    scoring.add_argument(
-        "--by", metavar="COL", **several, help="also score these columns' subgroups, with intervals"
-    )
+    add = scoring.add_argument
+    add("--metric", metavar="NAME", **several, help="such as f1 or mae; compare ranks by the first")
+    add("--by", metavar="COL", **several, help="also score these subgroups, with intervals")
     add = scoring.add_mutually_exclusive_group().add_argument
     add("--threshold", type=float, metavar="T", help="predict positive from this score up")
-    add(
-        "--tune",
-        nargs="?",
-        const="",
-        metavar="METRIC",
-        help="find the best threshold (default: for f1), and score it on held-out folds",
-    )
+    tune = "find the best threshold (default: for f1), and score it on held-out folds"
+    add("--tune", nargs="?", const="", metavar="METRIC", help=tune)
 
     add = command.add_argument_group("output").add_argument
     add("--format", choices=["text", "json", "csv", "markdown"], default="text", help="of stdout")
-    add("--html", metavar="OUT", type=os.path.expanduser, help="also write one self-contained page")
-    add(
-        "--save", metavar="OUT", type=os.path.expanduser, help="also save the result, for later use"
-    )
+    add("--html", metavar="OUT", type=expanduser, help="also write one self-contained page")
+    add("--save", metavar="OUT", type=expanduser, help="also save the result")

@@ -1,8 +1,10 @@
 """From table files to a result: which columns play which role, and what they declare."""
 
 import re
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,9 +14,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.columns import column_order, encode, first_repeated, joint_codes, nested_in, show, stems
-from ..core.predictions import Predictions
 from ..core.score_columns import class_named, read_scores
-from ..core.task import Outputs, Task
+from ..core.task import Outputs
 from ..io.tables import open_table
 from ..io.tables.cells import find_label
 from ..io.tables.table import Table, TableFile, join_tables, name_key
@@ -65,6 +66,11 @@ _EXPORTED = ["row", "fold", "repeat"]
 # before the scores. A "weight" anywhere else may be a car's.
 _FACTS = r"\0row\0fold\0repeat\0((?:(?:group|time|weight|task|pos_label)\0)+)y_true"
 _MARGINS = r"\0row\0fold\0repeat\0.*?\0((?:margin(?:_[^\0]*)?\0)+)(?:y_score|score_)"
+_USES = {
+    **{name: f"--{name} {name}" for name in ("weight", "group", "time")},
+    "task": "its value as --task",
+    "pos_label": "its value as --pos-label",
+}
 
 
 class Model(NamedTuple):
@@ -74,26 +80,31 @@ class Model(NamedTuple):
     segments: dict[str, Any]
     ids: pd.Index | None = None  # of the table's lines
 
-    def segments_by_id(self) -> dict[str, pd.Series]:
-        """Return the columns in a form that also suits the same rows in another order."""
-        return {name: pd.Series(column, self.ids) for name, column in self.segments.items()}
-
 
 def read_table(paths: list[str], options: Namespace) -> tuple[Table, Roles]:
     """Read the columns that play a role, from one file or from several with the same roles."""
-    given = {role: getattr(options, role) for role in NAMED}
-    named = {role: [c] if isinstance(c, str) else c for role, c in given.items() if c}
+    named = {role: getattr(options, role) for role in NAMED if getattr(options, role)}
     likely = [*_columns(named), *LAYOUTS[""].values(), *" ".join(LAYOUTS).split()]
-    files, tables, roles = {}, {}, Roles()
+    files, tables, roles, held = {}, {}, Roles(), set()
     for path in paths:
         with about(path):
-            files[path] = _without_index(open_table(path, likely, options.encoding, options.sheet))
-            roles = roles or _find_roles(files[path], named, options)
-            hints = [name for name in ("id", "model") if len(files[path].positions(name)) == 1]
-            tables[path] = files[path].read([*_columns(roles), *hints])
+            file = files[path] = open_table(path, likely, options.encoding, options.sheet)
+            # pandas writes an index before CVResult.predictions, and it may be named "time" too.
+            head = file.header
+            start = next((n for n in range(len(head)) if head[n : n + 3] == _EXPORTED), 0)
+            head[:start] = ["" if cell in head[start:] else cell for cell in head[:start]]
+            held |= {cell.strip() for cell in head[start:]}
+            roles = roles or _find_roles(file, named, options)
+            hints = [name for name in ("id", "model") if len(file.positions(name)) == 1]
+            tables[path] = file.read([*_columns(roles), *hints])
     table = replace(join_tables(tables), decimal=options.decimal)
     with about(*paths):
         _refuse_stacked_models(table, roles, files)
+    # These columns had a role wherever they stood in the tables that version 0.2.0 exported.
+    used = {*map(name_key, [*_columns(roles), *filter(vars(options).get, ["task", "pos_label"])])}
+    if unused := [name for name in _USES if name in held and name_key(name) not in used]:
+        fixes = "; ".join(f"to use {name!r}, pass {_USES[name]}" for name in unused)
+        warnings.warn(f"Not every column is used: {fixes}.", stacklevel=1)
     return table, roles
 
 
@@ -102,35 +113,27 @@ def _columns(roles: Roles, *wanted: str) -> list[str]:
     return [*dict.fromkeys(name for role in wanted or roles for name in roles.get(role, ()))]
 
 
-def _without_index(file: TableFile) -> TableFile:
-    """Hide the index that pandas writes before `CVResult.predictions`. It may be named "time"."""
-    header = file.header
-    start = next((n for n in range(len(header)) if header[n : n + 3] == _EXPORTED), 0)
-    kept = ["" if n < start and cell in header[start:] else cell for n, cell in enumerate(header)]
-    return replace(file, header=kept)
-
-
 def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
     """Add to the columns that the options name those that the table's layout declares."""
     header = "\0" + "\0".join(file.header)
-    facts, margins = re.search(_FACTS, header), re.search(_MARGINS, header)
-    roles = {name: [name] for name in facts[1].split("\0")[:-1]} if facts else {}
-    roles |= named
+    facts, margins = ("".join(re.findall(p, header)).split("\0")[:-1] for p in (_FACTS, _MARGINS))
+    roles = {name: [name] for name in facts} | named
     for layout in (LAYOUTS[marks] for marks in LAYOUTS if all(map(file.positions, marks.split()))):
-        closed = {"fold"} if options.period else set()
-        if not {*options.pred} <= {*layout.get("pred", "").split()}:
-            closed.add("score")  # the table's usual scores may be another model's
+        # With another --pred, the table's usual scores may be another model's.
+        other_model = not {*options.pred} <= {*layout.get("pred", "").split()}
+        closed = {"fold": options.period, "score": other_model}
         for role, names in layout.items():
             others = [c for other, c in roles.items() if (other, role) not in _COMPATIBLE]
             taken = {n for columns in others for name in columns for n in file.positions(name)}
-            found = (_free_columns(file, name, taken) for name in names.split())
-            if role not in {*roles, *closed} and (columns := next(filter(None, found), None)):
-                roles[role] = columns
-    if margins and "score" in roles and not options.score:
-        roles["margin"] = margins[1].split("\0")[:-1]
-    by = [name for name in options.by if file.positions(name) or name not in RESULT_SEGMENTS]
+            found = [own for name in names.split() if (own := _free_columns(file, name, taken))]
+            if found and not closed.get(role):
+                roles.setdefault(role, found[0])
+    roles["margin"] = margins if "score" in roles and not options.score else []
+    roles["by"] = [
+        name for name in options.by if file.positions(name) or name not in RESULT_SEGMENTS
+    ]
     # The usual names stand in for absent columns, for the error that lists those there are.
-    return {"true": ["y_true"], "pred": [] if "score" in roles else ["y_pred"], **roles, "by": by}
+    return {"true": ["y_true"], "pred": [] if "score" in roles else ["y_pred"], **roles}
 
 
 def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
@@ -141,44 +144,41 @@ def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
 
 def _refuse_stacked_models(table: Table, roles: Roles, files: dict[str, TableFile]) -> None:
     """Refuse a table that tests a row twice in one fold, and name the columns that tell why."""
-    row = _rows_tested(table, roles)
-    if row is None or (again := first_repeated(row)) is None:
-        return
-    fix = "For repeats, pass --fold or --repeat. If such rows only belong together, use --group."
-    if settings := _model_settings(pd.factorize(row)[0], files, _columns(roles)):
-        fix = (
-            f"The rows differ in {show(settings)}. To compare such models, run cvagg compare with "
-            f"--model {' '.join(settings)}. {fix}"
-        )
-    elif "id" in roles:
-        fix = f"The id {roles['id'][0]!r} must name each row. {fix}"
-    else:
-        return
-    first = table.place(int(np.argmax(row == row[again])))
-    raise ValueError(f"One row is tested at {first}, and again at {table.place(again)}. {fix}")
-
-
-def _rows_tested(table: Table, roles: Roles) -> np.ndarray | None:
-    """Give one code to the lines that test one row in one fold, if the table shows which do.
-
-    A column "id" or "model" that has no role shows it only if all rows then recur alike.
-    """
     hints = set() if "group" in roles else table.columns.keys() - _columns(roles)
     if "id" in hints and table.columns["id"][1:].index(table.columns["id"][0]).as_py() < 0:
         hints.remove("id")  # the usual case, at little cost
     if "id" not in roles and not hints:
-        return None
+        return
+    # The lines that test one row in one fold get one code.
     design = [table.codes(name) for name in _columns(roles, "model", "time", "repeat", "fold")]
     design += [] if table.files is None else [table.files.codes]
     if "id" in roles:
-        return joint_codes(encode(table.names(roles["id"][0]), "id")[1], *design)
-    alike = joint_codes(table.codes(roles["true"][0]), *design)
-    if "id" in hints:
-        row = joint_codes(alike, table.codes("id"))
-    else:  # of the lines that look alike, one model's second goes with another's second
-        turn = pd.Series(alike).groupby([alike, table.codes("model")]).cumcount()
-        row = joint_codes(alike, turn.to_numpy())
-    return row if pd.Series(row).value_counts().nunique() == 1 else None
+        row = joint_codes(encode(table.names(roles["id"][0]), "id")[1], *design)
+    else:
+        alike = joint_codes(table.codes(roles["true"][0]), *design)
+        if "id" in hints:
+            row = joint_codes(alike, table.codes("id"))
+        else:  # of the lines that look alike, one model's second goes with another's second
+            turn = pd.Series(alike).groupby([alike, table.codes("model")]).cumcount()
+            row = joint_codes(alike, turn.to_numpy())
+    # A column "id" or "model" that has no role is believed only if all rows then recur alike.
+    again = first_repeated(row)
+    if again is None or ("id" not in roles and pd.Series(row).value_counts().nunique() > 1):
+        return
+    if settings := _model_settings(pd.factorize(row)[0], files, _columns(roles)):
+        fix = (
+            f"The rows differ in {show(settings)}. To compare such models, run cvagg compare with "
+            f"--model {' '.join(settings)}."
+        )
+    elif "id" in roles:
+        fix = f"The id {roles['id'][0]!r} must name each row."
+    else:
+        return
+    raise ValueError(
+        f"One row is tested at {table.place(np.argmax(row == row[again]))}, and again at "
+        f"{table.place(again)}. {fix} For repeats, pass --fold or --repeat. If such rows only "
+        "belong together, use --group."
+    )
 
 
 def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str]) -> list[str]:
@@ -204,7 +204,7 @@ def pool(table: Table, roles: Roles, options: Namespace, *, keyed: bool) -> Mode
     """Make one model's result. Unless it is `keyed`, its rows go by position and not by id."""
     facts = {name: str(table.names(name)[0]) for name in _columns(roles, "task", "pos_label")}
     task: Any = options.task or facts.get("task")
-    given = _outcomes(table, roles, classes=task not in (None, "regression"), options=options)
+    given = _outcomes(table, roles, task not in (None, "regression"), options.text_labels)
     truth, pos_label = given["y_true"], options.pos_label or facts.get("pos_label")
     if pos_label is not None:
         labels = getattr(truth, "columns", getattr(truth, "categories", ()))
@@ -218,30 +218,29 @@ def pool(table: Table, roles: Roles, options: Namespace, *, keyed: bool) -> Mode
     given |= _design(table, roles, options)
     with translating(table.place):
         record = record_of(from_predictions(**given, task=task))
-    predictions = record.table
-    if roles.get("margin"):
-        predictions = _with_margins(predictions, table, roles["margin"], truth)
-    if len(options.score) > len(roles.get("score", ())) == 1:  # one of several models
-        _refuse_class_names(options.score, predictions.task)
+    pooled, task = record.table, record.table.task
+    if roles["margin"]:
+        with suppress(ValueError):  # a fold that lacked a class gave it no margin
+            read, single = read_scores(_scores(table, roles["margin"], truth), Outputs(task))
+            margins = read.values["decision_function"]
+            pooled = pooled.with_values("decision_function", margins if single else -margins)
+    # One of several models must not be read in reverse for a name such as "p_no".
+    if len(options.score) > len(roles.get("score", ())) == 1:
+        named = (class_named(name, task) for name in options.score)
+        if len({task.positive if code is None else code for code in named}) > 1:
+            raise ValueError(
+                f"The --score columns {show(options.score)} are named as if for different classes. "
+                "If they are one model's, run cvagg report. If not, rename them."
+            )
     if not keyed:
-        predictions = replace(predictions, rows=replace(predictions.rows, key=None))
+        pooled = replace(pooled, rows=replace(pooled.rows, key=None))
     segments = {name: table.segments(name) for name in roles["by"]}
     return Model(
-        CVResult(replace(record, table=predictions)), segments, given.get("row") if keyed else None
+        CVResult(replace(record, table=pooled)), segments, given.get("row") if keyed else None
     )
 
 
-def _refuse_class_names(names: list[str], task: Task) -> None:
-    """Keep one of several models from being read in reverse for a name such as "p_no"."""
-    named = (class_named(name, task) for name in names)
-    if len({task.positive if code is None else code for code in named}) > 1:
-        raise ValueError(
-            f"The --score columns {show(names)} are named as if for different classes. If "
-            "they are one model's, run cvagg report. If they are several models', rename them."
-        )
-
-
-def _outcomes(table: Table, roles: Roles, *, classes: bool, options: Namespace) -> dict[str, Any]:
+def _outcomes(table: Table, roles: Roles, classes: bool, as_text: bool) -> dict[str, Any]:
     """Read `y_true`, and `y_pred` if there is one."""
     true, predicted = roles["true"], roles["pred"]
     if predicted and len(predicted) != len(true):
@@ -249,20 +248,15 @@ def _outcomes(table: Table, roles: Roles, *, classes: bool, options: Namespace) 
             f"--true names {len(true)} of the columns, and --pred {len(predicted)}. Name as many "
             "of each or, for several models, run cvagg compare."
         )
-    columns = table.outcomes([*true, *predicted], classes=classes, as_text=options.text_labels)
-    if len(true) == 1:
-        return dict(zip(["y_true", "y_pred"], columns, strict=False))
-    # The outputs of a multilabel or multi-output truth: "y_true_cat" is "cat".
-    labels: list[Any] = [name.removeprefix("y_true_") for name in true]
-    labels = stems(true) if labels == true else labels
-    if all(re.fullmatch(r"0|[1-9]\d*", label) for label in labels):
-        labels = [*map(int, labels)]
-    outcomes = {"y_true": pd.DataFrame(dict(zip(labels, columns, strict=False)))}
-    if predicted:
-        with translating():
-            order = column_order(predicted, labels, "y_pred") or range(len(true))
-        outcomes["y_pred"] = np.column_stack([columns[len(true) + k] for k in order])
-    return outcomes
+    columns = table.outcomes([*true, *predicted], classes=classes, as_text=as_text)
+    if len(true) > 1:  # the outputs of a multilabel or multi-output truth: "y_true_cat" is "cat"
+        labels: list[Any] = [name.removeprefix("y_true_") for name in true]
+        labels = stems(true) if labels == true else labels
+        if all(re.fullmatch(r"0|[1-9]\d*", label) for label in labels):
+            labels = [*map(int, labels)]
+        sides = [(labels, columns[: len(true)]), (predicted, columns[len(true) :])]
+        columns = [pd.DataFrame(dict(zip(*side, strict=True))) for side in sides if side[0]]
+    return dict(zip(["y_true", "y_pred"], columns, strict=False))
 
 
 def _scores(table: Table, names: list[str], truth: Any) -> Any:
@@ -271,18 +265,6 @@ def _scores(table: Table, names: list[str], truth: Any) -> Any:
     with translating():
         by_place = np.ndim(truth) == 2 and not column_order(names, [*truth], "y_score")
     return scores.to_numpy() if by_place else scores
-
-
-def _with_margins(
-    predictions: Predictions, table: Table, names: list[str], truth: Any
-) -> Predictions:
-    """Add the margins that `CVResult.predictions` lists beside probabilities."""
-    try:
-        read, single = read_scores(_scores(table, names, truth), Outputs(predictions.task))
-    except ValueError:  # a fold that lacked a class gave it no margin
-        return predictions
-    margins = read.values["decision_function"]
-    return predictions.with_values("decision_function", margins if single else -margins)
 
 
 def _class_probabilities(scores: pd.DataFrame, truth: Any, predicted: Any) -> Any:
@@ -307,39 +289,30 @@ def _design(table: Table, roles: Roles, options: Namespace) -> dict[str, Any]:
     }
     design = {k: read(roles[role][0]) for k, (role, read) in readers.items() if role in roles}
     for name in roles.get("id", ()):
-        ids, times = table.names(name), design.get("time")
+        ids, times, fold = table.names(name), design.get("time"), design.get("fold")
         design["row"] = pd.Index(ids, name=name)
         # In a panel the id names a series, and a row is that series at one time.
         if times is not None and not nested_in(encode(ids, name)[1], pd.factorize(times)[0]):
             design["row"] = pd.MultiIndex.from_arrays([ids, times], names=[name, *roles["time"]])
-        if name in ("rowIndex", ".row") and isinstance(design.get("fold"), pd.Categorical):
-            design = _declared_by_r(design["fold"], ids) | design
+        # caret and tidymodels declare time slices and repeats in the names of their folds.
+        if name in ("rowIndex", ".row") and isinstance(fold, pd.Categorical):
+            if fold.categories.str.fullmatch(r"(Training|Slice)\d+").all():
+                design.setdefault("time", ids)
+            elif fold.categories.str.fullmatch(r"Fold\d+\.Rep\d+").all():
+                design.setdefault("repeat", fold.categories.str.split(".").str[1][fold.codes])
     if options.period:
-        design["fold"] = options.period
-    elif table.files is not None:
-        design |= _parts_of_files(table.files, design)
-    return design
-
-
-def _declared_by_r(fold: pd.Categorical, row_number: np.ndarray) -> dict[str, Any]:
-    """Read what caret and tidymodels say in the names of folds: time slices, and repeats."""
-    if fold.categories.str.fullmatch(r"(Training|Slice)\d+").all():
-        return {"time": row_number}
-    if fold.categories.str.fullmatch(r"Fold\d+\.Rep\d+").all():
-        return {"repeat": fold.categories.str.replace(r".*\.", "", regex=True)[fold.codes]}
-    return {}
+        return design | {"fold": options.period}
+    return design if table.files is None else design | _parts_of_files(table.files, design)
 
 
 def _parts_of_files(files: pd.Categorical, design: dict[str, Any]) -> dict[str, Any]:
     """Say what each of several files is: a fold or, if each has the same folds, a repeat."""
     names = files.rename_categories(short_names(list(files.categories)))
-    if "fold" not in design:
-        return {"fold": names}
     parts = {part: design[part] for part in ("repeat", "fold") if part in design}
-    folds = pd.DataFrame(parts).assign(file=files).drop_duplicates()
-    if not folds.duplicated([*parts]).any():
+    folds = pd.DataFrame(parts | {"file": files}).drop_duplicates()
+    if "fold" in design and not folds.duplicated([*parts]).any():  # their own folds tell them apart
         return {}
-    if len(folds) == len(files.categories):
+    if "fold" not in design or len(folds) == len(files.categories):
         return {"fold": names}
     if "repeat" in design and len(pd.unique(design["repeat"])) > 1:
         raise ValueError("The files hold the same folds of the same repeats. Run cvagg compare.")

@@ -11,74 +11,56 @@ from ..core.design import Folds
 from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.segments import code_type
-from ..temporal.periods import cut_periods
-from ..temporal.times import instants, read_times
+from ..temporal.times import cut_periods, instants, read_times
 
 
 def stored_table(lines: Rows, *, fold: Any, repeat: Any, row: Any, time: Any) -> Predictions:
     """Make a table with an entry for each line, in order, and the design that the columns give."""
     times = None if time is None else read_times(time, "time").copy(deep=True)
     table = Predictions.of(replace(lines, time=times))
-    if times is not None and isinstance(fold, str):
-        table = _with_folds(table, *cut_periods(times, fold), repeat)
-    elif fold is not None:
-        table = _with_folds(table, *encode(fold, "fold"), repeat)
-    elif repeat is not None:
-        table = _with_folds(table, table.folds.names, table.fold, repeat)
-    if row is None:
-        table = _with_indexed_rows(table)
-    else:
-        table = _with_named_rows(table, _read_ids(row), has_folds=fold is not None)
+    if fold is not None:
+        names, codes = cut_periods(times, fold) if isinstance(fold, str) else encode(fold, "fold")
+        codes = codes.astype(code_type(len(names)), copy=False)
+        table = replace(table, folds=Folds(names, np.zeros(len(names), np.intp)), fold=codes)
+    if repeat is not None:
+        table = _in_repeats(table, repeat)
+    table = _with_indexed_rows(table) if row is None else _with_named_rows(table, row, fold)
 
     rows = table.rows
     if times is None and table.row is not None and isinstance(rows.key, pd.DatetimeIndex):
         rows = replace(rows, time=rows.key)  # rows that recur under their dates
     if over_time := _as_time_folds(replace(table, rows=rows)):
         return over_time
-    table = _with_repeats(table)
+    table = _with_shown_repeats(table)
     if times is None:
         return table
     return _as_time_folds(table) or table.with_folds(shuffled_dates=True)
 
 
-def _with_folds(
-    table: Predictions, names: np.ndarray, fold: np.ndarray, repeat: Any
-) -> Predictions:
-    """Attach folds with these names, and a repeat for each entry if there are any."""
-    repeats = np.zeros(len(names), dtype=np.intp)
-    if repeat is not None:  # fold 0 of one repeat is not fold 0 of the next
-        repeat_names, repeat_codes = encode(repeat, "repeat")
-        pairs, fold = encode(repeat_codes.astype(np.int64) * len(names) + fold, "fold")
-        repeats, names = repeat_names[pairs // len(names)], names[pairs % len(names)]
-    fold = fold.astype(code_type(len(names)), copy=False)
-    return replace(table, folds=Folds(names, repeats), fold=fold)
+def _in_repeats(table: Predictions, repeat: Any) -> Predictions:
+    """Give each entry its repeat. Fold 0 of one repeat is not fold 0 of the next."""
+    (repeats, codes), names = encode(repeat, "repeat"), table.folds.names
+    pairs, fold = encode(codes.astype(np.int64) * len(names) + table.fold, "fold")
+    folds = Folds(names[pairs % len(names)], repeats[pairs // len(names)])
+    return replace(table, folds=folds, fold=fold)
 
 
-def _read_ids(row: Any) -> pd.Index:
-    if isinstance(row, pd.MultiIndex):
-        row = row.to_frame(index=False)
-    if isinstance(row, pd.DataFrame):
-        columns = [*row.items()]
-    elif (values := as_array(row, "row")).ndim == 2:
-        columns = [*pd.DataFrame(row).items()]
+def _with_named_rows(table: Predictions, given: Any, fold: Any) -> Predictions:
+    """Take the ids of `row=` as the rows, and refuse lines that cannot be of one row."""
+    given = given.to_frame(index=False) if isinstance(given, pd.MultiIndex) else given
+    if isinstance(given, pd.DataFrame) or (values := as_array(given, "row")).ndim == 2:
+        levels = [pd.Index(column, copy=True) for _, column in pd.DataFrame(given).items()]
     else:
-        columns = [(getattr(row, "name", None), values)]
-    levels = [pd.Index(column, copy=True).rename(name) for name, column in columns]
+        levels = [pd.Index(values, copy=True, name=getattr(given, "name", None))]
     for level in levels:
         refuse_rows(level.isna(), level, "row=", "a missing value", "Give each row an id.")
-    return pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
-
-
-def _with_named_rows(table: Predictions, ids: pd.Index, *, has_folds: bool) -> Predictions:
-    """Take these ids as the rows, and refuse lines that cannot be of one row."""
+    ids = pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
     row, first = _number_rows(ids)
     if len(first) == len(row):
-        return replace(
-            table, rows=replace(table.rows, key=ids, n_lines=len(ids), line_labels=table.rows.key)
-        )
-    if not has_folds and len(table.folds) == 1:  # each further test of a row is a further repeat
-        again = pd.Series(row).groupby(row).cumcount()
-        table = _with_folds(table, table.folds.names, table.fold, again)
+        rows = replace(table.rows, key=ids, n_lines=len(ids), line_labels=table.rows.key)
+        return replace(table, rows=rows)
+    if fold is None and len(table.folds) == 1:  # each further test of a row is a further repeat
+        table = _in_repeats(table, pd.Series(row).groupby(row).cumcount())
     if at := first_repeated(joint_codes(row, table.fold)):
         raise ValueError(
             f"row= holds {plain(ids[at])!r} twice within one fold and repeat, again at row {at}. "
@@ -97,7 +79,11 @@ def _with_named_rows(table: Predictions, ids: pd.Index, *, has_folds: bool) -> P
 def _with_indexed_rows(table: Predictions) -> Predictions:
     """Take the index as the rows' ids, if its labels recur over the folds with the same truth."""
     index = table.rows.key
-    if index is None or len(table.folds) == 1 or _is_unique(index):
+    if index is None or len(table.folds) == 1:
+        return table
+    # Sorting shuffled integers is several times faster than hashing them.
+    is_shuffled = index.dtype == np.int64 and not index.is_monotonic_increasing
+    if not (first_repeated(index.to_numpy()) if is_shuffled else index.has_duplicates):
         return table
     row, first = _number_rows(index)
     if _conflict(table.rows, first[row]) or (table.fold == table.fold[first][row]).all():
@@ -110,27 +96,16 @@ def _with_indexed_rows(table: Predictions) -> Predictions:
             "If they are rows that were tested again, pass repeat= and row=. If such rows only "
             "belong together, pass groups=. If the labels mean nothing, pass arrays."
         )
-    if len(table.folds) > len(table.folds.repeats[0]) and _restarts(index, table.fold):
-        raise ValueError(
-            "The index counts up from the start in every fold, with the same truth each time. If "
-            "every fold tested the same rows, pass the index as row=. If it only numbers each "
-            "fold's own rows, pass arrays, or give each row an id of its own in row=."
-        )
+    has_folds = len(table.folds) > len(table.folds.repeats[0])
+    if has_folds and index.dtype.kind in "iu" and index.min() in (0, 1):  # R counts from 1
+        folds = pd.Series(index).groupby(table.fold).agg(["max", "size"])
+        if (folds["max"] - index.min() < folds["size"]).all():
+            raise ValueError(
+                "The index counts up from the start in every fold, with the same truth each time. "
+                "If every fold tested the same rows, pass the index as row=. If it only numbers "
+                "each fold's own rows, pass arrays, or give each row an id of its own in row=."
+            )
     return _with_rows(table, index, row, first)
-
-
-def _is_unique(index: pd.Index) -> bool:
-    if isinstance(index, pd.RangeIndex) or index.dtype != np.int64:
-        return index.is_unique
-    return first_repeated(index.to_numpy()) is None
-
-
-def _restarts(index: pd.Index, fold: np.ndarray) -> bool:
-    """Whether each fold's labels, which differ, are 0, 1, 2, ... or, as in R, 1, 2, 3, ..."""
-    if index.dtype.kind not in "iu" or (start := index.min()) not in (0, 1):
-        return False
-    folds = pd.Series(index).groupby(fold).agg(["max", "size"])
-    return bool((folds["max"] - start < folds["size"]).all())
 
 
 def _number_rows(ids: pd.Index) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +138,7 @@ def _with_rows(
     return replace(table, rows=rows, row=row, line=np.arange(len(table)))
 
 
-def _with_repeats(table: Predictions) -> Predictions:
+def _with_shown_repeats(table: Predictions) -> Predictions:
     """Put each fold in the first repeat that has none of its rows, if the given repeats do not."""
     if table.row is None or not first_repeated(joint_codes(table.row, table.by_repeat.codes)):
         return table
@@ -195,16 +170,14 @@ def _as_time_folds(table: Predictions) -> Predictions | None:
     if not ((starts[1:] >= ends[:-1]) | anew).all():
         # Forecasts from rolling cut-offs overlap. Over a weekend, several may start on one day.
         rises = np.count_nonzero((starts[1:] > starts[:-1]) | anew) + 1 > len(folds) / 2
-        if not (rises and ((ends[1:] >= ends[:-1]) | anew).all() and _are_windows(table, clock)):
+        if not rises or not ((ends[1:] >= ends[:-1]) | anew).all():
+            return None
+        # Each must test a run of the times, or a short stretch. Interleaved folds do not.
+        ranks, times = pd.factorize(clock, sort=True)
+        tested = pd.Series(ranks).groupby(table.fold)
+        width = tested.max() - tested.min() + 1
+        if ((width > tested.nunique()) & (width > len(times) / 2)).any():
             return None
     ordered = Folds(folds.names[order], folds.repeat[order], temporal=True)
     fold = np.argsort(order).astype(table.fold.dtype)[table.fold]
     return replace(table, folds=ordered, fold=fold)
-
-
-def _are_windows(table: Predictions, clock: np.ndarray) -> bool:
-    """Whether each fold tests a run of the times, or a short stretch. Interleaved folds do not."""
-    ranks, times = pd.factorize(clock, sort=True)
-    folds = pd.Series(ranks).groupby(table.fold).agg(["min", "max", "nunique"])
-    width = folds["max"] - folds["min"] + 1
-    return bool(((width == folds["nunique"]) | (width <= len(times) / 2)).all())

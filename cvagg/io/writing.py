@@ -7,26 +7,19 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# A signed number is no formula.
+_FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a binary file that takes the place of `path` once the block has succeeded.
 
-    Parameters
-    ----------
-    path : str or path-like
-        A link is followed, and an existing file keeps its permissions.
-
-    Yields
-    ------
-    file
+    A link is followed, and an existing file keeps its permissions.
     """
     given = Path(path).expanduser()
     if given.exists() and not given.is_file():  # a pipe or a device must stay what it is
@@ -57,28 +50,12 @@ def write_bytes(content: bytes, path: str | os.PathLike[str]) -> None:
         file.write(content)
 
 
-def write_csv(frame: pd.DataFrame, path_or_buffer: str | os.PathLike[str] | IO[str]) -> None:
-    """Write a table and its index as CSV.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe.
-
-    Parameters
-    ----------
-    frame : pandas.DataFrame
-    path_or_buffer : str, path-like or text file
-        A path is written in UTF-8, atomically.
-    """
+def as_csv(frame: pd.DataFrame) -> str:
+    """Write a table and its index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.astype(object).map(_as_text).rename(index=_as_text, columns=_as_text)
-    safe = safe.rename_axis(index=[*map(_as_text, frame.index.names)])
-    safe = safe.rename_axis(columns=[*map(_as_text, frame.columns.names)])
     # Only with this line end does the writer quote a bare carriage return, which ends a row too.
-    text = safe.to_csv(lineterminator="\r\n")
-    if isinstance(path_or_buffer, str | os.PathLike):
-        write_bytes(text.encode(), path_or_buffer)
-    else:
-        path_or_buffer.write(text.replace("\r\n", "\n"))
+    return safe.rename_axis(index=_as_text, columns=_as_text).to_csv(lineterminator="\r\n")
 
 
 def _as_text(value: Any) -> Any:
-    runs = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if runs else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord
 from ..core.types import MetricLike, PathLike
-from ..io.archive import manifest as archive
+from ..io import archive
 from . import CVResult
 from .reports import ComparisonReports
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..analysis.comparisons import ComparisonRecord
 from ..core.types import Label, PathLike
-from ..io.writing import write_bytes, write_csv
+from ..io.writing import as_csv, write_bytes
 from ..report import printout
 from ..report.document import Document
 from ..report.layouts import as_html, as_text
@@ -64,7 +64,7 @@ class ReportMethods(DecisionMethods):
         suffix = Path(path).suffix.lower()
         if suffix == ".csv":
             self._warn_if_partial()  # a grid of counts has no place for the mark
-            write_csv(self.confusion_matrix(fold, normalize=normalize), path)
+            write_bytes(as_csv(self.confusion_matrix(fold, normalize=normalize)).encode(), path)
         elif suffix == ".png":
             draw = partial(self.plot.confusion_matrix, fold=fold, normalize=normalize)
             write_bytes(picture(draw).png, path)

@@ -1,6 +1,6 @@
 """A scikit-learn splitter that moves forward through time and cannot look ahead."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -14,16 +14,17 @@ from ..core.columns import count_rows, show
 from ..core.rows import check_aligned
 from ..core.splits import stable_order
 from ..core.types import PerRow
-from .periods import (
+from .times import (
     NAMED_EMPTY,
     Grid,
+    instants,
     name_moments,
     on_scale_of,
     period_grid,
     read_duration,
+    read_times,
     step_back,
 )
-from .times import instants, read_times
 
 DEFAULT_BLOCKS = 5
 Length = str | timedelta | np.timedelta64 | float
@@ -36,12 +37,13 @@ class Timeline(NamedTuple):
     names: np.ndarray
     notes: tuple[str, ...]
     splits: Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]
+    n_past: Sequence[int] = ()  # each fold's training rows, if `gap` and `label_time` kept none out
 
 
 class WalkForward(BaseCrossValidator):
     """Test each period in turn, training only on what was known before it began.
 
-    PerRow may come in any order, and rows of one instant always stay together. A period with no
+    Rows may come in any order, and rows of one instant always stay together. A period with no
     rows, or with nothing to train on, gives no fold.
 
     Parameters
@@ -135,7 +137,7 @@ class WalkForward(BaseCrossValidator):
         [0 1] [2]
         [1 2] [3]
         """
-        return _Schedule(self, X).splits()
+        return _schedule(self, X).splits()
 
     def get_n_splits(
         self, X: PerRow | None = None, y: PerRow | None = None, groups: PerRow | None = None
@@ -154,7 +156,7 @@ class WalkForward(BaseCrossValidator):
         >>> WalkForward([2021, 2022, 2023, 2024], period=1).get_n_splits()
         3
         """
-        return int(self.n_splits or len(_Schedule(self, X).names))
+        return int(self.n_splits or len(_schedule(self, X).names))
 
     def describe(self, X: PerRow | None = None) -> pd.DataFrame:
         """Tabulate the folds, to check them before any model is fitted.
@@ -176,7 +178,14 @@ class WalkForward(BaseCrossValidator):
         >>> folds["train_end"].to_dict(), folds["purged_rows"].to_dict()
         ({'2023': 2021, '2024': 2022}, {'2023': 1, '2024': 1})
         """
-        return _Schedule(self, X).describe()
+        time, names, _, splits, n_past = _schedule(self, X)
+        folds = pd.DataFrame(
+            [[n for rows in split for n in (rows[0], rows[-1], len(rows))] for split in splits()],
+            pd.Index(names.tolist(), name="fold"),
+            [f"{side}_{fact}" for side in ("train", "test") for fact in ("start", "end", "rows")],
+        )
+        times = {name: time[folds[name]] for name in folds if not name.endswith("_rows")}
+        return folds.assign(**times, purged_rows=n_past - folds["train_rows"])
 
     def timeline(self, X: PerRow | None = None) -> Timeline:
         """Read the times once, for a caller that needs the folds' names as well as their rows.
@@ -191,8 +200,7 @@ class WalkForward(BaseCrossValidator):
         >>> WalkForward(["2024-01-05", "2024-02-01", "2024-03-09"], period="month").timeline().names
         array(['2024-02', '2024-03'], dtype=object)
         """
-        schedule = _Schedule(self, X)
-        return Timeline(schedule.time, schedule.names, schedule.notes, schedule.splits)
+        return _schedule(self, X)
 
     def __repr__(self) -> str:
         settings = [
@@ -203,85 +211,55 @@ class WalkForward(BaseCrossValidator):
         return f"{type(self).__name__}({', '.join(settings)})"
 
 
-class _Schedule:
-    """A splitter's folds for one X. Each period's bounds are positions among the sorted rows."""
+def _schedule(cv: WalkForward, X: Any) -> Timeline:
+    """Find the folds for one X. Each period's bounds are positions among the sorted rows."""
+    time, label_time = _read_columns(cv, X)
+    order = stable_order(instants(time))
+    clock = instants(time)[order]
+    grid = _blocks(time, order, clock, cv) if cv.period is None else period_grid(time, cv.period)
 
-    def __init__(self, cv: WalkForward, X: Any) -> None:
-        self.time, label_time = _read_columns(cv, X)
-        self._order = stable_order(instants(self.time))
-        clock = instants(self.time)[self._order]
-        if cv.period is None:
-            grid = self._block_grid(clock, cv.n_splits or DEFAULT_BLOCKS)
-        else:
-            grid = period_grid(self.time, cv.period)
+    def rows_before(moments: pd.Index) -> np.ndarray:
+        return np.searchsorted(clock, on_scale_of(time, moments))
 
-        def rows_before(moments: pd.Index) -> np.ndarray:
-            return np.searchsorted(clock, on_scale_of(self.time, moments))
+    train_ends = step_back(grid.starts, cv.gap or 0, "gap")
+    tests, stops = np.append(rows_before(grid.starts), len(clock)), rows_before(train_ends)
+    starts = np.zeros_like(stops)
+    if cv.window is not None:
+        starts = rows_before(step_back(train_ends, cv.window, "window"))
+    deadlines = on_scale_of(time if label_time is None else label_time, grid.starts)
+    labels = clock if label_time is None else instants(label_time)[order]
+    # Only the rows from a period's first late label on need to be checked one by one.
+    latest = clock if label_time is None else np.maximum.accumulate(labels)
+    first_late = np.searchsorted(latest, deadlines).clip(starts, stops)
 
-        train_ends = step_back(grid.starts, 0 if cv.gap is None else cv.gap, "gap")
-        self._tests = np.append(rows_before(grid.starts), len(clock))
-        self._stops = rows_before(train_ends)
-        self._starts = np.zeros_like(self._stops)
-        if cv.window is not None:
-            self._starts = rows_before(step_back(train_ends, cv.window, "window"))
-        self._deadlines = on_scale_of(self.time if label_time is None else label_time, grid.starts)
-        self._labels = clock if label_time is None else instants(label_time)[self._order]
-        # Only the rows from a period's first late label on need to be checked one by one.
-        latest = clock if label_time is None else np.maximum.accumulate(self._labels)
-        self._first_late = np.searchsorted(latest, self._deadlines).clip(self._starts, self._stops)
+    def known_in_time(period: int) -> np.ndarray:
+        doubtful = slice(first_late[period], stops[period])
+        return order[doubtful][labels[doubtful] < deadlines[period]]
 
-        occupied = np.flatnonzero(np.diff(self._tests))
-        usable = [
-            period
-            for period in occupied[1:]
-            if self._first_late[period] > self._starts[period] or len(self._known_rows(period))
-        ]
-        _check_enough(cv, len(usable), len(occupied) - 1)
-        self._periods = usable[-cv.n_splits :] if cv.n_splits else usable
-        self.names = grid.names[self._periods]
-        considered = occupied[occupied >= self._periods[0]] if cv.n_splits else occupied
-        self.notes = _skipped_periods(grid, considered, self._periods)
+    def splits() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for k in kept:  # new arrays, which the caller may change
+            train = np.concatenate([order[starts[k] : first_late[k]], known_in_time(k)])
+            yield train, order[tests[k] : tests[k + 1]].copy()
 
-    def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield each fold's training and test rows, as arrays that the caller may change."""
-        for period in self._periods:
-            early = self._order[self._starts[period] : self._first_late[period]]
-            test = self._order[self._tests[period] : self._tests[period + 1]]
-            yield np.concatenate([early, self._known_rows(period)]), test.copy()
+    occupied = np.flatnonzero(np.diff(tests))
+    usable = [k for k in occupied[1:] if first_late[k] > starts[k] or len(known_in_time(k))]
+    _check_enough(cv, len(usable), len(occupied) - 1)
+    kept = usable[-cv.n_splits :] if cv.n_splits else usable
+    notes = _skipped_periods(grid, occupied[occupied >= kept[0]] if cv.n_splits else occupied, kept)
+    return Timeline(time, grid.names[kept], notes, splits, tests[kept] - starts[kept])
 
-    def describe(self) -> pd.DataFrame:
-        """Tabulate each fold's first and last times, and its numbers of rows."""
-        folds = pd.DataFrame(
-            {
-                "train_start": train[0],
-                "train_end": train[-1],
-                "train_rows": len(train),
-                "test_start": test[0],
-                "test_end": test[-1],
-                "test_rows": len(test),
-                "purged_rows": self._tests[period] - self._starts[period] - len(train),
-            }
-            for period, (train, test) in zip(self._periods, self.splits(), strict=True)
+
+def _blocks(time: pd.Index, order: np.ndarray, clock: np.ndarray, cv: WalkForward) -> Grid:
+    """Cut the distinct times as TimeSeriesSplit cuts rows: the first block takes the rest."""
+    firsts = np.flatnonzero(np.append(True, clock[1:] != clock[:-1]))
+    n_blocks = cv.n_splits or DEFAULT_BLOCKS
+    if not (size := len(firsts) // (n_blocks + 1)):
+        raise ValueError(
+            f"{n_blocks} folds need at least {n_blocks + 1} distinct times, but time has "
+            f"{len(firsts)}. Lower n_splits."
         )
-        times = {name: self.time[folds[name]] for name in folds if not name.endswith("_rows")}
-        return folds.assign(**times).set_axis(pd.Index(self.names.tolist(), name="fold"))
-
-    def _known_rows(self, period: int) -> np.ndarray:
-        """Return the training rows after the first late label whose own labels came in time."""
-        doubtful = slice(self._first_late[period], self._stops[period])
-        return self._order[doubtful][self._labels[doubtful] < self._deadlines[period]]
-
-    def _block_grid(self, clock: np.ndarray, n_blocks: int) -> Grid:
-        """Cut the distinct times as TimeSeriesSplit cuts rows: the first block takes the rest."""
-        firsts = np.flatnonzero(np.append(True, clock[1:] != clock[:-1]))
-        size = len(firsts) // (n_blocks + 1)
-        if not size:
-            raise ValueError(
-                f"{n_blocks} folds need at least {n_blocks + 1} distinct times, but time has "
-                f"{len(firsts)}. Lower n_splits."
-            )
-        starts = self.time[self._order[np.append(0, firsts[-n_blocks * size :: size])]]
-        return Grid(starts, name_moments(starts), np.arange(n_blocks + 1))
+    starts = time[order[np.append(0, firsts[-n_blocks * size :: size])]]
+    return Grid(starts, name_moments(starts), np.arange(n_blocks + 1))
 
 
 def named_column(X: Any, source: Any, argument: str) -> Any:
@@ -317,11 +295,11 @@ def _read_columns(cv: WalkForward, X: Any) -> tuple[pd.Index, pd.Index | None]:
     check_aligned(X=X, **columns)
     if times["time"].empty:
         raise ValueError("time is empty: there are no rows to split.")
-    if len({*map(_kind, times.values())}) > 1:
+    kinds = [*map(_kind, times.values())]
+    if kinds[0] != kinds[-1]:
         raise ValueError(
-            f"time holds {_kind(times['time'])}, but label_time holds "
-            f"{_kind(times['label_time'])}, so they cannot be compared. Convert one of them "
-            "(tz_localize gives datetimes a zone)."
+            f"time holds {kinds[0]}, but label_time holds {kinds[1]}, so they cannot be compared. "
+            "Convert one of them (tz_localize gives datetimes a zone)."
         )
     return times["time"], times.get("label_time")
 
@@ -336,10 +314,7 @@ def _check_enough(cv: WalkForward, n_usable: int, n_periods: int) -> None:
     if n_usable >= (cv.n_splits or 1):
         return
     if not n_periods:
-        raise ValueError(
-            f"All rows fall in one period={cv.period!r}, so none is left to test. "
-            "Use a shorter period."
-        )
+        raise ValueError(f"All rows fall in one period={cv.period!r}. Use a shorter period.")
     message = "No folds can be made."
     if n_usable:
         fix = f"Set n_splits to at most {n_usable}" if cv.period else "Lower n_splits"

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -12,10 +13,11 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def output(capsys):
-    def run(line):
+    def run(line, warning=None):
         status = main(line.split())
         out, err = capsys.readouterr()
-        assert (status, err) == (0, "")
+        assert status == 0
+        assert re.fullmatch(f"cvagg: warning: .*{warning}.*\n" if warning else "", err), err
         return out
 
     return run

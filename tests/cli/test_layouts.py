@@ -229,7 +229,7 @@ def test_a_feature_named_like_a_role_is_left_alone(output):
     table = pd.DataFrame({"y_true": TRUE, "y_pred": SAID, "fold": FOLD})
     table.to_csv("a.csv")
     table.assign(weight=RISK, time=ROW, id=1).to_csv("features.csv")
-    assert output("report features.csv") == output("report a.csv")
+    assert output("report features.csv", "--weight weight.*--time time") == output("report a.csv")
 
 
 @pytest.mark.parametrize("name", ["weight", "group", "time", "margin", "task", "pos_label"])
@@ -237,7 +237,36 @@ def test_a_column_joined_to_the_predictions_is_left_alone(output, name):
     table = cvagg.evaluate(GaussianNB(), X, NOISY[:, 0] > 0).predictions
     table.to_csv("a.csv")
     table.assign(**{name: np.arange(90) // 9}).to_csv("joined.csv")
-    assert output("report joined.csv") == output("report a.csv")
+    warning = None if name == "margin" else f"'{name}'.* --{name.replace('_', '-')}"
+    assert output("report joined.csv", warning) == output("report a.csv")
+
+
+@pytest.mark.parametrize(
+    ("run", "options"),
+    [
+        ("regression", "--weight weight --group group"),
+        ("ordered", "--time time"),
+        ("whole numbers", "--task regression"),
+        ("other positive", "--pos-label 0"),
+    ],
+)
+def test_an_export_of_version_0_2_is_told_which_options_it_needs(output, run, options):
+    model, y, settings = RUNS[run]
+    table = cvagg.evaluate(model, X, y, **{"cv": 3, **settings}).predictions
+    table.to_csv("new.csv")
+    last = ["weight", "group", "time", "task", "pos_label"]
+    for name in ("a.csv", "b.csv"):
+        table[sorted(table, key=last.__contains__)].to_csv(name)
+    warning = ".*".join(options.split()[::2])
+    assert output("report a.csv", warning) != output("report new.csv")
+    output("compare a.csv b.csv", warning)
+    assert output(f"report a.csv {options}") == output("report new.csv")
+
+
+def test_a_column_that_is_used_or_named_otherwise_brings_no_warning(output):
+    table = pd.DataFrame({"y_true": TRUE, "y_pred": SAID, "task": FOLD, "group": REPEAT})
+    table.assign(Weight=RISK, time_taken=ROW).to_csv("a.csv")
+    output("report a.csv --fold task --by Group")
 
 
 @pytest.mark.parametrize("columns", [["id", "model"], ["id", "learner"], ["model"]])

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
@@ -23,8 +23,7 @@ def expect(holds: Any, fault: str) -> None:
 
 def typed(value: Any, *types: type) -> Any:
     """Return a value from JSON, if it has one of these types."""
-    if type(value) not in types:
-        raise ValueError(f"found {type(value).__name__} where {types[0].__name__} belongs")
+    expect(type(value) in types, f"found {type(value).__name__} where {types[0].__name__} belongs")
     return value
 
 
@@ -34,20 +33,20 @@ def plain_dtype(name: str) -> np.dtype:
     return np.dtype(name)
 
 
-def check_size(sizes: list[tuple[str, int]], name: str) -> None:
+def check_size(archive: ZipFile, name: str) -> None:
     """Refuse members that together unpack past a limit."""
     fix = "Save a result of fewer rows, or with a plainer index."
-    text = sum(size for member, size in sizes if member.endswith(".json"))
-    check_limit(sum(size for _, size in sizes), MAX_ARCHIVE_BYTES, f"bytes unpacked in {name}", fix)
+    sizes = {info: info.file_size for info in archive.infolist()}
+    text = sum(size for info, size in sizes.items() if info.filename.endswith(".json"))
+    check_limit(sum(sizes.values()), MAX_ARCHIVE_BYTES, f"bytes unpacked in {name}", fix)
     check_limit(text, MAX_JSON_BYTES, f"bytes of text unpacked in {name}", fix)
 
 
-class Packer:
-    """Collects members, so that nothing is written until all are known to fit."""
+class Packer(NamedTuple):
+    """Adds members to a folder. They carry no date, so that equal results give equal bytes."""
 
-    def __init__(self) -> None:
-        self._members: dict[str, tuple[memoryview, int]] = {}
-        self.folder = ""  # stands before the name of each member that is added
+    archive: ZipFile
+    folder: str = ""
 
     def arrays(self, arrays: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         """Add the arrays that are not `None`, and return their descriptions by name."""
@@ -57,28 +56,21 @@ class Packer:
         """Add an array, if there is one, and return its description."""
         if array is None:
             return None
-        name, dtype = self.folder + name, plain_dtype(array.dtype.newbyteorder("<").str)
+        dtype = plain_dtype(array.dtype.newbyteorder("<").str)
         content = np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8).data
         # Scores are noise to a compressor: it would take seconds to save a few percent.
-        self._members[f"{name}.bin"] = content, ZIP_STORED if dtype.kind == "f" else ZIP_DEFLATED
-        return {"type": "array", "member": f"{name}.bin", "dtype": dtype.str, "shape": array.shape}
+        member = self._add(
+            f"{name}.bin", content, ZIP_STORED if dtype.kind == "f" else ZIP_DEFLATED
+        )
+        return {"type": "array", "member": member, "dtype": dtype.str, "shape": array.shape}
 
     def json(self, value: Any, name: str, indent: int | None = None) -> str:
         """Add a JSON document, and return its member's name."""
-        name, text = self.folder + name, json.dumps(value, allow_nan=False, indent=indent)
-        self._members[f"{name}.json"] = memoryview(text.encode()), ZIP_DEFLATED
-        return f"{name}.json"
+        return self._add(f"{name}.json", json.dumps(value, allow_nan=False, indent=indent))
 
-    @property
-    def sizes(self) -> list[tuple[str, int]]:
-        """Each member's name and unpacked size."""
-        return [(name, len(content)) for name, (content, _) in self._members.items()]
-
-    def write(self, file: BinaryIO) -> None:
-        """Write the ZIP file. Members carry no date, so that equal results give equal bytes."""
-        with ZipFile(file, "w") as archive:
-            for name, (content, method) in self._members.items():
-                archive.writestr(ZipInfo(name), content, method, compresslevel=1)
+    def _add(self, name: str, content: Any, method: int = ZIP_DEFLATED) -> str:
+        self.archive.writestr(ZipInfo(self.folder + name), content, method, compresslevel=1)
+        return self.folder + name
 
 
 class Unpacker:

@@ -18,8 +18,14 @@ from ...core.task import SCORE_METHODS, Task
 from ...core.tasks import TASKS
 from ...temporal.times import instants
 from .members import Packer, Unpacker, expect, typed
-from .typed_columns import read_column, read_index, write_column, write_index
-from .values import read_value, write_value
+from .typed_columns import (
+    read_column,
+    read_index,
+    read_value,
+    write_column,
+    write_index,
+    write_value,
+)
 
 
 def write_table(table: Predictions, packer: Packer) -> dict[str, Any]:

@@ -1,113 +1,227 @@
-"""Labels, names, times and indexes as archive members, each in its own type."""
+"""Labels, names, times and indexes in the archive: singly or as columns, each in its own type."""
 
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas import arrays
 
 from ...core.columns import MAX_PREDICTIONS
-from .members import Packer, Unpacker, expect, typed
-from .values import AS_THEY_ARE, read_value, read_zone, write_value, write_zone
+from .members import Packer, Unpacker, expect, plain_dtype, typed
 
-_NULLABLE = {
-    "b": pd.arrays.BooleanArray,
-    "i": pd.arrays.IntegerArray,
-    "u": pd.arrays.IntegerArray,
-    "f": pd.arrays.FloatingArray,
-}
+_AS_THEY_ARE = (str, int, bool, type(None))
+_LISTED = {"O": "values", "U": "fixed_text", "S": "fixed_bytes"}  # by NumPy's kind
+_NULLABLE = {"b": arrays.BooleanArray, "f": arrays.FloatingArray} | dict.fromkeys(
+    "iu", arrays.IntegerArray
+)
 Described = dict[str, Any]
+
+
+def _write_zone(zone: tzinfo | None) -> str | None:
+    """Name a time zone as "Europe/Paris" or "+02:00", whichever library it came from."""
+    return None if zone is None else _read_zone(pa.timestamp("s", zone).tz)
+
+
+def _read_zone(name: str | None) -> str | None:
+    """Check a zone's name. pandas alone would also take the path of any file."""
+    if name is not None and not re.fullmatch(r"UTC|[+-]\d\d:\d\d", name):
+        ZoneInfo(name)
+    return name
+
+
+def _read_timestamp(count: int, unit: Any, zone: str | None) -> pd.Timestamp:
+    return pd.Timestamp(np.datetime64(typed(count, int), unit), tz=UTC).tz_convert(_read_zone(zone))
+
+
+def _read_datetime(text: str, zone: str | None) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if zone is None else moment.astimezone(pd.Timestamp(0, tz=_read_zone(zone)).tz)
+
+
+def _write_numpy(scalar: np.generic) -> list[Any]:
+    bare = scalar.view(np.int64) if scalar.dtype.kind in "Mm" else scalar
+    return [plain_dtype(scalar.dtype.newbyteorder("<").str).str, write_value(bare.item())]
+
+
+# The tag in the file: the type, its parts, and the way back from those parts.
+_VALUES: dict[str, tuple[type, Callable[[Any], list[Any]], Callable[..., Any]]] = {
+    "float": (float, lambda v: [repr(v)], float),
+    "bytes": (bytes, lambda v: [v.hex()], bytes.fromhex),
+    "decimal": (Decimal, lambda v: [str(v)], Decimal),
+    "uuid": (UUID, lambda v: [str(v)], UUID),
+    "date": (date, lambda v: [v.isoformat()], date.fromisoformat),
+    "time": (time, lambda v: [v.isoformat()], time.fromisoformat),
+    "datetime": (datetime, lambda v: [v.isoformat(), _write_zone(v.tzinfo)], _read_datetime),
+    "timedelta": (timedelta, lambda v: [v.days, v.seconds, v.microseconds], timedelta),
+    "timestamp": (
+        pd.Timestamp,
+        lambda v: [int(v.asm8.view(np.int64)), v.unit, _write_zone(v.tz)],
+        _read_timestamp,
+    ),
+    "duration": (
+        pd.Timedelta,
+        lambda v: [int(v.asm8.view(np.int64)), v.unit],
+        lambda count, unit: pd.Timedelta(np.timedelta64(count, unit)),
+    ),
+    "period": (
+        pd.Period,
+        lambda v: [v.ordinal, v.freqstr],
+        lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+    ),
+    "interval": (
+        pd.Interval,
+        lambda v: [write_value(v.left), write_value(v.right), v.closed],
+        lambda left, right, closed: pd.Interval(read_value(left), read_value(right), closed),
+    ),
+    "tuple": (tuple, lambda v: [*map(write_value, v)], lambda *v: tuple(map(read_value, v))),
+    "list": (list, lambda v: [*map(write_value, v)], lambda *v: [*map(read_value, v)]),
+    "dict": (dict, lambda v: [*map(write_value, v.items())], lambda *v: dict(map(read_value, v))),
+    "na": (type(pd.NA), lambda _: [], lambda: pd.NA),
+    "nat": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
+    "number": (
+        np.generic,
+        _write_numpy,
+        lambda dtype, value: np.array([read_value(value)]).astype(plain_dtype(dtype))[0],
+    ),
+}
+_TAG_OF_TYPE = {kind: tag for tag, (kind, _, _) in _VALUES.items()}
+
+
+def write_value(value: Any) -> Any:
+    """Return text, integers, truth values and None as they are, and the rest as [tag, *parts]."""
+    if isinstance(value, np.str_ | np.bytes_):
+        value = value.item()
+    if type(value) in _AS_THEY_ARE:
+        return value
+    tag = _TAG_OF_TYPE.get(np.generic if isinstance(value, np.generic) else type(value), "")
+    expect(tag, f"the format has no values of type {type(value).__name__}")
+    return [tag, *_VALUES[tag][1](value)]
+
+
+def read_value(written: Any) -> Any:
+    """Undo `write_value`."""
+    if type(written) in _AS_THEY_ARE:
+        return written
+    tag, *parts = typed(written, list)
+    return _VALUES[tag][2](*parts)
+
+
+def _write_arrow(values: Any) -> Described:
+    kind = values.dtype.pyarrow_dtype
+    parts = {"values": np.fromiter(pa.array(values).to_pylist(), object, len(values))}
+    if pa.types.is_timestamp(kind):
+        return {**parts, "of": "timestamp", "unit": kind.unit, "zone": _read_zone(kind.tz)}
+    if pa.types.is_decimal128(kind):
+        return {**parts, "of": "decimal", "precision": kind.precision, "scale": kind.scale}
+    return {**parts, "of": str(pa.type_for_alias(str(kind)))}
+
+
+def _read_arrow(values: np.ndarray, of: str, **about: Any) -> Any:
+    if of == "timestamp":
+        kind = pa.timestamp(about["unit"], _read_zone(about["zone"]))
+    else:
+        kind = pa.decimal128(**about) if of == "decimal" else pa.type_for_alias(of)
+    return arrays.ArrowExtensionArray(pa.array(values.tolist(), kind))
+
+
+# Likewise for pandas' own arrays, whose parts have names. A part may be a column itself.
+_COLUMNS: dict[str, tuple[Any, Callable[[Any], Described], Callable[..., Any]]] = {
+    "categorical": (
+        pd.Categorical,
+        lambda v: {"codes": v.codes, "categories": v.categories, "ordered": bool(v.ordered)},
+        lambda categories, **parts: pd.Categorical.from_codes(
+            categories=_index(categories), **parts
+        ),
+    ),
+    "zoned": (
+        arrays.DatetimeArray,
+        lambda v: {"utc": v.tz_convert(None), "zone": _write_zone(v.tz)},
+        lambda utc, zone: pd.DatetimeIndex(utc, tz=UTC).tz_convert(_read_zone(zone)).array,
+    ),
+    "periods": (
+        arrays.PeriodArray,
+        lambda v: {"ordinals": v.asi8, "frequency": v.freqstr},
+        lambda ordinals, frequency: arrays.PeriodArray(ordinals, pd.PeriodDtype(frequency)),
+    ),
+    "intervals": (
+        arrays.IntervalArray,
+        lambda v: {"left": v.left, "right": v.right, "closed": v.closed},
+        arrays.IntervalArray.from_arrays,
+    ),
+    "text": (  # before pandas 3, "str" means Python objects
+        (arrays.StringArray, arrays.ArrowStringArray),
+        lambda v: {
+            "values": v.to_numpy(object, na_value=None),
+            "nullable": v.dtype.na_value is pd.NA,
+        },
+        lambda values, nullable: pd.Series(values, dtype="string" if nullable else "str").values,
+    ),
+    "nullable": (
+        (*_NULLABLE.values(),),
+        lambda v: {"values": v.to_numpy(v.dtype.numpy_dtype, na_value=0), "missing": v.isna()},
+        lambda values, missing: _NULLABLE[values.dtype.kind](values, missing, copy=True),
+    ),
+    "arrow": (arrays.ArrowExtensionArray, _write_arrow, _read_arrow),
+}
 
 
 def write_column(values: Any, name: str, packer: Packer) -> Described:
     """Add a NumPy array, a pandas array or a flat index's values, and describe them."""
-    dtype = values.dtype
-    if isinstance(dtype, np.dtype):
-        if dtype.kind in "OUS":
-            kind = {"O": "values", "U": "fixed_text", "S": "fixed_bytes"}[dtype.kind]
-            return {"type": kind, "member": _write_values(values.tolist(), name, packer)}
-        return packer.array(np.asarray(values), name)
-    values = values.array if isinstance(values, pd.Index) else values
-
-    def parts(kind: str, **columns: Any) -> Described:
-        written = {key: write_column(c, f"{name}.{key}", packer) for key, c in columns.items()}
-        return {"type": kind, **written}
-
-    if isinstance(dtype, pd.CategoricalDtype):
-        described = parts("categorical", codes=values.codes, categories=values.categories)
-        return described | {"ordered": bool(dtype.ordered)}
-    if isinstance(dtype, pd.DatetimeTZDtype):
-        return parts("zoned", utc=values.tz_convert(None)) | {"zone": write_zone(dtype.tz)}
-    if isinstance(dtype, pd.PeriodDtype):
-        return parts("periods", ordinals=values.asi8) | {"frequency": values.freqstr}
-    if isinstance(dtype, pd.IntervalDtype):
-        return parts("intervals", left=values.left, right=values.right) | {"closed": dtype.closed}
-    if isinstance(dtype, pd.StringDtype):
-        texts = values.to_numpy(object, na_value=None)
-        return parts("text", values=texts) | {"nullable": dtype.na_value is pd.NA}
-    if type(values) in _NULLABLE.values():
-        filled = values.to_numpy(dtype.numpy_dtype, na_value=0)
-        return parts("nullable", values=filled, missing=values.isna())
-    if isinstance(dtype, pd.ArrowDtype):
-        entries = np.fromiter(pa.array(values).to_pylist(), object, len(values))
-        return parts("arrow", values=entries) | _describe_arrow(dtype.pyarrow_dtype)
-    raise ValueError(f"the format has no columns of type {dtype}")
+    if isinstance(values.dtype, np.dtype):
+        if values.dtype.kind not in _LISTED:
+            return packer.array(np.asarray(values), name)
+        listed = _converted(values.tolist(), write_value)
+        return {"type": _LISTED[values.dtype.kind], "member": packer.json(listed, name)}
+    values = pd.array(values, copy=False)
+    tag = next((tag for tag, (kind, _, _) in _COLUMNS.items() if isinstance(values, kind)), "")
+    expect(tag, f"the format has no columns of type {values.dtype}")
+    return {"type": tag} | {
+        key: write_column(part, f"{name}.{key}", packer) if hasattr(part, "dtype") else part
+        for key, part in _COLUMNS[tag][1](values).items()
+    }
 
 
 def read_column(described: Described, unpacker: Unpacker) -> Any:
     """Undo `write_column`."""
-
-    def part(key: str) -> Any:
-        return read_column(described[key], unpacker)
-
-    match described["type"]:
-        case "array":
-            expect(len(described["shape"]) == 1, "a column has several dimensions")
-            return unpacker.array(described)
-        case "values":
-            return _read_values(described["member"], unpacker)
-        case "fixed_text" | "fixed_bytes" as kind:
-            values = _read_values(described["member"], unpacker)
-            padded = len(values) * max(map(len, values), default=0)
-            expect(padded <= MAX_PREDICTIONS, "a column of padded text is too large")
-            return values.astype("U" if kind == "fixed_text" else "S")
-        case "categorical":
-            categories, ordered = _as_index(part("categories")), typed(described["ordered"], bool)
-            return pd.Categorical.from_codes(part("codes"), categories, ordered)
-        case "zoned":
-            moments = pd.DatetimeIndex(part("utc")).tz_localize("UTC")
-            return moments.tz_convert(read_zone(described["zone"])).array
-        case "periods":
-            dtype = pd.PeriodDtype(typed(described["frequency"], str))
-            return pd.arrays.PeriodArray(part("ordinals").astype(np.int64), dtype=dtype)
-        case "intervals":
-            sides = part("left"), part("right")
-            return pd.arrays.IntervalArray.from_arrays(*sides, described["closed"])
-        case "text":  # before pandas 3, "str" means Python objects
-            kind = "string" if described["nullable"] else "str"
-            return pd.Series(part("values"), dtype=kind).values
-        case "nullable":
-            values = part("values")
-            return _NULLABLE[values.dtype.kind](values, part("missing"), copy=True)
-        case "arrow":
-            entries = pa.array(part("values").tolist(), _arrow_type(described))
-            return pd.arrays.ArrowExtensionArray(entries)
-    raise ValueError(f"the format has no columns of type {described['type']!r}")
+    if (tag := described["type"]) == "array":
+        expect(len(described["shape"]) == 1, "a column has several dimensions")
+        return unpacker.array(described)
+    if tag in _COLUMNS:
+        parts = {
+            key: read_column(part, unpacker)
+            if isinstance(part, dict)
+            else typed(part, *_AS_THEY_ARE)
+            for key, part in described.items()
+            if key not in ("type", "names")
+        }
+        return _COLUMNS[tag][2](**parts)
+    expect(tag in _LISTED.values(), f"the format has no columns of type {tag!r}")
+    listed = _converted(typed(unpacker.json(described["member"]), list), read_value)
+    if tag == "values":
+        return np.fromiter(listed, object, len(listed))
+    padded = len(listed) * max(map(len, listed), default=0)
+    expect(padded <= MAX_PREDICTIONS, "a column of padded text is too large")
+    return np.fromiter(listed, object, len(listed)).astype("U" if tag == "fixed_text" else "S")
 
 
 def write_index(index: pd.Index, name: str, packer: Packer) -> Described:
     """Add an index, and describe it."""
-    described: Described
+    names = {"names": [*map(write_value, index.names)]}
     if isinstance(index, pd.RangeIndex):
-        described = {"type": "range", "range": [index.start, index.stop, index.step]}
-    elif isinstance(index, pd.MultiIndex):
-        described = {"type": "levels", "levels": [], "codes": []}
-        for key in ("levels", "codes"):
-            for level, column in enumerate(getattr(index, key)):
-                described[key].append(write_column(column, f"{name}.{key}.{level}", packer))
-    else:
-        described = write_column(index, name, packer)
-    return described | {"names": [write_value(label) for label in index.names]}
+        return {"type": "range", "range": [index.start, index.stop, index.step], **names}
+    if not isinstance(index, pd.MultiIndex):
+        return write_column(index, name, packer) | names
+    return {"type": "levels", **names} | {
+        key: [write_column(part, f"{name}.{key}.{n}", packer) for n, part in enumerate(parts)]
+        for key, parts in {"levels": index.levels, "codes": index.codes}.items()
+    }
 
 
 def read_index(described: Described, unpacker: Unpacker) -> pd.Index:
@@ -115,42 +229,16 @@ def read_index(described: Described, unpacker: Unpacker) -> pd.Index:
     if described["type"] == "range":
         index = pd.RangeIndex(*(typed(number, int) for number in described["range"]))
     elif described["type"] == "levels":
-        levels = [_as_index(read_column(level, unpacker)) for level in described["levels"]]
+        levels = [_index(read_column(level, unpacker)) for level in described["levels"]]
         index = pd.MultiIndex(levels, [read_column(c, unpacker) for c in described["codes"]])
     else:
-        index = _as_index(read_column(described, unpacker))
+        index = _index(read_column(described, unpacker))
     return index.set_names([read_value(label) for label in described["names"]])
 
 
-def _as_index(values: Any) -> pd.Index:
+def _index(values: Any) -> pd.Index:
     return pd.Index(values, dtype=values.dtype, tupleize_cols=False)
 
 
-def _write_values(values: list[Any], name: str, packer: Packer) -> str:
-    plain = set(map(type, values)) <= AS_THEY_ARE
-    return packer.json(values if plain else [*map(write_value, values)], name)
-
-
-def _read_values(member: str, unpacker: Unpacker) -> np.ndarray:
-    written = typed(unpacker.json(member), list)
-    plain = set(map(type, written)) <= AS_THEY_ARE
-    return np.fromiter(written if plain else map(read_value, written), object, len(written))
-
-
-def _describe_arrow(kind: pa.DataType) -> Described:
-    if pa.types.is_timestamp(kind):
-        return {"of": "timestamp", "unit": kind.unit, "zone": read_zone(kind.tz)}
-    if pa.types.is_decimal128(kind):
-        return {"of": "decimal", "precision": kind.precision, "scale": kind.scale}
-    try:
-        return {"of": str(pa.type_for_alias(str(kind)))}
-    except ValueError:
-        raise ValueError(f"the format has no columns of the Arrow type {kind}") from None
-
-
-def _arrow_type(described: Described) -> pa.DataType:
-    if described["of"] == "timestamp":
-        return pa.timestamp(described["unit"], read_zone(described["zone"]))
-    if described["of"] == "decimal":
-        return pa.decimal128(described["precision"], described["scale"])
-    return pa.type_for_alias(described["of"])
+def _converted(values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
+    return values if {*map(type, values)} <= {*_AS_THEY_ARE} else [*map(convert, values)]

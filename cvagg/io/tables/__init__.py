@@ -1,29 +1,36 @@
-"""Tables of predictions as other tools write them: delimited text, Parquet, ARFF or a workbook."""
+"""Open a table as other tools write it: delimited text, Parquet, ARFF or a workbook."""
 
+import csv
 import io
-import json
 import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ...core.columns import MAX_PREDICTIONS, check_limit, show
-from .delimited import open_delimited
-from .table import Table, TableFile, is_dated, is_numeric
+from .table import Table, TableFile, is_dated, is_numeric, name_key
 
 MAX_TEXT_BYTES = 4_000_000_000
+HEADER_WITHIN = 100  # lines
+SEPARATORS = ",;\t|"
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_TOTAL = re.compile(rb"""(?i)[\s,;|"]*((grand )?totals?|sum):?[\s"]*[,;\t|]""")
 
 
 def open_table(
@@ -34,40 +41,40 @@ def open_table(
     The `likely` names of columns tell the header from a title above it, and choose the sheet.
     """
     name = Path(path.lower())
-    if starts_with(path, b"PAR1") or name.suffix == ".parquet":
+    if _signature(path) == b"PAR1" or name.suffix == ".parquet":
         return _open_parquet(path)
     if name.suffix in WORKBOOKS:
         return _open_workbook(path, likely, sheet)
     text = _read_text(path, encoding)
-    return _open_arff(text) if ".arff" in name.suffixes[-2:] else open_delimited(text, likely)
+    return _open_arff(text) if ".arff" in name.suffixes[-2:] else _open_delimited(text, likely)
 
 
-def starts_with(path: str, signature: bytes) -> bool:
-    """Whether a file begins so. A pipe is left unread."""
+def is_saved_result(path: str) -> bool:
+    """Whether a file is one that `CVResult.save` wrote, and so no table."""
+    suffix = Path(path).suffix.lower()
+    return suffix == ".cvagg" or (suffix not in WORKBOOKS and _signature(path) == b"PK\3\4")
+
+
+def _signature(path: str) -> bytes:
+    """Return a file's first bytes. A pipe is left unread."""
     if path == "-" or not Path(path).is_file():
-        return False
+        return b""
     with open(path, "rb") as file:
-        return file.read(len(signature)) == signature
+        return file.read(4)
 
 
-def _read_text(path: str, encoding: str) -> bytes:
-    """Return a file's text as UTF-8, which Arrow reads without a copy."""
-    blocks: list[bytes] = []
+def _read_text(path: str, encoding: str) -> str:
+    data, fix = bytearray(), "Save the needed columns as Parquet."
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
         compression = _COMPRESSIONS.get(Path(path).suffix.lower())
         stream = pa.CompressedInputStream(file, compression) if compression else file
-        while block := stream.read(2**28):
-            blocks.append(block)
+        while block := stream.read(2**20):
+            data += block
             # A plain file that is too large is refused before it fills the memory.
-            size = max(sum(map(len, blocks)), os.fstat(file.fileno()).st_size)
-            check_limit(
-                size, MAX_TEXT_BYTES, "bytes of text", "Save the needed columns as Parquet."
-            )
-    data = b"".join(blocks)
-    if encoding == "utf-8" and data.isascii():
-        return data
+            size = max(len(data), os.fstat(file.fileno()).st_size)
+            check_limit(size, MAX_TEXT_BYTES, "bytes of text", fix)
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode()
+        return data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError):
         raise ValueError(
             f"This is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
@@ -89,70 +96,56 @@ def _failing_as(kind: str) -> Iterator[None]:
         ) from error
 
 
-def _typed_table(columns: dict[str, pa.ChunkedArray], n_rows: int) -> Table:
-    """Keep full columns of numbers or times as they are, and turn the others into text."""
-    for name, column in columns.items():
-        if pa.types.is_nested(column.type):
-            raise ValueError(f"Column {name!r} holds lists or records. Give each part a column.")
-        missing = column.is_null(nan_is_null=True)
-        if pc.any(missing).as_py() or not (is_numeric(column) or is_dated(column)):
-            columns[name] = pc.if_else(missing, "", column.cast(pa.string())).fill_null("")
-    return Table(columns, np.arange(1, n_rows + 1), unit="row")
-
-
 def _open_parquet(path: str) -> TableFile:
     from pyarrow.parquet import ParquetFile  # slow to import
 
+    pa.array(pd.array([], "period[D]"))  # pandas then tells Arrow how to read its periods
     with open(path, "rb") as source, _failing_as("Parquet file"):
         file = ParquetFile(source)
-        schema, n_rows = file.schema_arrow, file.metadata.num_rows
-    check_limit(n_rows, MAX_PREDICTIONS, "rows", "Evaluate a sample.")
+        names = file.schema_arrow.names
+    check_limit(file.metadata.num_rows, MAX_PREDICTIONS, "rows", "Evaluate a sample.")
 
     def read(found: dict[str, int]) -> Table:
         with open(path, "rb") as source, _failing_as("Parquet file"):
-            table = ParquetFile(source).read([schema[n].name for n in found.values()])
+            table = ParquetFile(source).read([names[n] for n in found.values()])
             table.validate(full=True)
-            columns = {name: _plain(table[schema[n].name], schema[n]) for name, n in found.items()}
-        return _typed_table(columns, n_rows)
+        return _typed_table({name: table[names[n]] for name, n in found.items()})
 
-    return TableFile(schema.names, read)
-
-
-def _plain(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-    """Turn periods into their first instants, and UUIDs into text."""
-    if isinstance(column.type, pa.BaseExtensionType):
-        about = column.type.__arrow_ext_serialize__() if "period" in str(column.type) else b""
-        column = column.cast(column.type.storage_type)
-    else:  # pandas has not made its types known to Arrow yet
-        about = (field.metadata or {}).get(b"ARROW:extension:metadata", b"")
-    if b'"freq"' in about:
-        ordinals = column.fill_null(pd.NaT.value).to_numpy()
-        periods = pd.PeriodIndex.from_ordinals(ordinals, freq=json.loads(about)["freq"])
-        return pa.chunked_array([periods.to_timestamp().to_series()])
-    if pa.types.is_fixed_size_binary(column.type):
-        return pa.chunked_array([[cell and cell.hex() for cell in column.to_pylist()]], pa.string())
-    return column
+    return TableFile([*names], read)
 
 
-def _open_arff(text: bytes) -> TableFile:
+def _open_arff(text: str) -> TableFile:
     from scipy.io.arff import loadarff  # slow to import
 
     # ARFF has both quotes. SciPy needs single ones in the header, and double ones in the data.
-    header, *data = re.split(r"(?im)^(?=@data)", text.decode(), maxsplit=1)
+    header, *data = re.split(r"(?im)^(?=@data)", text, maxsplit=1)
     quoted = header.replace('"', "'") + "".join(data).replace("'", '"')
     with _failing_as("ARFF file"):
         rows, about = loadarff(io.StringIO(quoted, newline=None))
+    columns = [rows[name] for name in about.names()]
+    columns = [
+        np.where(c == b"?", b"", c) if c.dtype.kind == "S" else c for c in columns
+    ]  # missing
+    return TableFile(
+        about.names(),
+        lambda found: _typed_table({k: pa.chunked_array([columns[n]]) for k, n in found.items()}),
+    )
 
-    def read(found: dict[str, int]) -> Table:
-        columns = {}
-        for name, position in found.items():
-            values = rows[about.names()[position]]
-            if values.dtype.kind == "S":  # "?" is a missing value
-                values = np.where(values == b"?", "", values.astype(str))
-            columns[name] = pa.chunked_array([values])
-        return _typed_table(columns, len(rows))
 
-    return TableFile(about.names(), read)
+def _typed_table(columns: dict[str, pa.ChunkedArray]) -> Table:
+    """Keep full columns of numbers or times as they are, and turn the others into text."""
+    for name, column in columns.items():
+        if "pandas.period" in str(column.type):
+            column = pa.chunked_array([column.to_pandas().dt.to_timestamp()])
+        column = column.cast(getattr(column.type, "storage_type", column.type))
+        if pa.types.is_nested(column.type):
+            raise ValueError(f"Column {name!r} holds lists or records. Give each part a column.")
+        if pa.types.is_fixed_size_binary(column.type):  # UUIDs
+            column = pa.chunked_array([[cell and cell.hex() for cell in column.to_pylist()]])
+        missing = column.is_null(nan_is_null=True)
+        is_typed = (is_numeric(column) or is_dated(column)) and not pc.any(missing).as_py()
+        columns[name] = column if is_typed else pc.if_else(missing, "", column.cast(pa.string()))
+    return Table(columns, np.arange(1, len(column) + 1), unit="row")
 
 
 def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> TableFile:
@@ -170,7 +163,7 @@ def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> Table
     if sheet is not None and sheet not in sheets:
         raise ValueError(f"There is no sheet {sheet!r}. The sheets are {show([*sheets])}.")
     files = {
-        name: open_delimited(cells.to_csv(header=False, index=False).encode(), likely)
+        name: _open_delimited(cells.to_csv(header=False, index=False), likely, "row")
         for name, cells in sheets.items()
         if cells.size and sheet in (None, name)
     }
@@ -179,5 +172,125 @@ def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> Table
     hits = {name: sum(map(bool, map(file.positions, likely))) for name, file in files.items()}
     if len(best := [name for name in files if hits[name] == max(hits.values())]) > 1:
         raise ValueError(f"The sheets {show(best)} look alike. Choose one with --sheet.")
-    file = files[best[0]]
-    return TableFile(file.header, lambda found: replace(file.read_positions(found), unit="row"))
+    return files[best[0]]
+
+
+class _Header(NamedTuple):
+    cells: list[str]
+    separator: str
+    line: int  # its last
+
+    def is_filler(self, cells: list[str]) -> bool:
+        """Whether a row is empty, or the header again, as in files joined end to end."""
+        return "".join(cells).strip().removeprefix("\ufeff") in ("", "".join(self.cells).strip())
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
+
+
+def _open_delimited(text: str, likely: Sequence[str], unit: str = "line") -> TableFile:
+    """Find the header: the first line, with the separator, that gives the most likely names."""
+    if not text or text.isspace():
+        raise ValueError("The file is empty.")
+    csv.field_size_limit(2**31 - 1)  # a column that is not read may hold whole documents
+    lines = [*islice(io.StringIO(text[:1_000_000], newline=""), HEADER_WITHIN)]
+    keys, merits = {*map(name_key, likely)}, []
+    for first, line in enumerate(lines):
+        for separator in f"{SEPARATORS} " if line[0] == '"' else SEPARATORS:  # R uses a space
+            reader = _reader(lines[first:], separator)
+            header = _Header(next(reader), separator, first + reader.line_num)
+            names = [name_key(cell) for cell in header.cells if cell.strip()]
+            merits.append(((len(keys.intersection(names)), min(len(names), 2)), header))
+    _, header = max(merits, key=itemgetter(0))
+    # R starts each row with a name that has no heading. Between commas, and with no quotes, an
+    # extra cell may be the second half of a decimal comma instead.
+    rows = [cells for cells in _reader(lines[header.line :], header.separator) if cells][:20]
+    if (
+        (header.separator != "," or lines[header.line - 1].startswith('"'))
+        and all(len(cells) == len(header.cells) + 1 for cells in rows)
+        and any(cells[-1].strip() for cells in rows)
+        and len({cells[0] for cells in rows}) == len(rows)
+    ):
+        header.cells.insert(0, "")
+    body = text[sum(map(len, lines[: header.line])) :].rstrip("\r\n").encode()
+    return TableFile([*header.cells], partial(_read_delimited, body, header, unit))
+
+
+def _read_delimited(body: bytes, header: _Header, unit: str, found: dict[str, int]) -> Table:
+    # Arrow would keep a quote that follows a space.
+    spaced = b'"' in body and f'{header.separator} "'.encode() in body
+    table = None if spaced else _read_regular(body, header, found, quote='"')
+    if table is None:
+        # Many programs write TSV with no quoting, so a quote in it may be only a character.
+        literal = _read_regular(body, header, found, quote=False)
+        try:
+            table = _read_irregular(body, header, found)
+            if literal and len(lost := np.setdiff1d(literal.places, table.places)):
+                raise ValueError(
+                    f"A quote at line {lost[0] - 1} takes in line {lost[0]}, which is a full row. "
+                    'Quote such a value as a whole, and write each quote within it as "".'
+                )
+        except ValueError:
+            if not literal or header.separator != "\t":
+                raise
+            table = literal
+    table = replace(table, unit=unit)
+    total = _TOTAL.match(body[-10_000:].rstrip(f"{SEPARATORS} \r\n".encode()).split(b"\n")[-1])
+    if total and body.count(total[1]) == 1 and len(table.places):
+        word = total[1].decode()
+        raise ValueError(f"The {word!r} row at {table.place(-1)} is no prediction. Delete it.")
+    return table
+
+
+def _read_regular(body: bytes, header: _Header, found: dict[str, int], quote: Any) -> Table | None:
+    """Read at Arrow's speed if each line is one full row, or empty. Otherwise give `None`."""
+    chosen = {str(position): pa.string() for position in found.values()}
+    try:
+        read = read_csv(
+            pa.py_buffer(body),
+            ReadOptions(column_names=[*map(str, range(len(header.cells)))]),
+            ParseOptions(delimiter=header.separator, quote_char=quote, ignore_empty_lines=False),
+            ConvertOptions(include_columns=list(chosen), column_types=chosen, check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(read) != body.count(b"\n") + 1:
+        return None
+    columns = {name: read[str(position)] for name, position in found.items()}
+    table = Table(
+        columns, np.arange(header.line + 1, header.line + 1 + len(read)), header.separator
+    )
+    no_data = pa.array(["", header.cells[int(read.column_names[0])].strip()])
+    doubtful = np.flatnonzero(pc.is_in(pc.utf8_trim(read[0], ' \t\ufeff"'), no_data).to_numpy())
+    if not len(doubtful):
+        return table
+    lines = body.splitlines()
+    rows = (next(_reader([lines[row].decode()], header.separator)) for row in doubtful)
+    return table.take(np.delete(np.arange(len(read)), doubtful[[*map(header.is_filler, rows)]]))
+
+
+def _read_irregular(body: bytes, header: _Header, found: dict[str, int]) -> Table:
+    reader = _reader(map(bytes.decode, body.splitlines(True)), header.separator, strict=True)
+    line, width = header.line + 1, len(header.cells)
+    named = max(n for n, cell in enumerate(header.cells, 1) if cell.strip())
+    places, kept = [], []
+    try:
+        for cells in reader:
+            if not header.is_filler(cells):
+                if len(cells) < named or "".join(cells[width:]).strip():
+                    raise ValueError(
+                        f"The header has {width} cells, but line {line} has {len(cells)}: "
+                        f"{header.separator.join(cells)[:60]!r}. Delete or complete the line, "
+                        f"and quote any value that holds {header.separator!r}."
+                    )
+                places.append(line)
+                kept += [cells[position] for position in found.values()]
+            line = header.line + reader.line_num + 1
+    except csv.Error:
+        raise ValueError(
+            f"A quote at line {line} is not closed at the end of its cell. "
+            'Write a quote within a quoted value as "".'
+        ) from None
+    columns = {k: pa.chunked_array([kept[n :: len(found)]], "string") for n, k in enumerate(found)}
+    return Table(columns, np.array(places), header.separator)

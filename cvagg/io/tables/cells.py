@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
@@ -19,6 +20,7 @@ NUMBER = {
     r"([eE][+-]?\d{1,3}| ?%)?$"
     for mark, other in [(".", ","), (",", ".")]
 }
+_PLAIN_NUMBER = r"[+-]?\d+(\.\d*)?"
 CODE = r"^[+-]?(0\d|\d{16,}$)"  # as a number it would lose its zeros or its last digits
 MISSING = (
     r"(?i)^(n\.?/?a\.?|<na>|nan|nat|null|none|nil|missing|undefined|\\n|\?+|-{2,}|\."
@@ -27,6 +29,8 @@ MISSING = (
 )
 NUMBER_OR_TRUTH = r"(?i)^(true|false|[+-]?[\d.,]*\d[.,]?)$"
 TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
+# Spaces and marks that make no other label, unlike those of "A-" and "1.5".
+_MEANINGLESS = r"""[\s_'"]|(?<=[^\W\d])(-(?=[^\W\d])|[.!]+$)"""
 # A label is common with this share of a column's rows, or this part of a typical class's.
 COMMON_SHARE, COMMON_PART = 0.05, 0.25
 # Among classes that all have many cells, a near twin with a cell or two is a typing error.
@@ -64,6 +68,12 @@ def parse_numbers(texts: Any, mark: str) -> np.ndarray:
     return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
+def truth_values(texts: pa.Array) -> np.ndarray | None:
+    """Return booleans, if all cells are such."""
+    values = [TRUTH_VALUES.get(text.lower()) for text in texts.to_pylist()]
+    return None if None in values else np.array(values)
+
+
 def time_formats(example: str) -> list[str]:
     """List the layouts that a time may be in. Nobody writes year-day-month or month.day."""
     # pandas knows a 12-hour clock only at an hour that a 24-hour clock writes the same way.
@@ -88,22 +98,19 @@ def find_label(text: str, labels: Sequence[Any]) -> Any:
 
 def spelt_as(truth: pa.Array, predicted: pa.Array) -> pa.Array:
     """Spell a predicted "1.0" or "1" as the truth spells that number, if it has one spelling."""
-    spellings: dict[Decimal | None, set[str]] = {}
-    for text in truth.filter(matches(truth, r"^[+-]?\d+(\.\d*)?$")).to_pylist():
-        spellings.setdefault(_exact_value(text), set()).add(text)
-    only = {value: min(texts) for value, texts in spellings.items() if len(texts) == 1}
+    numbers = {*truth.filter(matches(truth, f"^{_PLAIN_NUMBER}$")).to_pylist()}
+    n_spellings = Counter(map(_exact_value, numbers))
+    only = {_exact_value(text): text for text in numbers if n_spellings[_exact_value(text)] == 1}
     return pa.array([only.get(_exact_value(text), text) for text in predicted.to_pylist()])
 
 
 def _exact_value(text: str) -> Decimal | None:
-    return Decimal(text) if re.fullmatch(r"[+-]?\d+(\.\d*)?", text) else None
+    return Decimal(text) if re.fullmatch(_PLAIN_NUMBER, text) else None
 
 
-def odd_labels(counts: Sequence[pd.Series]) -> Iterator[tuple[str, str]]:
-    """Yield each label that is more likely a slip than a class, and what is wrong with it.
-
-    `counts` has each label's number of rows: in the truth, and in the predictions if any.
-    """
+def odd_labels(columns: Sequence[pd.Categorical]) -> Iterator[tuple[str, str]]:
+    """Yield each label of the truth or the predictions that looks like a slip, and its fault."""
+    counts = [column.value_counts() for column in columns]
     table = pd.concat(counts, axis=1, ignore_index=True).fillna(0)
     total = table.sum(axis=1).sort_values(ascending=False, kind="stable")
     words = [label for label in total.index if not re.match(NUMBER_OR_TRUTH, label)]
@@ -111,7 +118,8 @@ def odd_labels(counts: Sequence[pd.Series]) -> Iterator[tuple[str, str]]:
     frequent = frequent if total[frequent].min() >= MANY_CELLS else []
     usual_spelling: dict[str, str] = {}
     for label in words:
-        usual = usual_spelling.setdefault(_gist(label), label)
+        gist = re.sub(_MEANINGLESS, "", unicodedata.normalize("NFKC", label).casefold())
+        usual = usual_spelling.setdefault(gist, label)
         if usual != label:
             fault = f"is another spelling of {usual!r}"
         elif re.match(MISSING, label) or (label == "-" and "+" not in total):
@@ -124,18 +132,10 @@ def odd_labels(counts: Sequence[pd.Series]) -> Iterator[tuple[str, str]]:
             fault = f"may be a slip for {meant!r}"
         else:
             continue
+        enough = np.fmin(COMMON_SHARE * table.sum(), COMMON_PART * table.drop(label).median())
         # "a" and "A" may be two classes. "yes" and "Yes" are not, however many rows each has.
-        if (usual != label and len(label) > 1) or not _is_common(label, table):
+        if (usual != label and len(label) > 1) or (table.loc[label] < enough.clip(lower=1)).any():
             yield label, fault
-
-
-def _gist(label: str) -> str:
-    """Drop case, spaces and marks that carry no meaning, unlike those of "A-" and "1.5"."""
-    return re.sub(
-        r"""[\s_'"]|(?<=[^\W\d])(-(?=[^\W\d])|[.!]+$)""",
-        "",
-        unicodedata.normalize("NFKC", label).casefold(),
-    )
 
 
 def _resembled(label: str, others: Iterable[str]) -> str | None:
@@ -146,8 +146,3 @@ def _resembled(label: str, others: Iterable[str]) -> str | None:
             if whole or difflib.SequenceMatcher(None, label, other).ratio() > 0.65:
                 return other
     return None
-
-
-def _is_common(label: str, table: pd.DataFrame) -> bool:
-    enough = np.fmin(COMMON_SHARE * table.sum(), COMMON_PART * table.drop(label).median())
-    return bool((table.loc[label] >= enough.clip(lower=1)).all())

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ...core.tasks import looks_continuous
 from ...temporal.times import read_times
 from . import cells
-from .cells import matches, parse_numbers, tidy
+from .cells import evident_mark, matches, parse_numbers, tidy
 
 SAMPLE = 1000  # the first rows, which often save a search of all
 
@@ -35,7 +35,7 @@ class Table:
     files: pd.Categorical | None = None  # each row's file, if there are several
     decimal: str | None = None  # the decimal mark, if the user named it
 
-    def place(self, row: int) -> str:
+    def place(self, row: int | np.integer) -> str:
         """Say where a row is."""
         where = f"{self.unit} {self.places[row]}"
         return where if self.files is None else f"{where} of {self.files[row]}"
@@ -54,20 +54,19 @@ class Table:
         With `classes`, fractions are text. With `as_text` everything is, and no label is refused.
         """
         may_measure = not classes and not as_text
-        if may_measure and all(map(self._begins_with_numbers, names)):
+        heads = (self.columns[name][:SAMPLE] for name in names)
+        if may_measure and all(is_numeric(c) or self._holds_measurements(_text(c)) for c in heads):
             return self._measurements(names)
         texts, codes = zip(*map(self._distinct, names), strict=True)
         if may_measure and any(map(self._holds_measurements, texts)):
             return self._measurements(names)
-        if as_text:
-            return _as_labels(texts, codes)
-        for convert in (self._whole_numbers, _truth_values):
+        for convert in () if as_text else (self._whole_numbers, cells.truth_values):
             values: list[Any] = [*map(convert, texts)]
             if all(column is not None for column in values):
-                return [*map(_by_row, values, codes)]
-        columns = _as_labels(texts, codes)
+                return [column[rows] for column, rows in zip(values, codes, strict=True)]
+        columns = [*map(_categorical, (cells.spelt_as(texts[0], own) for own in texts), codes)]
         fix = "Correct it, or delete the row. If it is a class, pass --text-labels."
-        for label, fault in cells.odd_labels([column.value_counts() for column in columns]):
+        for label, fault in () if as_text else cells.odd_labels(columns):
             for name, column in zip(names, columns, strict=True):
                 self._refuse(column == label, name, f"{fault}. {fix}")
         return columns
@@ -84,7 +83,7 @@ class Table:
                     return whole.to_numpy()
         texts, codes = self._distinct(name)
         if (numbers := self._whole_numbers(texts)) is not None:
-            return _by_row(numbers, codes)
+            return numbers[codes]
         if not may_mix:
             words = ~matches(texts, cells.NUMBER_OR_TRUTH)
             odd = (words & (words.mean() < 0.5)) | matches(texts, cells.MISSING)
@@ -154,10 +153,6 @@ class Table:
         whole = all(_are_whole(column[:SAMPLE]) and _are_whole(column) for column in columns)
         return [column.astype(np.int64) if whole else column for column in columns]
 
-    def _begins_with_numbers(self, name: str) -> bool:
-        head = self.columns[name][:SAMPLE]
-        return is_numeric(head) or self._holds_measurements(tidy(head.cast(pa.string())))
-
     def _holds_measurements(self, texts: Any) -> bool:
         """Judge by most cells, so that one "n/a" cannot turn measurements into class labels."""
         numbers = parse_numbers(texts, self._mark(texts) or ".")
@@ -173,21 +168,22 @@ class Table:
 
     def _mark(self, texts: Any) -> str | None:
         """Return a column's decimal mark, if the user, the column or its neighbours show it."""
-        mark = self.decimal or cells.evident_mark(texts[:SAMPLE]) or self._usual_mark
-        return mark or cells.evident_mark(texts)
+        return (
+            self.decimal or evident_mark(texts[:SAMPLE]) or self._usual_mark or evident_mark(texts)
+        )
 
     @cached_property
     def _usual_mark(self) -> str | None:
         """The decimal mark that the first rows show, in any column that is read."""
-        heads = [c[:SAMPLE].cast(pa.string()).combine_chunks() for c in self.columns.values()]
-        return cells.evident_mark(tidy(pa.concat_arrays(heads))) if self.separator else "."
+        heads = pa.concat_arrays([_text(column[:SAMPLE]) for column in self.columns.values()])
+        return evident_mark(heads) if self.separator else "."
 
     def _distinct(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """Return a column's distinct cells, tidied, and each row's position among them."""
         encoded = self.columns[name].cast(pa.string()).dictionary_encode().combine_chunks()
         texts, codes = tidy(encoded.dictionary), encoded.indices.to_numpy()
         if (blank := matches(texts, "^$")).any():
-            place = self.place(int(blank[codes].argmax()))
+            place = self.place(blank[codes].argmax())
             raise ValueError(f"Column {name!r} is blank at {place}. Fill it in, or delete the row.")
         return texts, codes
 
@@ -215,9 +211,7 @@ class TableFile:
         found = {name: self.positions(name) for name in names}
         for name, positions in found.items():
             if len(positions) > 1:
-                raise ValueError(
-                    f"{len(positions)} columns are named {name!r}. Rename all but one."
-                )
+                raise ValueError(f"{len(positions)} columns are named {name!r}. Keep one of them.")
             if not positions:
                 shown = ", ".join(repr(cell[:40]) for cell in self.header[:20] if cell) or "none"
                 raise ValueError(
@@ -237,21 +231,18 @@ def name_key(name: str) -> str:
 
 def join_tables(tables: Mapping[str, Table]) -> Table:
     """Stack the tables of several files, in the columns that they all have."""
-    parts = list(tables.values())
-    if len(parts) == 1:
-        return parts[0]
+    first, *others = parts = list(tables.values())
+    if not others:
+        return first
     columns = {}
-    for name in [name for name in parts[0].columns if all(name in p.columns for p in parts)]:
+    for name in [name for name in first.columns if all(name in part.columns for part in others)]:
         pieces = [part.columns[name] for part in parts]
         kind = pieces[0].type if len({piece.type for piece in pieces}) == 1 else pa.string()
         columns[name] = pa.chunked_array([c for piece in pieces for c in piece.cast(kind).chunks])
-    return Table(
-        columns,
-        np.concatenate([part.places for part in parts]),
-        next((part.separator for part in parts if part.separator), None),
-        parts[0].unit,
-        pd.Categorical(list(tables), list(tables)).repeat([len(part.places) for part in parts]),
-    )
+    places = [part.places for part in parts]
+    separator = next((part.separator for part in parts if part.separator), None)
+    files = pd.Categorical(list(tables), list(tables)).repeat([*map(len, places)])
+    return Table(columns, np.concatenate(places), separator, first.unit, files)
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
@@ -268,20 +259,8 @@ def _are_whole(numbers: np.ndarray) -> bool:
     return bool((np.abs(numbers) < 2**53).all() and not (numbers % 1).any())
 
 
-def _truth_values(texts: pa.Array) -> np.ndarray | None:
-    values = [cells.TRUTH_VALUES.get(text.lower()) for text in texts.to_pylist()]
-    return None if None in values else np.array(values)
-
-
-def _by_row(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Give `values[codes]` through Arrow, which reuses the memory that parsing has freed."""
-    return pa.array(values).take(codes).to_numpy(zero_copy_only=False)
-
-
-def _as_labels(texts: Sequence[pa.Array], codes: Sequence[np.ndarray]) -> list[pd.Categorical]:
-    """Make columns of text, in which the later ones spell numbers as the first does."""
-    spelt = [texts[0], *(cells.spelt_as(texts[0], other) for other in texts[1:])]
-    return [*map(_categorical, spelt, codes)]
+def _text(column: pa.ChunkedArray) -> pa.Array:
+    return tidy(column.cast(pa.string()).combine_chunks())
 
 
 def _categorical(texts: pa.Array, codes: np.ndarray) -> pd.Categorical:
