@@ -46,9 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         from .commands import run  # late, so that --help need not wait for pandas
 
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            print(run(options).rstrip("\n"), flush=True)
-        for message in dict.fromkeys(str(warning.message) for warning in caught):
-            _say("warning", message)
+            try:
+                print(run(options).rstrip("\n"), flush=True)
+            finally:  # a warning may explain the error
+                for message in dict.fromkeys(str(warning.message) for warning in caught):
+                    _say("warning", message)
         return 0
     except BrokenPipeError:  # as after `| head`; Python would complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

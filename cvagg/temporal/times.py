@@ -181,7 +181,8 @@ def _parse(value: Any) -> tuple[Any, str]:
     if has_unit or isinstance(value, timedelta):
         return pd.Timedelta(value), "elapsed"
     if isinstance(value, Real) and not isinstance(value, bool | np.timedelta64) and isfinite(value):
-        return (float if value % 1 else int)(value), "number"
+        number: Any = value
+        return float(number) if number % 1 else int(number), "number"
     return None, ""
 
 

@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import cvagg
+from cvagg.cli import main
 
 RNG = np.random.default_rng(0)
 ILL = RNG.random(40) < 0.4
@@ -250,16 +251,17 @@ def test_a_column_joined_to_the_predictions_is_left_alone(output, name):
         ("other positive", "--pos-label 0"),
     ],
 )
-def test_an_export_of_version_0_2_is_told_which_options_it_needs(output, run, options):
+def test_an_export_of_version_0_2_is_told_which_options_it_needs(output, capsys, run, options):
     model, y, settings = RUNS[run]
     table = cvagg.evaluate(model, X, y, **{"cv": 3, **settings}).predictions
     table.to_csv("new.csv")
     last = ["weight", "group", "time", "task", "pos_label"]
     for name in ("a.csv", "b.csv"):
         table[sorted(table, key=last.__contains__)].to_csv(name)
-    warning = ".*".join(options.split()[::2])
-    assert output("report a.csv", warning) != output("report new.csv")
-    output("compare a.csv b.csv", warning)
+    for line in ("report a.csv", "compare a.csv b.csv"):
+        main(line.split())  # the scores of another positive class are refused, after the warning
+        [warning] = re.findall("cvagg: warning: .*", capsys.readouterr().err)
+        assert re.findall(r"--[\w-]+", warning) == options.split()[::2]
     assert output(f"report a.csv {options}") == output("report new.csv")
 
 

@@ -13,6 +13,8 @@ from ...core.columns import check_limit
 MAX_ARCHIVE_BYTES = 8_000_000_000
 MAX_JSON_BYTES = 1_000_000_000  # less, since parsed text takes many times its size
 _PLAIN_DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<[Mm]8\[(Y|M|W|D|h|m|s|ms|us|ns)\]")
+Arrays = dict[str, np.ndarray]
+Described = dict[str, Any]  # a part of the manifest
 
 
 def expect(holds: Any, fault: str) -> None:
@@ -80,11 +82,11 @@ class Unpacker:
         self._archive = archive
         self._unread = {info.filename: info for info in archive.infolist()}
 
-    def arrays(self, described: dict[str, Any]) -> dict[str, Any]:
+    def arrays(self, described: Described) -> dict[str, Any]:
         """Return the arrays that `Packer.arrays` described."""
         return {name: self.array(array) for name, array in described.items()}
 
-    def array(self, described: dict[str, Any]) -> np.ndarray:
+    def array(self, described: Described) -> np.ndarray:
         """Return the read-only array that `Packer.array` described."""
         dtype, shape = plain_dtype(described["dtype"]), described["shape"]
         expect(len(shape) in (1, 2, 3) and min(shape) >= 0, "an array has an impossible shape")

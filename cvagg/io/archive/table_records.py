@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.columns import MAX_CLASSES, MAX_PREDICTIONS, are_codes
-from ...core.design import Finding, Folds
+from ...core.design import Design, Finding, Folds
 from ...core.predictions import Predictions
 from ...core.rows import Rows
 from ...core.segments import code_type
@@ -17,7 +17,7 @@ from ...core.steps import STEPS, Cut, OneAgainstRest, Step
 from ...core.task import SCORE_METHODS, Task
 from ...core.tasks import TASKS
 from ...temporal.times import instants
-from .members import Packer, Unpacker, expect, typed
+from .members import Arrays, Described, Packer, Unpacker, expect, typed
 from .typed_columns import (
     read_column,
     read_index,
@@ -28,7 +28,7 @@ from .typed_columns import (
 )
 
 
-def write_table(table: Predictions, packer: Packer) -> dict[str, Any]:
+def write_table(table: Predictions, packer: Packer) -> Described:
     """Add a table's arrays, and describe it."""
     _check_table(table)
 
@@ -41,7 +41,7 @@ def write_table(table: Predictions, packer: Packer) -> dict[str, Any]:
                 "Use text, numbers or dates there."
             ) from error
 
-    rows, task, folds = table.rows, table.task, table.folds
+    rows, task, folds, sample = table.rows, table.task, table.folds, table.in_sample
     per_row = {"truth": rows.truth, "weight": rows.weight, "group": rows.group}
     some_untested = table.row is not None and not mask_of(table.row, len(rows)).all()
     return {
@@ -76,13 +76,11 @@ def write_table(table: Predictions, packer: Packer) -> dict[str, Any]:
             "params": [write_value(dict(chosen)) for chosen in folds.params],
         },
         "steps": [write_value({"kind": step.kind, **asdict(step)}) for step in table.steps],
-        "in_sample": None
-        if table.in_sample is None
-        else packer.arrays(_entries(table.in_sample), "in_sample."),
+        "in_sample": None if sample is None else packer.arrays(_entries(sample), "in_sample."),
     }
 
 
-def _entries(table: Predictions) -> dict[str, Any]:
+def _entries(table: Predictions) -> Described:
     first_trained = table.folds.first_trained
     return {
         "truth": table.y_true,
@@ -97,7 +95,7 @@ def _entries(table: Predictions) -> dict[str, Any]:
     }
 
 
-def _training(table: Predictions) -> dict[str, np.ndarray]:
+def _training(table: Predictions) -> Arrays:
     """Return the folds' training rows. Their test rows are the table's entries."""
     if table.folds.splits is None or not table.is_whole:
         return {}
@@ -106,25 +104,8 @@ def _training(table: Predictions) -> dict[str, np.ndarray]:
         lacks_order = split.form == RUNS_IN_TIME and table.rows.time is None
         parts.append(split.train if lacks_order else np.asarray(split.held))
         forms.append((LISTED if lacks_order else split.form, len(split.test), len(parts[-1])))
-    dtype = code_type(table.n_rows + 1)
-    return {
-        "forms": np.array(forms),
-        "positions": np.concatenate(parts, dtype=dtype, casting="unsafe"),
-    }
-
-
-def _upgraded(manifest: dict[str, Any], version: int) -> dict[str, Any]:
-    """Restate a table's description from an earlier version of the format."""
-    if version < 2:
-        manifest = manifest | dict.fromkeys(["selected", "rule", "in_sample"])
-        manifest |= {"order": ["tuple"], "stacked_rows": 0}
-        manifest["folds"] |= {"training": None, "findings": [], "params": []}
-    if version < 3:
-        group = (manifest["folds"]["training"] or {}).pop("group", None)
-        manifest = manifest | dict.fromkeys(["stacked_index", "fingerprints"])
-        manifest |= {"columns": ["tuple"], "input": {"group": group} if group else {}}
-        manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
-    return manifest
+    positions = np.concatenate(parts, dtype=code_type(table.n_rows + 1), casting="unsafe")
+    return {"forms": np.array(forms), "positions": positions}
 
 
 def _steps_of_rule(written: Any) -> list[Any]:
@@ -138,135 +119,116 @@ def _steps_of_rule(written: Any) -> list[Any]:
     return [*map(write_value, steps)]
 
 
-def read_table(manifest: dict[str, Any], unpacker: Unpacker, version: int) -> Predictions:
+def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predictions:
     """Undo `write_table`, of any version of the format."""
-    manifest = _upgraded(manifest, version)
+    if version < 2:
+        manifest |= {"selected": None, "rule": None, "in_sample": None}
+        manifest |= {"order": ["tuple"], "stacked_rows": 0}
+        manifest["folds"] |= {"training": None, "findings": [], "params": []}
+    if version < 3:
+        group = (manifest["folds"]["training"] or {}).pop("group", None)
+        manifest |= {"stacked_index": None, "fingerprints": None, "columns": ["tuple"]}
+        manifest["input"] = {"group": group} if group else {}
+        manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
     entries = unpacker.arrays(manifest["entries"])
     rows = _read_rows(manifest, entries, unpacker)
-    folds = _read_folds(manifest["folds"], unpacker)
-    folds = replace(folds, first_trained=_by_row(entries, "first_trained", len(rows)))
-    table = _table(rows, folds, entries)
+    folds = _read_folds(manifest["folds"], unpacker, _by_row(entries, "first_trained", len(rows)))
+    table, task = _table(rows, folds, entries), rows.task
     if training := unpacker.arrays(manifest["folds"]["training"] or {}):
         table = table.with_folds(splits=_read_splits(table, **training))
     if manifest["in_sample"] is not None:
-        table = replace(
-            table,
-            in_sample=_table(
-                replace(rows, selected=None), table.folds, unpacker.arrays(manifest["in_sample"])
-            ),
-        )
-    steps = tuple(_read_step(step, rows.task) for step in typed(manifest["steps"], list))
-    table = replace(table, steps=steps)
-    if version == 1 and rows.task.is_binary and rows.task.positive == 0:
-        # A single column of scores was then the positive class's.
-        for name in SCORE_METHODS:
-            if name in table.outputs and (scores := table.outputs[name]).ndim == 1:
-                table = table.with_values(
-                    name, rows.task.restated(name, scores, rows.task.labels[::-1])
-                )
-    return table
+        entries = unpacker.arrays(manifest["in_sample"])
+        table = replace(table, in_sample=_table(replace(rows, selected=None), table.folds, entries))
+    # In version 1, a single column of scores was the positive class's.
+    for name in SCORE_METHODS if version == 1 and task.is_binary and task.positive == 0 else ():
+        if name in table.outputs and (scores := table.outputs[name]).ndim == 1:
+            table = table.with_values(name, task.restated(name, scores, task.labels[::-1]))
+    return replace(table, steps=tuple(_read_step(s, task) for s in typed(manifest["steps"], list)))
 
 
-def _read_rows(
-    manifest: dict[str, Any], entries: dict[str, np.ndarray], unpacker: Unpacker
-) -> Rows:
-    expect(manifest["task"] in TASKS, f"there is no task {manifest['task']!r}")
-    task = TASKS[manifest["task"]](
+def _read_rows(manifest: Described, entries: Arrays, unpacker: Unpacker) -> Rows:
+    expect((kind := manifest["task"]) in TASKS, f"there is no task {kind!r}")
+    task = TASKS[kind](
         _read_names(manifest["labels"], unpacker),
         typed(manifest["positive"], int, type(None)),
         typed(read_value(manifest["columns"]), tuple),
         typed(read_value(manifest["order"]), tuple),
     )
-    expect(
-        task.name == manifest["task"],
-        f"a {manifest['task']} task cannot have {len(task.labels):,} labels",
-    )
-    n_rows, counted = typed(manifest["rows"], int), typed(manifest["counted"], bool)
-    if counted:
-        expect(
-            "weight" in entries and entries["weight"].sum() == n_rows, "the counts do not add up"
-        )
+    expect(task.name == kind, f"a {kind} task cannot have {len(task.labels):,} labels")
+    n_rows = typed(manifest["rows"], int)
+    if typed(manifest["counted"], bool):
+        expect(entries["weight"].sum() == n_rows, "the counts do not add up")
         n_rows = len(entries["truth"])
     expect(0 < n_rows <= MAX_PREDICTIONS, "the number of rows is out of range")
     per_row = {name: _by_row(entries, name, n_rows) for name in ("truth", "weight", "group")}
-    indexes = {"key": "index", "time": "time", "line_labels": "stacked_index"}
     return Rows(
         task,
         **per_row | unpacker.arrays(manifest["input"]),
-        **{
-            name: manifest[key] and read_index(manifest[key], unpacker)
-            for name, key in indexes.items()
-        },
+        key=manifest["index"] and read_index(manifest["index"], unpacker),
+        time=manifest["time"] and read_index(manifest["time"], unpacker),
+        line_labels=manifest["stacked_index"] and read_index(manifest["stacked_index"], unpacker),
         group_names=manifest["groups"] and _read_names(manifest["groups"], unpacker),
         selected=manifest["selected"] and unpacker.array(manifest["selected"]),
         fingerprints=manifest["fingerprints"] and unpacker.array(manifest["fingerprints"]),
-        counted=counted,
+        counted=manifest["counted"],
         n_lines=typed(manifest["stacked_rows"], int),
     )
 
 
-def _by_row(entries: dict[str, np.ndarray], name: str, n_rows: int) -> Any:
+def _by_row(entries: Arrays, name: str, n_rows: int) -> Any:
     """Give each row the value of its entries. A row without any, which nothing reads, gets 0."""
     values, row = entries.get(name), entries.get("row")
     if values is None or row is None:
         return values
-    expect(
-        are_codes(row, len(values), n_rows),
-        f"row has a code out of range, or {name} another length",
-    )
+    expect(are_codes(row, len(values), n_rows), f"row is out of range, or does not fit {name}")
     per_row = np.zeros((n_rows, *values.shape[1:]), values.dtype)
     per_row[row] = values
     return per_row
 
 
-def _read_names(described: dict[str, Any], unpacker: Unpacker) -> np.ndarray:
+def _read_names(described: Described, unpacker: Unpacker) -> np.ndarray:
     return typed(read_column(described, unpacker), np.ndarray)
 
 
-def _read_folds(folds: dict[str, Any], unpacker: Unpacker) -> Folds:
+def _read_folds(folds: Described, unpacker: Unpacker, first_trained: np.ndarray | None) -> Folds:
+    findings = [
+        {key: typed(value, dict if key == "evidence" else str) for key, value in fields.items()}
+        for fields in map(read_value, folds["findings"])
+    ]
     return Folds(
         names=_read_names(folds["names"], unpacker),
         repeat=_read_names(folds["repeats"], unpacker),
         temporal=typed(folds["temporal"], bool),
         shuffled_dates=typed(folds["shuffled_dates"], bool),
+        first_trained=first_trained,
         failed={int(fold): typed(error, str) for fold, error in folds["failed"].items()},
         error_score=float(folds["error_score"]),
         unseen={int(f): _read_names(labels, unpacker) for f, labels in folds["unseen"].items()},
         layout=folds["layout"] and unpacker.array(folds["layout"]),
         notes=tuple(typed(note, str) for note in typed(folds["notes"], list)),
-        findings=tuple(map(_read_finding, folds["findings"])),
+        findings=tuple(Finding(**fields) for fields in findings),
         params=tuple(typed(read_value(chosen), dict) for chosen in folds["params"]),
     )
 
 
-def _table(rows: Rows, folds: Folds, entries: dict[str, np.ndarray]) -> Predictions:
+def _table(rows: Rows, folds: Folds, entries: Arrays) -> Predictions:
     named = rows.task.outputs.items()
-    table = Predictions(
-        rows,
-        folds,
-        entries["fold"],
-        entries["truth"],
-        weight=entries.get("weight"),
-        row=entries.get("row"),
-        line=entries.get("stacked"),
-        outputs={name: entries[output.entry] for name, output in named if output.entry in entries},
-        cost=entries.get("cost"),
-    )
+    outputs = {name: entries[output.entry] for name, output in named if output.entry in entries}
+    fold, truth = entries["fold"], entries["truth"]
+    weight, row, line, cost = map(entries.get, ("weight", "row", "stacked", "cost"))
+    table = Predictions(rows, folds, fold, truth, weight, row, line, outputs, cost)
     _check_table(table)
     expect(entries.keys() <= _entries(table).keys(), "some entries do not suit the task")
     return table
 
 
-def _read_splits(
-    table: Predictions, forms: np.ndarray, positions: np.ndarray
-) -> list[Split] | None:
-    n_rows, time, damaged = table.n_rows, table.rows.time, "the record of training rows is damaged"
-    expect(forms.shape == (len(table.folds), 3) and forms[:, 2].sum() == len(positions), damaged)
-    expect(are_codes(positions, len(positions), max(n_rows, 255) + 1), damaged)
-    form, n_tested, sizes = forms.T
+def _read_splits(table: Design, forms: np.ndarray, positions: np.ndarray) -> list[Split] | None:
+    n_rows, time, (form, n_tested, sizes) = table.n_rows, table.rows.time, forms.T
     expect(
-        are_codes(form, len(forms), PACKED + 1) and (time is not None or RUNS_IN_TIME not in form),
-        damaged,
+        are_codes(form, len(table.folds), PACKED + 1)
+        and are_codes(positions, sizes.sum(), max(n_rows, 255) + 1)
+        and (time is not None or RUNS_IN_TIME not in form),
+        "the record of training rows is damaged",
     )
     if not np.array_equal(n_tested, table.by_fold.sizes()):  # version 2 kept it for a subset too
         return None
@@ -276,13 +238,6 @@ def _read_splits(
         Split(row[entries], n_rows, kind, held, order if kind == RUNS_IN_TIME else None)
         for entries, kind, held in zip(table.by_fold.members(), form.tolist(), parts, strict=True)
     ]
-
-
-def _read_finding(written: Any) -> Finding:
-    fields = read_value(written)
-    for name, value in fields.items():
-        typed(value, dict if name == "evidence" else str)
-    return Finding(**fields)
 
 
 def _read_step(written: Any, task: Task) -> Step:
@@ -297,92 +252,57 @@ def _read_step(written: Any, task: Task) -> Step:
 
 def _check_table(table: Predictions) -> None:
     """Raise a `ValueError` for the first rule that a table breaks. All computing relies on them."""
-    _check_rows(table.rows)
-    _check_folds(table.folds, len(table.rows))
-    rows, size = table.rows, len(table)
-    expect(size <= MAX_PREDICTIONS, "it holds too many predictions")
-    expect(
-        table.row is not None or size == len(rows),
-        "the number of rows is not that of the predictions",
-    )
-    counts = {"fold": len(table.folds), "row": len(rows), "line": rows.n_lines}
-    for name, count in counts.items():
-        _check_codes(getattr(table, name), size, count, name)
-    expect(
-        rows.task.is_valid("predict", table.y_true, table.y_true),
-        "the truth has the wrong shape or type, or is out of range",
-    )
-    for name, values in table.outputs.items():
-        expect(
-            rows.task.is_valid(name, values, table.y_true),
-            f"{name} has the wrong shape or type, or is out of range",
-        )
-    _check_weights(table.weight, size)
-    if (cost := table.cost) is not None:
-        fits = cost.shape == (size, 2) and cost.dtype.kind == "f"
-        expect(fits and np.isfinite(cost).all(), "a cost is invalid")
-    expect(
-        rows.selected is None or rows.selected[table.positions].all(),
-        "the subset does not hold its predictions",
-    )
-    if rows.counted:
-        expect(
-            rows.task.has_classes and list(table.outputs) == ["predict"],
-            "counts need classes, and no scores",
-        )
-        per_row = [table.row, rows.group, rows.key, rows.time, table.folds.first_trained]
-        expect(all(part is None for part in per_row), "counts have no rows")
-
-
-def _check_rows(rows: Rows) -> None:
-    task, n_labels = rows.task, len(rows.task.labels)
+    rows, folds, task = table.rows, table.folds, table.task
+    labels, layout, time = task.labels, folds.layout, rows.time
     fewest, most = (1, MAX_CLASSES) if task.has_classes or task.is_multilabel else (0, 0)
-    expect(fewest <= n_labels <= most, f"a {task.name} task cannot have {n_labels:,} labels")
-    if task.has_classes:
-        expect((task.labels[:-1] < task.labels[1:]).all(), "the labels are not in order")
-    expect(task.positive in (None, *range(n_labels)), "the positive class is not a label")
-    expect(
-        task.is_valid("predict", rows.truth, rows.truth),
-        "the truth has the wrong shape or type, or is out of range",
-    )
-    _check_weights(rows.weight, len(rows))
-    _check_codes(
-        rows.group, len(rows), 0 if rows.group_names is None else len(rows.group_names), "group"
-    )
-    sizes = {
-        "key": len(rows),
-        "time": len(rows),
-        "selected": len(rows),
-        "line_labels": rows.n_lines,
+    per_row = [table.row, rows.group, rows.key, time, folds.first_trained]
+    rules = {
+        f"a {task.name} task cannot have {len(labels):,} labels": fewest <= len(labels) <= most,
+        "the labels are not in order": not task.has_classes or (labels[:-1] < labels[1:]).all(),
+        "the positive class is not a label": task.positive in (None, *range(len(labels))),
+        "it holds too many predictions": len(table) <= MAX_PREDICTIONS,
+        "the number of rows is wrong": table.row is not None or len(table) == len(rows),
+        "the subset is no mask": rows.selected is None or rows.selected.dtype == bool,
+        "time holds no times": time is None
+        or isinstance(time, pd.DatetimeIndex)
+        or time.dtype in (np.int64, np.float64),
+        "a time is missing": time is None or not time.hasnans,
+        "the folds lack repeats": 0 < len(folds) == len(folds.repeat) >= len(folds.repeats[0]),
+        "a fold is unknown": {*folds.failed, *folds.unseen} <= {*range(len(folds))},
+        "the folds and their parameters differ in number": len(folds.params) in (0, len(folds)),
+        "the layout does not fit the folds": layout is None
+        or (layout.shape[:-1] == (len(folds), 2) and layout.size and layout.dtype.kind in "iuf"),
+        "counts need classes, and no scores": not rows.counted
+        or (task.has_classes and list(table.outputs) == ["predict"]),
+        "counts have no rows": not rows.counted or all(part is None for part in per_row),
     }
-    for name, size in sizes.items():
-        values = getattr(rows, name)
-        expect(values is None or values.shape == (size,), f"{name} has the wrong length")
-    expect(rows.selected is None or rows.selected.dtype == bool, "the subset is no mask")
-    if (time := rows.time) is not None:
-        ordered = isinstance(time, pd.DatetimeIndex) or time.dtype in (np.int64, np.float64)
-        expect(ordered and not time.hasnans, "time holds something other than times")
+    for fault, holds in rules.items():
+        expect(holds, fault)
+    size, n_rows = len(table), len(rows)
+    n_groups = 0 if rows.group_names is None else len(rows.group_names)
+    arrays = {
+        "truth": all(task.is_valid("predict", y, y) for y in (rows.truth, table.y_true)),
+        **{name: task.is_valid(name, own, table.y_true) for name, own in table.outputs.items()},
+        "fold": are_codes(table.fold, size, len(folds)),
+        "row": table.row is None or are_codes(table.row, size, n_rows),
+        "line": table.line is None or are_codes(table.line, size, rows.n_lines),
+        "group": rows.group is None or are_codes(rows.group, n_rows, n_groups),
+        "first_trained": folds.first_trained is None
+        or are_codes(folds.first_trained, n_rows, len(folds) + 1),
+        "weight": _are_floats(rows.weight, (n_rows,), 0) and _are_floats(table.weight, (size,), 0),
+        "cost": _are_floats(table.cost, (size, 2), -np.inf),
+        "index, time or subset": all(
+            part is None or part.shape == (n_rows,) for part in (rows.key, time, rows.selected)
+        ),
+        "stacked index": rows.line_labels is None or rows.line_labels.shape == (rows.n_lines,),
+    }
+    for name, fits in arrays.items():
+        expect(fits, f"the {name} has the wrong shape or type, or is out of range")
+    expect(rows.selected is None or rows.selected[table.positions].all(), "the subset lacks rows")
 
 
-def _check_folds(folds: Folds, n_rows: int) -> None:
-    expect(0 < len(folds) == len(folds.repeat), "the folds and their repeats differ in number")
-    expect(len(folds.repeats[0]), "the folds have no repeats")
-    expect(all(0 <= f < len(folds) for f in (*folds.failed, *folds.unseen)), "a fold is unknown")
-    expect(len(folds.params) in (0, len(folds)), "the folds and their parameters differ in number")
-    if (layout := folds.layout) is not None:
-        fits = layout.ndim == 3 and layout.shape[:2] == (len(folds), 2) and layout.size
-        expect(fits and layout.dtype.kind in "iuf", "the layout does not fit the folds")
-    _check_codes(folds.first_trained, n_rows, len(folds) + 1, "first_trained")
-
-
-def _check_weights(weight: np.ndarray | None, size: int) -> None:
-    if weight is not None:
-        fits = weight.shape == (size,) and weight.dtype.kind == "f"
-        expect(fits and np.isfinite(weight).all() and (weight >= 0).all(), "a weight is invalid")
-
-
-def _check_codes(codes: np.ndarray | None, size: int, count: int, name: str) -> None:
-    expect(
-        codes is None or are_codes(codes, size, count),
-        f"{name} has the wrong length, or a code out of range",
+def _are_floats(values: Any, shape: tuple[int, ...], least: float) -> bool:
+    return values is None or (
+        (values.shape, values.dtype.kind) == (shape, "f")
+        and (np.isfinite(values) & (values >= least)).all()
     )

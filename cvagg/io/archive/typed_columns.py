@@ -14,14 +14,13 @@ import pyarrow as pa
 from pandas import arrays
 
 from ...core.columns import MAX_PREDICTIONS
-from .members import Packer, Unpacker, expect, plain_dtype, typed
+from .members import Described, Packer, Unpacker, expect, plain_dtype, typed
 
 _AS_THEY_ARE = (str, int, bool, type(None))
 _LISTED = {"O": "values", "U": "fixed_text", "S": "fixed_bytes"}  # by NumPy's kind
 _NULLABLE = {"b": arrays.BooleanArray, "f": arrays.FloatingArray} | dict.fromkeys(
     "iu", arrays.IntegerArray
 )
-Described = dict[str, Any]
 
 
 def _write_zone(zone: tzinfo | None) -> str | None:
