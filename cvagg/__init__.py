@@ -6,42 +6,25 @@ from typing import TYPE_CHECKING, Any
 from .core import __version__ as __version__
 
 if TYPE_CHECKING:
-    from .blending import Blend, blend
-    from .comparison import compare
-    from .core.design import Finding
-    from .core.steps import Rule
-    from .decisions.tuning import TunedThreshold
-    from .engine.stopping import EarlyStopping
-    from .evaluation import evaluate
-    from .pooled_cv import PooledCV
-    from .result import CVResult
-    from .result.comparison import Comparison
-    from .sklearn_api.drop_in import cross_val_score, cross_validate
-    from .sklearn_api.search import PooledGridSearchCV, PooledRandomizedSearchCV
-    from .sources import from_counts, from_predictions, load
-    from .temporal.walk_forward import WalkForward
-
-__all__ = [
-    "Blend",
-    "CVResult",
-    "Comparison",
-    "EarlyStopping",
-    "Finding",
-    "PooledCV",
-    "PooledGridSearchCV",
-    "PooledRandomizedSearchCV",
-    "Rule",
-    "TunedThreshold",
-    "WalkForward",
-    "blend",
-    "compare",
-    "cross_val_score",
-    "cross_validate",
-    "evaluate",
-    "from_counts",
-    "from_predictions",
-    "load",
-]
+    from .blending import Blend as Blend
+    from .blending import blend as blend
+    from .comparison import compare as compare
+    from .core.design import Finding as Finding
+    from .core.steps import Rule as Rule
+    from .decisions.tuning import TunedThreshold as TunedThreshold
+    from .engine.stopping import EarlyStopping as EarlyStopping
+    from .evaluation import evaluate as evaluate
+    from .pooled_cv import PooledCV as PooledCV
+    from .result import CVResult as CVResult
+    from .result.comparison import Comparison as Comparison
+    from .sklearn_api.drop_in import cross_val_score as cross_val_score
+    from .sklearn_api.drop_in import cross_validate as cross_validate
+    from .sklearn_api.search import PooledGridSearchCV as PooledGridSearchCV
+    from .sklearn_api.search import PooledRandomizedSearchCV as PooledRandomizedSearchCV
+    from .sources import from_counts as from_counts
+    from .sources import from_predictions as from_predictions
+    from .sources import load as load
+    from .temporal.walk_forward import WalkForward as WalkForward
 
 # Names load on first use, so that `cvagg --help` need not import scikit-learn or pandas.
 _NAMES_BY_MODULE = {
@@ -60,13 +43,13 @@ _NAMES_BY_MODULE = {
     "sources": ["from_counts", "from_predictions", "load"],
     "temporal.walk_forward": ["WalkForward"],
 }
+__all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:
-            globals()[name] = getattr(import_module(f".{module}", __name__), name)
-            return globals()[name]
+            return getattr(import_module(f".{module}", __name__), name)
     raise AttributeError(f"module 'cvagg' has no attribute {name!r}")
 
 

@@ -160,8 +160,8 @@ def from_counts(
     if len(set(labels)) != len(labels) or len(labels) < 2:
         raise ValueError(f"labels must list two or more classes, each once, not {show(labels)}.")
     task, code_of = read_truth(np.array(labels, dtype=object), "labels", task="classification")
-    lone = isinstance(matrices, pd.DataFrame) or (len(matrices) and np.ndim(matrices[0]) == 1)
-    cells = [_cells(m, n, labels) for n, m in enumerate([matrices] if lone else matrices)]
+    is_single = isinstance(matrices, pd.DataFrame) or (len(matrices) and np.ndim(matrices[0]) == 1)
+    cells = [_cells(m, n, labels) for n, m in enumerate([matrices] if is_single else matrices)]
     if not cells:
         raise ValueError("matrices is empty. Pass a confusion matrix for each fold.")
     true, predicted, count = (np.concatenate(column) for column in zip(*cells, strict=True))

@@ -332,3 +332,75 @@ def test_a_held_out_result_is_compared_on_the_time_folds_that_it_tested():
     assert comparison.summary().loc["plain", "pooled"] == pytest.approx(expected)
     assert comparison.results["plain"].models == plain.models
     assert "3 of 4 folds" in " ".join(str(comparison).split())
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+@pytest.mark.parametrize("fold", [None, np.arange(300) % 3])
+def test_a_refusal_names_a_row_that_one_side_lacks(names, fold):
+    whole = cvagg.from_predictions(TRUTH, TRUTH, fold=np.arange(300) % 3)
+    part = cvagg.from_predictions(TRUTH, TRUTH, fold=fold).subset(TRUTH.index != "id7")
+    with pytest.raises(ValueError, match="different rows") as refusal:
+        cvagg.compare(dict(zip(names, [whole, part], strict=True)))
+    said = re.match(r"'(.)' and '(.)'.*the (first|second) lacks 'id7'", str(refusal.value))
+    assert said[1 if said[3] == "first" else 2] == names[1]
+
+
+def test_not_even_a_tie_depends_on_the_order_of_the_models():
+    mistakes = {"b": np.arange(300) < 60, "a": np.arange(300) >= 240, "c": np.arange(300) < 70}
+    results = {
+        name: cvagg.from_predictions(y, y ^ wrong, fold=np.arange(300) % 5, tags={name: 1})
+        for name, wrong in mistakes.items()
+    }
+    one = cvagg.compare(results, scoring="accuracy")
+    other = cvagg.compare(dict(reversed(results.items())), scoring="accuracy")
+    pd.testing.assert_frame_equal(one.summary(), other.summary())
+    pd.testing.assert_frame_equal(one.pairwise(), other.pairwise())
+    assert (str(one), one.corrected_score) == (str(other), other.corrected_score)
+
+
+def test_time_folds_that_overlap_are_paired_in_any_order_of_the_lines():
+    lines = pd.concat(
+        pd.DataFrame({"row": np.arange(start, start + 100), "fold": start})
+        for start in range(0, 201, 50)
+    ).reset_index(drop=True)
+    lines = lines.assign(y=y[lines.row], said=np.arange(500) % 3 % 2, day=DAYS[lines.row])
+    results = {
+        name: cvagg.from_predictions(t.y, t.said, fold=t.fold, row=t.row, time=t.day)
+        for name, t in [("sorted", lines), ("shuffled", lines.sample(frac=1, random_state=0))]
+    }
+    assert cvagg.compare(results).pairwise()[["difference", "p_value"]].values.tolist() == [[0, 1]]
+
+
+def test_results_whose_keys_recur_are_paired_in_their_order():
+    panel = pd.DataFrame(X, DAYS[:100].repeat(3))
+    fitted = cvagg.evaluate(GaussianNB(), panel, y, cv=ms.TimeSeriesSplit(4))
+    t = fitted.predictions
+    stored = cvagg.from_predictions(t.y_true, t.y_pred, fold=t.fold, time=t.index)
+    assert cvagg.compare({"a": fitted, "b": stored}).pairwise()["difference"].item() == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"cv": None}])
+def test_the_fixed_model_that_has_times_is_named_and_needs_a_cv(options):
+    models = {
+        "keyed": cvagg.from_predictions(y, y),
+        "timed": cvagg.from_predictions(y, y, time=DAYS),
+        "new": GaussianNB(),
+    }
+    with pytest.raises(ValueError, match="'timed' has times"):
+        cvagg.compare(models, X, y, **options)
+
+
+def test_a_fixed_leader_does_not_hide_that_time_folds_were_left_out():
+    plain = cvagg.evaluate(GaussianNB(), X, y, cv=ms.TimeSeriesSplit(4))
+    models = {"plain": plain, "tuned": plain.tune_threshold().held_out}
+    comparison = cvagg.compare(models | {"oracle": cvagg.from_predictions(y, y)})
+    assert "3 of 4 folds" in " ".join(str(comparison).split())
+
+
+def test_a_fixed_model_need_not_know_a_class_that_was_never_tested(tmp_path):
+    truth = TRUTH.map({0: "b", 1: "c"}).mask(np.arange(300) < 9, "a")
+    truth[100::7] = "d"
+    new = cvagg.evaluate(DummyClassifier(), LABELLED, truth, cv=ms.TimeSeriesSplit(2))
+    in_use = cvagg.from_predictions(truth[100:], truth[100:])
+    cvagg.compare({"new": new, "in use": in_use}).save(tmp_path / "c")
+    assert cvagg.load(tmp_path / "c").summary()["headline"]["in use"] == 1

@@ -210,6 +210,34 @@ class TestStoredRowIds:
         found = unless_refused(lambda: scored_by(result, sex))
         assert found is None or found == accuracy_by(table, table.sex)
 
+    def test_a_part_of_the_tables_column_is_not_read_by_id(self):
+        table, result = self.stored(INDEXES["permuted"].to_numpy())
+        with pytest.raises(ValueError, match=r"could label the lines.*rename_axis"):
+            result.by(table.drop_duplicates("person").sex)
+
+    def test_lines_and_ids_that_agree_need_no_name(self):
+        _, y, about = people()
+        table = pd.concat([about.assign(y=y, fold=n) for n in range(2)], ignore_index=True)
+        result = cvagg.from_predictions(table.y, table.y, fold=table.fold, row=table.index % N)
+        assert result.by(about.sex).n_rows.to_dict() == about.sex.value_counts().to_dict()
+
+    def test_a_column_of_the_predictions_is_read_although_the_ids_could_be_lines(self):
+        X, y, _ = people()
+        result = cvagg.from_predictions(y, (X.a > 0) * 1, row=INDEXES["permuted"].to_numpy())
+        table = result.predictions
+        assert scored_by(result, table.y_pred) == accuracy_by(table, table.y_pred)
+
+    def test_an_index_that_both_tables_have_is_refused_where_their_orders_differ(self):
+        X, y, about = people(INDEXES["range"])
+        parts = {"late": X.a > 0, "early": X.b > 0}
+        lines = pd.concat(about.assign(y=y, said=v * 1, repeat=k) for k, v in parts.items())
+        result = cvagg.from_predictions(lines.y, lines.said, repeat=lines.repeat, row=lines.index)
+        with pytest.raises(ValueError, match=r"both.*to_numpy"):
+            result.by(result.predictions.y_pred)
+        assert scored_by(result, lines.sex) == accuracy_by(
+            lines.assign(y_true=lines.y, y_pred=lines.said), lines.sex
+        )
+
     def test_subset_and_costs_take_the_tables_own_columns(self, ids):
         table, _ = self.stored(ids)
         result = cvagg.from_predictions(

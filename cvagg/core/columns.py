@@ -1,7 +1,7 @@
 """Per-row input, as users hold it, turned into checked NumPy arrays of a bearable size."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from itertools import product, takewhile
 from numbers import Number
 from typing import Any
@@ -28,15 +28,13 @@ def check_limit(size: int, limit: int, what: str, fix: str) -> None:
 
 def count_rows(values: Any, name: str) -> int:
     """Return the number of rows of any array-like."""
-    try:
-        if isinstance(values, str | dict | set):
-            raise TypeError
-        n_rows = int(values.shape[0] if hasattr(values, "shape") else len(values))
-    except (TypeError, IndexError):
+    is_sized = getattr(values, "shape", isinstance(values, Sized))  # a scalar's shape is ()
+    if not is_sized or isinstance(values, str | dict | set):
         raise TypeError(
             f"{name} must hold one entry per row (an array, a column or a list), "
             f"not a {type(values).__name__}."
-        ) from None
+        )
+    n_rows = int(values.shape[0] if hasattr(values, "shape") else len(values))
     check_limit(n_rows, MAX_PREDICTIONS, f"rows in {name}", "Evaluate a sample.")
     return n_rows
 
@@ -56,7 +54,7 @@ def as_array(values: Any, name: str) -> Any:
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
-        values = values.array
+        return values.array
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return values
     if sparse.issparse(values):
@@ -84,8 +82,7 @@ def refuse_rows(bad: np.ndarray, values: Any, name: str, fault: str, fix: str) -
 
 def plain(value: Any) -> Any:
     """Return a NumPy scalar as Python's own, which reads better in a message."""
-    keep = not isinstance(value, np.generic) or isinstance(value, np.datetime64 | np.timedelta64)
-    return value if keep else value.item()
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
 
 
 def read_numbers(values: Any, name: str, *, infinite_ok: bool = False) -> np.ndarray:
@@ -97,10 +94,9 @@ def read_numbers(values: Any, name: str, *, infinite_ok: bool = False) -> np.nda
         refuse_rows(pd.isna(parsed), array, name, "a non-number", "Pass numbers.")
         array = parsed
     numbers = np.array(array, dtype=np.float32 if array.dtype == np.float32 else np.float64)
-    if not np.isfinite(numbers).all():
-        refuse_rows(np.isnan(numbers), numbers, name, "a missing value", "Drop or fill such rows.")
-        if not infinite_ok:
-            refuse_rows(np.isinf(numbers), numbers, name, "an infinite value", "Drop such rows.")
+    refuse_rows(np.isnan(numbers), numbers, name, "a missing value", "Drop or fill such rows.")
+    if not infinite_ok:
+        refuse_rows(np.isinf(numbers), numbers, name, "an infinite value", "Drop such rows.")
     return numbers
 
 
@@ -158,9 +154,8 @@ def nested_in(inner: np.ndarray, outer: np.ndarray) -> bool:
 def first_repeated(codes: np.ndarray) -> int | None:
     """Return the position of the first code that has occurred before, if any has."""
     ordered = np.sort(codes)  # several times faster than hashing
-    return (
-        int(pd.Index(codes).duplicated().argmax()) if (ordered[1:] == ordered[:-1]).any() else None
-    )
+    repeats = (ordered[1:] == ordered[:-1]).any()
+    return int(pd.Index(codes).duplicated().argmax()) if repeats else None
 
 
 def same_division(a: np.ndarray | None, b: np.ndarray | None) -> bool:
@@ -172,10 +167,8 @@ def same_division(a: np.ndarray | None, b: np.ndarray | None) -> bool:
 
 def are_codes(codes: np.ndarray, size: int, count: int) -> bool:
     """Whether an array, which may come from a file, holds `size` positions among `count`."""
-    whole = codes.dtype.kind in "iu" and np.can_cast(codes.dtype, np.int64)
-    return (
-        whole and codes.shape == (size,) and (not size or 0 <= codes.min() <= codes.max() < count)
-    )
+    whole = codes.dtype.kind in "iu" and np.can_cast(codes, np.int64) and codes.shape == (size,)
+    return whole and (not size or 0 <= codes.min() <= codes.max() < count)
 
 
 def show(labels: Any, most: int = 8) -> str:
@@ -187,11 +180,11 @@ def show(labels: Any, most: int = 8) -> str:
 def encode_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the class labels in scikit-learn's order, and each row's position among them."""
     labels, codes = encode(values, name)
-    if labels.dtype == object:
-        if not (text := np.array([isinstance(label, str) for label in labels])).all():
-            odd = text[codes] != text[codes[0]]
-            refuse_rows(odd, labels[codes], name, "text mixed with other labels", "Use one type.")
-            labels = np.asarray(pd.Index(labels.tolist(), tupleize_cols=False))
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        is_text = np.array([isinstance(label, str) for label in labels])[codes]
+        odd = is_text != is_text[0]
+        refuse_rows(odd, labels[codes], name, "text mixed with other labels", "Use one type.")
+        labels = np.asarray(pd.Index(labels.tolist(), tupleize_cols=False))
     elif labels.dtype.kind == "U":
         labels = labels.astype(object)
     elif labels.dtype.kind == "f" and (endless := np.isinf(labels)).any():
@@ -242,14 +235,13 @@ def shared_start(sequences: Sequence[Sequence[str]]) -> int:
 
 def column_order(names: Sequence[Any], wanted: Sequence[Any], name: str) -> list[int] | None:
     """Return where each output of the truth stands among these columns, if their names say."""
-    texts = [*map(str, names)], [*map(str, wanted)]
-    if not len(set(texts[0])) == len(names) == len(wanted):
+    given, true = [*map(str, names)], [*map(str, wanted)]
+    if not len(set(given)) == len(given) == len(true):
         return None
-    for own, other in product((texts[0], stems(names)), (texts[1], stems(wanted))):
-        if set(own) == set(other):
-            position = {text: k for k, text in enumerate(own)}
-            return [position[text] for text in other]
-    if any(text != other and text in texts[1] for text, other in zip(*texts, strict=True)):
+    for ours, theirs in product((given, stems(given)), (true, stems(true))):
+        if set(ours) == set(theirs):
+            return pd.Index(ours).get_indexer(theirs).tolist()
+    if any(text != other and text in true for text, other in zip(given, true, strict=True)):
         raise ValueError(
             f"{name} has the columns {show(names)}, but the truth has {show(wanted)}. "
             "Give both the same names."

@@ -122,13 +122,13 @@ def pair_with(reference: Predictions, table: Predictions, refusal: str) -> Predi
 
 def _with_design(table: Predictions, reference: Predictions, folds: Folds) -> Predictions:
     """Give a table the rows and folds of another whose entries are its own."""
-    task, rows = table.task, reference.rows
-    truth = rows.truth
-    if task.has_classes and rows.task.has_classes:  # either may have predicted a class of its own
-        truth = task.codes(rows.task.labels).astype(table.y_true.dtype)[truth]
+    task, truth = table.task, reference.rows.truth
+    if task.has_classes and reference.task.has_classes:
+        # Either may have predicted a class of its own. One that the table lacks was never tested.
+        truth = task.codes(reference.task.labels).clip(0).astype(table.y_true.dtype)[truth]
     return replace(
         table,
-        rows=replace(rows, task=task, truth=truth),
+        rows=replace(reference.rows, task=task, truth=truth),
         folds=folds,
         in_sample=table.in_sample if np.array_equal(table.positions, reference.positions) else None,
         **{name: getattr(reference, name) for name in ("fold", "row", "line")},

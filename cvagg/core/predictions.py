@@ -46,10 +46,8 @@ class Predictions(Design):
     ) -> "Predictions":
         """Make a table that tests these rows: by default all of them, in one fold."""
         rows = rows if outputs is None else rows.under(outputs.task)
-        truth, weight = (
-            a if a is None or row is None else a[row] for a in (rows.truth, rows.weight)
-        )
-        assert truth is not None
+        truth = rows.truth if row is None else rows.truth[row]
+        weight = rows.weight if row is None or rows.weight is None else rows.weight[row]
         fold = np.zeros(len(truth), dtype=np.uint8) if fold is None else fold
         return cls(rows, folds, fold, truth, weight, row, outputs=outputs.values if outputs else {})
 

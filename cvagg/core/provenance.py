@@ -43,12 +43,14 @@ def provenance(
     """
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
     described = {name: _plain(value, _describe) for name, value in params.items()}
+    listed = getattr(splitter, "cv", None)  # in scikit-learn's wrapper of an iterable
+    splits = f"{len(listed)} given splits" if isinstance(listed, list) else _one_line(splitter)
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "estimator": None if estimator is None else type(estimator).__name__,
         "methods": [method for method in PREDICTED | SCORES if hasattr(estimator, method)],
         "params": described | _as_chosen(params, chosen),
-        "splitter": None if splitter is None else _describe_splitter(splitter),
+        "splitter": None if splitter is None else splits,
         "data": data,
         "versions": dict(VERSIONS),
         "tags": read_tags(tags),
@@ -67,26 +69,24 @@ def _as_chosen(params: Mapping[str, Any], chosen: Sequence[Mapping[str, Any]]) -
         values = [fold[name] for fold in chosen if name in fold]
         distinct = list(dict.fromkeys(map(str, values)))
         key = next((key for key in _defaults_of(name, params) if key not in replaced), name)
-        listed = ", ".join(distinct[: _brief.maxlist]) + ", ..." * (len(distinct) > _brief.maxlist)
-        replaced[key] = values[0] if len(distinct) == 1 else f"chosen in each fold: {listed}"
+        shown = (
+            distinct if len(distinct) <= _brief.maxlist else [*distinct[: _brief.maxlist], "..."]
+        )
+        replaced[key] = (
+            values[0] if len(distinct) == 1 else f"chosen in each fold: {', '.join(shown)}"
+        )
     return replaced
 
 
 def _defaults_of(name: str, params: Mapping[str, Any]) -> list[str]:
     """Return the keys under which a searched estimator may list this parameter, best first."""
     spaces = ("param_grid", "param_distributions", "search_spaces")
-    searches = [
-        key.removesuffix(space) for key in params for space in spaces if key.endswith(space)
-    ]
+    searches = [key.removesuffix(end) for key in params for end in spaces if key.endswith(end)]
     owner, _, rest = name.partition("__")
-    return [
-        *(key for search in searches if (key := f"{search}estimator__{name}") in params),
-        *(
-            key
-            for search in sorted(searches, key=lambda search: f"{owner}__" not in search)
-            if (key := f"{search}estimator__{rest}") in params
-        ),
-    ]
+    keys = [f"{search}estimator__{name}" for search in searches]
+    searches.sort(key=lambda search: f"{owner}__" not in search)
+    keys += [f"{search}estimator__{rest}" for search in searches]
+    return [key for key in keys if key in params]
 
 
 def _plain(value: Any, describe: Callable[[Any], str]) -> Any:
@@ -102,12 +102,6 @@ def _describe(value: Any) -> str:
     if isinstance(value, list | tuple) and len(value) <= _brief.maxlist:
         return f"[{', '.join(map(_describe, value))}]"
     return _brief.repr(value)
-
-
-def _describe_splitter(splitter: Any) -> str:
-    if isinstance(getattr(splitter, "cv", None), list):  # scikit-learn's wrapper of an iterable
-        return f"{len(splitter.cv)} given splits"
-    return _one_line(splitter)
 
 
 def _one_line(value: Any) -> str:

@@ -149,13 +149,13 @@ def _classes_named(names: Sequence[Any], task: Task) -> np.ndarray | None:
     front, back = shared_start(texts), shared_start([text[::-1] for text in texts])
     spellings = [(spell, _spellings(task, spell)) for spell in (str, _loosely)]
     for (spell, code_of), cut, end in product(spellings, range(front + 1), range(back + 1)):
-        own = [text[cut : len(text) - end] for text in texts]
-        codes = [code_of.get(spell(stem), -1) for stem in own]
+        stems = [text[cut : len(text) - end] for text in texts]
+        codes = [code_of.get(spell(stem), -1) for stem in stems]
         if min(codes) >= 0 and len({*codes}) == len(codes):
             return task.labels[codes]
-        if len({*codes} - {-1}) == len(task.labels) and len({*own}) == len(own):
+        if len({*codes} - {-1}) == len(task.labels) and len({*stems}) == len(stems):
             try:  # the other columns are for classes that the truth lacks
-                known = zip(own, codes, strict=True)
+                known = zip(stems, codes, strict=True)
                 labels = [stem if code < 0 else task.label(code) for stem, code in known]
                 return np.array(labels, dtype=object).astype(task.labels.dtype)
             except ValueError:
@@ -173,19 +173,23 @@ def class_named(name: Any, task: Task) -> int | None:
         return None
     words = [(label, code) for label, code in code_of.items() if label.isalpha()]
     negated = {f"{no}.{label}": 1 - code for label, code in words for no in ("no", "non", "not")}
-    code_of = negated | code_of
-    for label in sorted(code_of, key=len, reverse=True):
-        code, own = code_of[label], re.sub(r"(?<=[a-z])\\\.(?=[a-z])", r"\\.?", re.escape(label))
-        # "pNo" and "pN" name a class. "scores" does not, even with a class "s".
-        stands_out = len(label) > 1 or label.isdigit() or re.search("[a-z][A-Z]", name)
-        gap = r"\.*" if stands_out else r"\.+"
-        before, after = rf"(.*\.)?{_SCORE_WORD}{gap}{own}\.?", rf"{own}{gap}{_SCORE_WORD}(\..*)?"
-        is_clear = re.fullmatch(f"{own}|{before}|{after}", text)
-        if is_clear or text.endswith(f".{label}"):
-            # "pred_0" may be for class 0, or from model 0.
-            says_class = is_clear and any(map(str.isalpha, label))
-            return code if says_class or task.positive in (None, code) else UNDECIDED
+    for label, code in sorted((negated | code_of).items(), key=lambda pair: -len(pair[0])):
+        is_its_score = _is_score_of(label, name)
+        if is_its_score and any(map(str.isalpha, label)):
+            return code
+        if is_its_score or text.endswith(f".{label}"):  # "pred_0" may also be from model 0
+            return code if task.positive in (None, code) else UNDECIDED
     return None
+
+
+def _is_score_of(label: str, name: str) -> bool:
+    """Whether a name is a loosely spelt label, alone or beside a word for a score."""
+    word = re.sub(r"(?<=[a-z])\\\.(?=[a-z])", r"\\.?", re.escape(label))  # "noshow" for "no show"
+    # "pNo" and "pN" name a class. "scores" does not, even with a class "s".
+    stands_out = len(label) > 1 or label.isdigit() or re.search("[a-z][A-Z]", name)
+    gap = r"\.*" if stands_out else r"\.+"
+    forms = word, rf"(.*\.)?{_SCORE_WORD}{gap}{word}\.?", rf"{word}{gap}{_SCORE_WORD}(\..*)?"
+    return any(re.fullmatch(form, _loosely(name)) for form in forms)
 
 
 def _loosely(text: str) -> str:
@@ -202,7 +206,7 @@ def _spellings(task: Task, spell: Callable[[str], str]) -> dict[str, int]:
             ways += [int(label), float(label), *([bool(label)] if label in (0, 1) else [])]
         for way in ways:
             codes.setdefault(spell(str(way)), set()).add(code)
-    return {text: min(own) for text, own in codes.items() if len(own) == 1}
+    return {text: min(found) for text, found in codes.items() if len(found) == 1}
 
 
 def _check_order(
@@ -229,7 +233,7 @@ def _check_order(
     scores = np.nan_to_num(scores, nan=low, neginf=low, posinf=high) / (max(high, -low) or 1)
     scores = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), 1e-9)
     column = _best_columns(scores, y_pred)
-    fits_predicted, fits_truth = (_gain(scores, own, column) for own in (y_pred, y_true))
+    fits_predicted, fits_truth = _gain(scores, y_pred, column), _gain(scores, y_true, column)
     by_chance = math.sqrt(2 * (math.lgamma(len(column) + 1) - math.log(FALSE_ALARMS)))
     exact = np.array_equal(top, column[y_pred]) and fits_predicted > CLEAR
     if not exact and not (fits_predicted > by_chance and fits_truth > CLEAR):

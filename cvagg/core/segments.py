@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -64,15 +65,12 @@ class Segments:
         codes = self.codes
         if self.count == 1:
             yield slice(None)
-            return
-        in_order = bool((codes[1:] >= codes[:-1]).all())
-        if not in_order and self.count <= 16:  # a few scans beat a sort, and need less memory
+        elif (codes[1:] >= codes[:-1]).all():
+            yield from starmap(slice, pairwise([0, *np.cumsum(self.sizes()).tolist()]))
+        elif self.count <= 16:  # a few scans need less memory than a sort
             yield from (np.flatnonzero(codes == code) for code in range(self.count))
-            return
-        order = None if in_order else np.argsort(codes, kind="stable")
-        ends = np.cumsum(self.sizes()).tolist()
-        for start, end in zip([0, *ends], ends, strict=False):
-            yield slice(start, end) if order is None else order[start:end]
+        else:
+            yield from np.split(np.argsort(codes, kind="stable"), np.cumsum(self.sizes())[:-1])
 
 
 @dataclass(frozen=True)
@@ -132,15 +130,13 @@ def count_classes(
         by_truth = tally([segments.codes, y_true, wrong], (*shape, 2), weight).astype(np.float64)
         tp, fn = by_truth[..., 0], by_truth[..., 1]
         fp = tally([segments.codes, y_pred, wrong], (*shape, 2), weight)[..., 1].astype(np.float64)
-    involved = tp + fp + fn
-    total = (tp + fn).sum(axis=1, keepdims=True)
-    tn = total - involved
+    involved, total = tp + fp + fn, (tp + fn).sum(axis=1, keepdims=True)
+    tn, present = total - involved, involved > 0
     if weight is not None:
         tn[tn < 1e-13 * total] = 0  # rounding must not turn 0/0 into a number
         if not weight.all():
             present = count_classes(y_true, y_pred, n_classes, segments, None).present
-            return Counts(tp, fp, fn, tn, present)
-    return Counts(tp, fp, fn, tn, involved > 0)
+    return Counts(tp, fp, fn, tn, present)
 
 
 def indicator_cells(y_true: np.ndarray, y_pred: np.ndarray) -> Counts:

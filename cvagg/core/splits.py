@@ -1,17 +1,16 @@
 """Train and test rows, held compactly."""
 
 import os
-import tempfile
 import threading
 import weakref
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import IO, Any, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
 
 import numpy as np
 
 LAYOUT_BINS = 200
-MOST_LISTED_IN_MEMORY = 2**20  # positions, over all folds
+MOST_IN_MEMORY = 2**20  # positions, over all folds
 MOST_KEPT = 2**22  # numbers in a result's splits; only many shuffled splits of many rows need more
 
 # How a split holds its training rows. These numbers are part of the archive format.
@@ -44,49 +43,38 @@ class RowOrder(NamedTuple):
 
 
 class RowStore:
-    """Holds lists of positions: the first million in memory, the rest in a temporary file."""
+    """Holds lists of positions: in memory, and in a temporary file once they pass a million."""
 
     def __init__(self, n_rows: int) -> None:
-        self._dtype, self._n_kept = np.min_scalar_type(n_rows), 0
-        self._lock = threading.Lock()
+        self.dtype, self.lock = np.min_scalar_type(n_rows), threading.Lock()
+        self.file = SpooledTemporaryFile(MOST_IN_MEMORY * self.dtype.itemsize)  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
 
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
-    def keep(self, rows: np.ndarray) -> "np.ndarray | StoredRows":
-        """Return the positions, or what stands for them."""
-        self._n_kept += len(rows)
-        if self._n_kept <= MOST_LISTED_IN_MEMORY:
-            return rows
-        with self._lock:
-            offset = self._file.seek(0, os.SEEK_END)
-            self._file.write(rows.astype(self._dtype).data)
+    def keep(self, rows: np.ndarray) -> "StoredRows":
+        """Store positions. All are stored before any is read."""
+        offset = self.file.seek(0, os.SEEK_END)
+        self.file.write(rows.astype(self.dtype).data)
         return StoredRows(self, offset, len(rows))
-
-    def read(self, offset: int, size: int) -> np.ndarray:
-        """Read positions back from the file."""
-        with self._lock:
-            self._file.seek(offset)
-            return np.frombuffer(self._file.read(size * self._dtype.itemsize), self._dtype)
 
 
 @dataclass(frozen=True)
 class StoredRows:
-    """Positions in a store's file. They travel to another process as an array."""
+    """Positions in a store. They travel to another process as an array."""
 
     store: RowStore
     offset: int
     size: int
 
+    def _bytes(self) -> bytes:
+        with self.store.lock:
+            self.store.file.seek(self.offset)
+            return self.store.file.read(self.size * self.store.dtype.itemsize)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return self.store.read(self.offset, self.size).astype(np.intp)
+        return np.frombuffer(self._bytes(), self.store.dtype).astype(np.intp)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rows = self.store.read(self.offset, self.size)
-        return np.frombuffer, (rows.tobytes(), rows.dtype)  # which joblib writes to no file
+        return np.frombuffer, (self._bytes(), self.store.dtype)  # which joblib writes to no file
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +90,8 @@ class Split:
     _test: np.ndarray | StoredRows
     n_rows: int
     form: int = REST
-    held: np.ndarray | StoredRows = field(
-        default_factory=lambda: np.empty(0, np.uint8)
-    )  # the training rows, in that form
+    # The training rows, in that form.
+    held: np.ndarray | StoredRows = field(default_factory=lambda: np.empty(0, np.uint8))
     time_order: np.ndarray | None = None
     probe: np.ndarray | None = None  # training rows to predict too, as evidence of stability
 
@@ -127,9 +114,8 @@ class Split:
                 return cls(test, n_rows, PACKED, np.packbits(trained))
             return cls(test, n_rows, RUNS, runs)
         if by_time and _rises(ranks := by_time.rank[train]):
-            return cls(
-                test, n_rows, RUNS_IN_TIME, store.keep(_runs(mask_of(ranks, n_rows))), by_time.rows
-            )
+            runs = _runs(mask_of(ranks, n_rows))
+            return cls(test, n_rows, RUNS_IN_TIME, store.keep(runs), by_time.rows)
         return cls(store.keep(test), n_rows, LISTED, store.keep(train))
 
     @property
@@ -188,11 +174,9 @@ def read_positions(rows: Any, n_rows: int, name: str) -> np.ndarray:
     positions = np.asarray(rows)
     if positions.dtype == bool and positions.shape == (n_rows,):
         return np.flatnonzero(positions)
-    if positions.ndim == 1 and not len(positions):
-        return np.empty(0, dtype=np.intp)
-    if positions.ndim != 1 or positions.dtype.kind not in "iu":
+    if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
         raise ValueError(f"{name} must be row positions, or a mask of {n_rows:,} booleans.")
-    low, high = positions.min(), positions.max()
+    low, high = positions.min(initial=0), positions.max(initial=0)
     if low < -n_rows or high >= n_rows:
         raise IndexError(
             f"{name} holds {high if high >= n_rows else low}, but there are {n_rows:,} rows. "

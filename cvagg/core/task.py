@@ -86,10 +86,10 @@ class Task:
 
     def code(self, label: Any, name: str = "pos_label") -> int:
         """Return a label's position, or say which labels there are."""
-        code = next((k for k, known in enumerate(self.labels) if plain(known) == label), -1)
-        if code < 0:
-            raise ValueError(f"{name}={label!r} is not one of the labels: {show(self.labels)}.")
-        return code
+        for code, known in enumerate(self.labels):
+            if plain(known) == label:
+                return code
+        raise ValueError(f"{name}={label!r} is not one of the labels: {show(self.labels)}.")
 
     def codes(self, labels: np.ndarray) -> np.ndarray:
         """Return the position of each of these labels, or -1."""
@@ -137,13 +137,13 @@ class Task:
         return columns
 
     @property
-    def label_metrics(self) -> list[str]:
+    def label_metrics(self) -> Sequence[str]:
         """The default metrics of predicted values. Comparisons rank by the first."""
         return []
 
     def default_metrics(self, outputs: Collection[str]) -> list[str]:
         """Return the default metrics that these outputs allow."""
-        return self.label_metrics if "predict" in outputs else []
+        return [*self.label_metrics] if "predict" in outputs else []
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The kinds of task, and which one a truth poses. A new kind is a subclass listed in `TASKS`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -32,6 +32,7 @@ class Regression(Task):
     name = "regression"
     outputs = PREDICTED
     is_regression = True
+    label_metrics = ("rmse", "mae", "r2")
 
     @classmethod
     def read(cls, y: Any, name: str) -> tuple[Task, np.ndarray]:
@@ -49,11 +50,6 @@ class Regression(Task):
         """Whether these are finite numbers in the truth's shape."""
         shaped = values.shape == truth.shape and values.ndim <= 2 and all(values.shape[1:])
         return shaped and values.dtype.kind == "f" and bool(np.isfinite(values).all())
-
-    @property
-    def label_metrics(self) -> list[str]:
-        """RMSE, MAE and R²."""
-        return ["rmse", "mae", "r2"]
 
 
 class Classification(Task):
@@ -84,7 +80,7 @@ class Classification(Task):
         return columns
 
     @property
-    def label_metrics(self) -> list[str]:
+    def label_metrics(self) -> Sequence[str]:
         """F1, precision and recall of the positive class or of all, and then overall scores."""
         suffix = "_macro" if self.positive is None else ""
         names = [stem + suffix for stem in ("f1", "precision", "recall")]
@@ -114,10 +110,9 @@ class Classes(Classification):
     def of(cls, labels: np.ndarray) -> Task:
         """Describe a task with these sorted classes. For {0, 1} and {-1, 1}, 1 is positive."""
         check_limit(len(labels), MAX_CLASSES, "classes", "Is it an identifier or a measurement?")
-        if labels.dtype.kind in "biuf" and len(labels) <= 2:
-            for pair in ([0, 1], [-1, 1]):
-                if set(labels.tolist()) <= set(pair):
-                    return cls(np.array(pair).astype(labels.dtype), positive=1)
+        for pair in ([0, 1], [-1, 1]):
+            if labels.dtype.kind in "biuf" and set(labels.tolist()) <= set(pair):
+                return cls(np.array(pair).astype(labels.dtype), positive=1)
         return cls(labels)
 
     @classmethod
@@ -153,22 +148,13 @@ class Classes(Classification):
 
     def read_predicted(self, y_pred: Any, shape: tuple[int, ...]) -> Outputs:
         """Read labels as codes. A class that the truth lacks is added, unless it is a slip."""
-        known = self.labels
-        usual = type(y_pred) is np.ndarray and y_pred.shape == shape and y_pred.dtype == known.dtype
-        if usual and self.is_binary and known.dtype.kind in "biuf":  # as in each fold, so be quick
-            second = y_pred == known[1]
-            if (second | (y_pred == known[0])).all():
-                return Outputs(self, {"predict": second.astype(np.uint8)})
         values = _like_truth(y_pred, shape, whole=True)
         labels, codes = encode_labels(values, "y_pred")
-        task: Task = self
         if (new := self.codes(labels) < 0).any():
-            strange = new & (misspelt(labels, self) | (new.all() and len(labels) > 1))
-            fix = f"Write predictions as the true labels are written: {show(known)}."
-            refuse_rows(
-                strange[codes], values, "y_pred", "a label of another type or spelling", fix
-            )
-            task = self.including(labels)
+            slips = new & (misspelt(labels, self) | (new.all() and len(labels) > 1))
+            fix = f"Write predictions as the true labels are written: {show(self.labels)}."
+            refuse_rows(slips[codes], values, "y_pred", "a label of another type or spelling", fix)
+        task = self.including(labels)
         return Outputs(task, {"predict": task.restated("predict", codes, labels)})
 
     def restated(self, output: str, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -291,29 +277,22 @@ def misspelt(labels: np.ndarray, task: Task) -> np.ndarray:
     """Mark the labels that are of another type than the task's, or another spelling of one."""
     known = {str(label).strip().casefold() for label in task.labels}
     is_text = isinstance(task.labels[0], str)
-    return np.array(
-        [
-            isinstance(label, str) != is_text or str(label).strip().casefold() in known
-            for label in labels
-        ]
-    )
+    respelt = np.array([str(label).strip().casefold() in known for label in labels])
+    return respelt | [isinstance(label, str) != is_text for label in labels]
 
 
-def other_side(scores: np.ndarray, method: str) -> np.ndarray:
-    """Turn one binary class's scores into the other's."""
-    return 1 - scores if method == "predict_proba" else -scores
+def class_scores(scores: np.ndarray, method: str, code: int, rows: Any = slice(None)) -> np.ndarray:
+    """Return one class's probabilities or margins. A single column is the second class's."""
+    if scores.ndim == 2:
+        return scores[rows, code]
+    if code == 1:
+        return scores[rows]
+    return 1 - scores[rows] if method == "predict_proba" else -scores[rows]
 
 
 def each_label(scores: np.ndarray, method: str) -> np.ndarray:
     """Give the first of two classes its own column of scores too."""
-    return scores if scores.ndim == 2 else np.column_stack([other_side(scores, method), scores])
-
-
-def class_scores(scores: np.ndarray, method: str, code: int, rows: Any = slice(None)) -> np.ndarray:
-    """Return one class's probabilities or margins."""
-    if scores.ndim == 2:
-        return scores[rows, code]
-    return scores[rows] if code == 1 else other_side(scores[rows], method)
+    return np.c_[class_scores(scores, method, 0), scores] if scores.ndim == 1 else scores
 
 
 def label_chances(matrices: list[Any], seen: Any) -> np.ndarray:
