@@ -95,32 +95,25 @@ def from_predictions(
     per_row = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "time": time, "row": row}
     per_row |= {"fold": None if by_period else fold, "repeat": repeat, "groups": groups}
     check_aligned(**per_row, sample_weight=sample_weight)
-    if task is None:
-        task = _undeclared_task(y_true, y_pred, y_score is not None or pos_label is not None)
+    if task is None and (y_score is not None or pos_label is not None):
+        task = "classification"
+    elif task is None and (task := task_of_values(y_true, y_pred)) == "regression":
+        predicted = as_array(y_pred, "y_pred")
+        if predicted.dtype.kind in "biu" and {*pd.unique(np.ravel(predicted))} == {0, 1}:
+            raise ValueError(
+                "y_true is continuous, and y_pred holds only 0 and 1. Are they swapped? "
+                "Probabilities go in y_score. If this is regression, pass task='regression'."
+            )
     found, truth = read_truth(y_true, "y_true", task=task)
     outputs = Outputs(found) if y_pred is None else found.read_predicted(y_pred, truth.shape)
     outputs = replace(outputs, task=outputs.task.with_positive(pos_label))
-    lines = Rows.of(
-        found, truth, index_of(*per_row.values()), sample_weight=sample_weight, groups=groups
-    )
+    key = index_of(*per_row.values())
+    lines = Rows.of(found, truth, key, sample_weight=sample_weight, groups=groups)
     if y_score is not None:
         outputs, single = read_scores(y_score, outputs)
         outputs = complete_scores(outputs, lines.under(outputs.task).truth, single)
     table = stored_table(lines, fold=fold, repeat=repeat, row=row, time=time).with_outputs(outputs)
     return CVResult(Record(table, {}, provenance(tags=tags)))
-
-
-def _undeclared_task(y_true: PerRow, y_pred: PerRow | None, names_a_class: bool) -> TaskLike:
-    if names_a_class or task_of_values(y_true, y_pred) == "classification":
-        return "classification"
-    predicted = as_array(y_pred, "y_pred")
-    if predicted.dtype.kind in "biu" and {*pd.unique(np.ravel(predicted))} == {0, 1}:
-        raise ValueError(
-            "y_true is continuous, and y_pred holds only 0 and 1. Are "
-            "they swapped? Probabilities go in y_score. If this is regression, "
-            "pass task='regression'."
-        )
-    return "regression"
 
 
 def from_counts(
@@ -164,11 +157,10 @@ def from_counts(
     cells = [_cells(m, n, labels) for n, m in enumerate([matrices] if is_single else matrices)]
     if not cells:
         raise ValueError("matrices is empty. Pass a confusion matrix for each fold.")
-    true, predicted, count = (np.concatenate(column) for column in zip(*cells, strict=True))
-    folds = np.arange(len(cells), dtype=code_type(len(cells)))
+    fold, true, predicted, count = map(np.concatenate, zip(*cells, strict=True))
     table = Predictions.of(
         Rows(task.with_positive(pos_label), code_of[true], weight=count, counted=True),
-        fold=np.repeat(folds, [len(cell[0]) for cell in cells]),
+        fold=fold.astype(code_type(len(cells))),
         folds=Folds.numbered(len(cells)),
     ).with_values("predict", code_of[predicted])
     return CVResult(Record(table, {}, provenance(tags=tags)))
@@ -204,7 +196,7 @@ def load(path: PathLike) -> CVResult | Comparison:
 
 
 def _cells(matrix: Any, fold: int, labels: list[Any]) -> tuple[np.ndarray, ...]:
-    """Return the row, column and count of each cell that is not empty."""
+    """Return the fold, row, column and count of each cell that is not empty."""
     name, size = f"The matrix of fold {fold}", len(labels)
     if isinstance(matrix, pd.DataFrame) and not all(map(is_unnamed, matrix.axes)):
         if not {*matrix.index, *matrix.columns} <= {*labels}:
@@ -220,5 +212,4 @@ def _cells(matrix: Any, fold: int, labels: list[Any]) -> tuple[np.ndarray, ...]:
     refuse_rows((counts < 0) | (counts % 1 > 0), counts, name, "a value that is no count", fix)
     if not counts.any():
         raise ValueError(f"{name} is all zeros. Leave that fold out.")
-    true, predicted = np.nonzero(counts)
-    return true, predicted, counts[true, predicted]
+    return np.full(np.count_nonzero(counts), fold), *np.nonzero(counts), counts[counts > 0]

@@ -123,8 +123,7 @@ def encode(values: Any, name: str, *, missing_ok: bool = False) -> tuple[np.ndar
         low, high = numbers.min(), numbers.max()
         span = int(high) - int(low) + 1
         if span <= max(2**16, len(array)):  # counting is several times faster than hashing
-            codes = np.empty(len(array), code_type(span))
-            np.subtract(numbers, low, out=codes, casting="unsafe")
+            codes = np.subtract(numbers, low, dtype=code_type(span), casting="unsafe")
             used = tally([codes], (span,)) > 0 if span > 2 else np.ones(span, dtype=bool)
             if not used.all():
                 codes = (np.cumsum(used) - 1).astype(code_type(used.sum()))[codes]

@@ -97,8 +97,7 @@ class Folds:
     @property
     def index(self) -> pd.Index:
         """Each fold's name, with its repeat's where the name alone is not unique."""
-        names = pd.Index(self.names, name="fold", copy=True)
-        if names.is_unique:
+        if (names := pd.Index(self.names, name="fold", copy=True)).is_unique:
             return names
         return pd.MultiIndex.from_arrays([self.repeat, names], names=["repeat", "fold"])
 
@@ -178,9 +177,7 @@ class Design:
     @property
     def input_order(self) -> np.ndarray:
         """The entries in the order in which users see them: by repeat, and then by row."""
-        if self.row is None:
-            return np.arange(len(self))
-        return np.lexsort((self.row, self.by_repeat.codes))
+        return self.positions if self.row is None else np.lexsort((self.row, self.by_repeat.codes))
 
     def align(self, values: Any, name: str) -> np.ndarray:
         """Return where each entry's value stands among a user's values for the rows.
@@ -195,9 +192,8 @@ class Design:
             order = self.input_order
             if index.equals(rows.labels[row[order]]):
                 shown = np.argsort(order)
-                if index.equals(rows.line_labels) and not values.iloc[shown].equals(
-                    values.iloc[line]
-                ):
+                is_also_input = index.equals(rows.line_labels)
+                if is_also_input and not values.iloc[shown].equals(values.iloc[line]):
                     raise ValueError(
                         f"{name} has the index of both the stored table and result.predictions, "
                         f"which list the repeats in different orders. For a column of that table, "

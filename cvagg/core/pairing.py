@@ -144,7 +144,7 @@ def _why_unpaired(a: Predictions, b: Predictions) -> str:
     if len(a) != len(b):
         fix = f"They hold {len(a):,} and {len(b):,} predictions. {fix}"
     if a.rows.key is not None and b.rows.key is not None:
-        first, second = (table.rows.key[table.positions].unique() for table in (a, b))
+        first, second = (table.rows.labels[table.positions].unique() for table in (a, b))
         for side, keys, others in ("second", second, first), ("first", first, second):
             if len(lacking := others[find_labels(others, keys) < 0]):
                 return f"they test different rows: the {side} lacks {show(lacking, 1)}. {fix}"

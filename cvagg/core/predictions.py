@@ -78,9 +78,7 @@ class Predictions(Design):
     def take(self, entries: np.ndarray, **changes: Any) -> "Predictions":
         """Keep the entries at these integer positions, with any fields changed."""
         arrays = {name: getattr(self, name) for name in PER_ENTRY if name not in changes}
-        taken: dict[str, Any] = {
-            k: array[entries] for k, array in arrays.items() if array is not None
-        }
+        taken: dict[str, Any] = {k: a[entries] for k, a in arrays.items() if a is not None}
         taken["outputs"] = {name: values[entries] for name, values in self.outputs.items()}
         taken.setdefault("row", np.array(entries))
         return replace(self, **taken | changes)
@@ -91,10 +89,9 @@ class Predictions(Design):
 
     def with_outputs(self, outputs: Outputs) -> "Predictions":
         """Put in other outputs, entry by entry. Their task may have more labels."""
-        task, y_true = outputs.task, self.y_true
-        if task.has_classes:
-            y_true = task.restated("predict", y_true, self.task.labels)
-        return replace(self, rows=self.rows.under(task), y_true=y_true, outputs=outputs.values)
+        rows = self.rows.under(outputs.task)
+        y_true = rows.task.restated("predict", self.y_true, self.task.labels)
+        return replace(self, rows=rows, y_true=y_true, outputs=outputs.values)
 
     def with_values(self, output: str, values: np.ndarray) -> "Predictions":
         """Add one output, or replace it."""

@@ -58,9 +58,7 @@ class Rows:
 
     def under(self, task: Task) -> "Rows":
         """Restate the truth for a task to which predictions may have added labels."""
-        truth = self.truth
-        if task.has_classes:
-            truth = task.restated("predict", truth, self.task.labels)
+        truth = task.restated("predict", self.truth, self.task.labels)
         return replace(self, task=task, truth=truth)
 
     def with_positive(self, pos_label: Any) -> "Rows":
@@ -86,7 +84,7 @@ class Rows:
             return _by_label(values, name, self.key, len(self), row)
         if (given := count_rows(values, name)) != size:
             raise ValueError(
-                f"{name} and the input differ in their number of rows: {given:,} and {size:,}. "
+                f"{name} has {given:,} values, but the input's number of rows is {size:,}. "
                 "An array is matched by position, so pass a value for each row of the input, "
                 "tested or not. Or pass a pandas object, which is matched by its index."
             )
@@ -170,9 +168,8 @@ def check_aligned(**inputs: Any) -> None:
         raise ValueError(f"The inputs differ in their number of rows: {sizes}. Pass one per row.")
     indexed = [(name, i) for name, values in given.items() if (i := index_of(values)) is not None]
     for (first, reference), (name, index) in combinations(indexed, 2):
-        if index.equals(reference):
-            continue
-        if index.isin(reference).all() and reference.isin(index).all():
+        differs = not index.equals(reference)
+        if differs and index.isin(reference).all() and reference.isin(index).all():
             row = int(np.argmax(index != reference))
             raise ValueError(
                 f"{name} holds the index labels of {first} in another order (from row {row} on), "

@@ -37,8 +37,11 @@ def read_scores(y_score: Any, outputs: Outputs) -> tuple[Outputs, int]:
     scores, names = read_numbers(y_score, "y_score", infinite_ok=True), names_of(y_score)
     if scores.ndim == 1:
         return outputs.with_values("decision_function", scores), _single_class(names, task)
-    if names or scores.shape[1:] != task.labels.shape:
-        if not names or (labels := _column_labels(names, scores, task)) is None:
+    if task.is_multilabel and (order := column_order(names, task.labels.tolist(), "y_score")):
+        scores = scores[:, order]
+    elif names or scores.shape[1:] != task.labels.shape:
+        labels = _column_labels(names, scores, task) if names and task.has_classes else None
+        if labels is None:
             found = f"columns {show(names)}" if names else f"shape {scores.shape}"
             raise ValueError(
                 f"y_score has {found}, but the labels are {show(task.labels)}. Pass a column named "
@@ -116,10 +119,8 @@ def _proven_class(task: Task, y_pred: np.ndarray | None, scores: np.ndarray) -> 
 def _refuse_confidences(task: Task, y_pred: np.ndarray, proba: np.ndarray, single: int) -> None:
     """Refuse the probability of whichever class was predicted, as PyCaret and Weka write it."""
     chosen, others = proba[y_pred == single], proba[y_pred != single]
-    if not len(chosen) or not len(others):
-        return
-    overlap = others.max() > chosen.min() and chosen.max() > others.min()
-    if overlap and others.min() >= 0.5:
+    lowest = others.min(initial=1)
+    if 0.5 <= lowest < chosen.max(initial=0) and chosen.min(initial=1) < others.max(initial=0):
         taken, other = task.label(single), task.label(1 - single)
         raise ValueError(
             f"y_score contradicts y_pred: it is taken as the probability of {taken!r}, but it is "
@@ -131,9 +132,6 @@ def _refuse_confidences(task: Task, y_pred: np.ndarray, proba: np.ndarray, singl
 def _column_labels(names: list[Any], scores: np.ndarray, task: Task) -> np.ndarray | None:
     """Return the label of each score column: by its name, or by its place for a coded truth."""
     labels = task.labels
-    if not task.has_classes:
-        order = column_order(names, labels.tolist(), "y_score")
-        return None if order is None else labels[np.argsort(order)]
     if (named := _classes_named(names, task)) is not None:
         return None if misspelt(named[task.codes(named) < 0], task).any() else named
     coded = labels.dtype.kind in "iuf" and labels[0] == 0 and labels[-1] < len(names)
@@ -201,10 +199,8 @@ def _spellings(task: Task, spell: Callable[[str], str]) -> dict[str, int]:
     """Map each way to write a label to its code. A spelling that two labels share is left out."""
     codes: dict[str, set[int]] = {}
     for code, label in enumerate(task.labels.tolist()):
-        ways = [label]
-        if isinstance(label, int | float) and label % 1 == 0:
-            ways += [int(label), float(label), *([bool(label)] if label in (0, 1) else [])]
-        for way in ways:
+        kinds = (int, float, bool) if isinstance(label, int | float) else ()
+        for way in (label, *(kind(label) for kind in kinds if kind(label) == label)):
             codes.setdefault(spell(str(way)), set()).add(code)
     return {text: min(found) for text, found in codes.items() if len(found) == 1}
 

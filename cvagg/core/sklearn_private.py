@@ -68,7 +68,7 @@ def calls_score_method(scorer: Any) -> bool:
 
 
 def members_of(scorer: Any) -> dict[str, Any] | None:
-    """Return by name the scorers that a list or a dict became; `None` for a lone scorer."""
+    """Return by name the scorers that a list or a dict became; `None` for a single scorer."""
     several = isinstance(scorer, private("metrics._scorer", "_MultimetricScorer"))
     return private(scorer, "_scorers") if several else None
 

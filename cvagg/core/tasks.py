@@ -37,9 +37,8 @@ class Regression(Task):
     @classmethod
     def read(cls, y: Any, name: str) -> tuple[Task, np.ndarray]:
         """Read numbers, and the names of their columns."""
-        values = _read_outcomes(y, name)
-        columns = names_of(y) if values.ndim == 2 else ()
-        return cls(columns=tuple(columns)), read_numbers(values, name)
+        values = read_numbers(_read_outcomes(y, name), name)
+        return cls(columns=tuple(names_of(y)) if values.ndim == 2 else ()), values
 
     def read_predicted(self, y_pred: Any, shape: tuple[int, ...]) -> Outputs:
         """Read numbers. The columns of a table pair with the truth's by name."""
@@ -129,9 +128,8 @@ class Classes(Classification):
                 "labels. Treat it as regression, or cut it into classes."
             )
         labels, codes = encode_labels(values, name)
-        task = cls.of(labels)
-        if isinstance(values, pd.Categorical) and values.ordered:
-            task = replace(task, order=tuple(values.categories))
+        is_ordered = isinstance(values, pd.Categorical) and values.ordered
+        task = replace(cls.of(labels), order=tuple(values.categories) if is_ordered else ())
         return task, task.restated("predict", codes, labels)
 
     @property
@@ -206,10 +204,6 @@ class Multilabel(Classification):
         values = _like_truth(y_pred, shape, self.labels.tolist(), whole=True)
         return Outputs(self, {"predict": _read_indicators(values, "y_pred")})
 
-    def restated(self, output: str, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Put columns that belong to these labels in the task's order."""
-        return values[:, np.argsort(self.codes(labels))]
-
     def decoded(self, values: np.ndarray) -> np.ndarray:
         """Turn booleans back into 0 and 1."""
         return values.astype(np.int8)
@@ -277,8 +271,8 @@ def misspelt(labels: np.ndarray, task: Task) -> np.ndarray:
     """Mark the labels that are of another type than the task's, or another spelling of one."""
     known = {str(label).strip().casefold() for label in task.labels}
     is_text = isinstance(task.labels[0], str)
-    respelt = np.array([str(label).strip().casefold() in known for label in labels])
-    return respelt | [isinstance(label, str) != is_text for label in labels]
+    respelt = [str(label).strip().casefold() in known for label in labels]
+    return np.logical_or(respelt, [isinstance(label, str) != is_text for label in labels])
 
 
 def class_scores(scores: np.ndarray, method: str, code: int, rows: Any = slice(None)) -> np.ndarray:
@@ -326,9 +320,7 @@ def _like_truth(y_pred: Any, shape: tuple[int, ...], columns: Any = (), whole: b
 
 
 def _read_indicators(values: Any, name: str) -> np.ndarray:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biu":
-        array = read_numbers(array, name)
+    array = values if values.dtype.kind in "biu" else read_numbers(values, name)
     fix = "Multilabel input holds 0 and 1; evaluate other outputs one column at a time."
     if name == "y":
         fix += " Are X and y swapped?"
