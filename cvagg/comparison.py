@@ -11,7 +11,6 @@ from .core.predictions import Predictions
 from .core.rows import Rows
 from .core.task import Task
 from .core.types import Estimator, PerRow, ScoringLike
-from .metrics.metric import Recorded
 from .result import CVResult, record_of
 from .result.comparison import Comparison
 from .result.models import models_of
@@ -119,7 +118,7 @@ def _on_table(result: CVResult, table: Predictions) -> CVResult:
     if table is (record := record_of(result)).table:
         return result
     same_folds = table.fold is record.table.fold
-    asked = {k: m for k, m in record.asked.items() if same_folds or not isinstance(m, Recorded)}
+    asked = {k: m for k, m in record.asked.items() if same_folds or not m.is_recorded}
     return CVResult(replace(record, table=table, asked=asked), models_of(result))
 
 
@@ -150,7 +149,7 @@ def _scoring_of(results: list[CVResult]) -> dict[str, Any] | None:
     """Return the metrics that the results were asked for, in a form that can be asked again."""
     asked = next(filter(None, (record_of(result).asked for result in results)), {})
     again = {
-        name: m.formula_name or getattr(m, "scorer_name", "") or getattr(m, "scorer", "")
+        name: m.formula_name or m.scorer_name or getattr(m, "scorer", "")
         for name, m in asked.items()
     }
     if asked and not any(again.values()):

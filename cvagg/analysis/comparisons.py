@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.pairing import in_order_of, pair_with, paired
 from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
 from ..inference.resampling import Selection
-from ..metrics.metric import Metric, Recorded
+from ..metrics.metric import Metric
 from ..metrics.scoring import Record, assess
 
 
@@ -33,7 +33,7 @@ class ComparisonRecord:
         metrics = {name: record.metric(asked) for name, record in self._by_name.items()}
         measures = set()
         for name, metric in metrics.items():
-            if metric.identity or not isinstance(metric, Recorded):
+            if metric.identity or not metric.is_recorded:
                 measures.add(metric.measure(self.tables[name].task))
             elif metric.name == "score":  # an old file keeps only the name, and this says nothing
                 measures.add(name)
@@ -109,7 +109,7 @@ def against_baseline(
     asked = {
         name: metric
         for name, metric in metrics.items()
-        if other.available(metric.methods) and not isinstance(metric, Recorded)
+        if other.available(metric.methods) and not metric.is_recorded
     }
     if not asked:
         raise ValueError(

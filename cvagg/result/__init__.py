@@ -33,7 +33,7 @@ class CVResult(ReportMethods, ModelMethods):
     def __reduce__(self) -> tuple[Any, ...]:
         table, asked = self._record.table, dict(self._record.asked)
         for name, metric in asked.items():
-            if not (metric.formula_name or getattr(metric, "scorer_name", "")):
+            if not (metric.is_native or metric.scorer_name):
                 asked[name] = recorded(metric, table)  # the user's own code may not pickle
         return CVResult, (replace(self._record, asked=asked), self._models)
 
