@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .core.columns import show
-from .core.pairing import on_shared_folds, paired
+from .core.pairing import paired
 from .core.predictions import Predictions
 from .core.provenance import provenance
 from .core.steps import Mix, outputs_from
@@ -108,15 +108,18 @@ class Blend:
         # Searches and ties follow the members' order, so it must not be the caller's.
         members = {name: results[name] for name in sorted(results, key=repr)}
         records = [record_of(result) for result in members.values()]
-        tables = on_shared_folds({name: record_of(own).table for name, own in members.items()})
-        self._tables = paired(tables, "blended")
+        self._tables = paired({n: record_of(own).table for n, own in members.items()}, "blended")
         # What was found about a member's data or model holds for the blend too.
         findings = {f.code: f for record in records for f in record.table.folds.findings}
         table = side_by_side([*self._tables.values()]).with_folds(findings=(*findings.values(),))
         source = next((record for record in records if record.asked), records[0])
-        metric = replace(source, table=table).metric(
-            _default_metric(source) if scoring is None else scoring
-        )
+        if scoring is None and table.task.is_regression:
+            # Weights that only cancel the bias would be no use.
+            errors = (name for name, m in source.asked.items() if m.methods and m.ideal is None)
+            scoring = next(errors, "rmse")
+        elif scoring is None:
+            scoring = "log_loss" if table.task.has_classes else "roc_auc"
+        metric = replace(source, table=table).metric(scoring)
         metric.require_predictions("a blend")
 
         learn = part_by_part(partial(best_weights, table, metric))
@@ -127,7 +130,7 @@ class Blend:
         self.metric = metric.name
 
         self._lacking = [name for name, result in results.items() if models_of(result) is None]
-        models = None if self._lacking else _fold_models(members, tables, found)
+        models = None if self._lacking else _fold_models(members, found)
         origin = provenance() | {
             "estimator": found.step.description.removesuffix("."),
             "params": _named(index, self.weights.to_numpy()),
@@ -179,17 +182,13 @@ class Blend:
         metric = record.metric(self.metric)
         alone = {name: self._alone(table) for name, table in self._tables.items()}
         scores = {name: metric.headline(table) for name, table in alone.items()}
-        spans = {
-            name: f"{np.nanmin(own):.2f} to {np.nanmax(own):.2f}"
-            for name, own in zip(alone, self._found.fold_parameters.T, strict=True)
-        }
+        in_folds = dict(zip(alone, self._found.fold_parameters.T, strict=True))
+        spans = [f"{np.nanmin(in_folds[n]):.2f} to {np.nanmax(in_folds[n]):.2f}" for n in models]
         columns = [
             names("model", [*models, "blend, held out"]),
             Column("final weight", [*weights, ""]),
-            Column("weights in the folds", [*(spans[name] for name in models), ""]),
-            numbers(
-                self.metric, [*(scores[name] for name in models), metric.headline(record.table)]
-            ),
+            Column("weights in the folds", [*spans, ""]),
+            numbers(self.metric, [*map(scores.get, models), metric.headline(record.table)]),
         ]
         best = max(scores, key=lambda name: float(metric.merit(scores[name])))
         notes = [
@@ -215,16 +214,6 @@ class Blend:
         return self._fitted
 
 
-def _default_metric(source: Record) -> str:
-    if not source.table.task.is_regression:
-        return "log_loss" if source.table.task.has_classes else "roc_auc"
-    # Weights that only cancel the bias would be no use.
-    errors = (
-        name for name, metric in source.asked.items() if metric.methods and metric.ideal is None
-    )
-    return next(errors, "rmse")
-
-
 def _mix(members: tuple[str, ...], weights: tuple[float, ...]) -> Mix:
     """Describe a blend by its largest members."""
     ranked = sorted(zip(weights, members, strict=True), key=lambda pair: -pair[0])
@@ -239,20 +228,16 @@ def _named(index: pd.Index, weights: np.ndarray) -> dict[str, float]:
     return {} if np.isnan(weights).any() else dict(pairs)
 
 
-def _fold_models(
-    results: Mapping[Hashable, CVResult], tables: Mapping[Hashable, Predictions], found: CrossFit
-) -> MemberModels:
+def _fold_models(results: Mapping[Hashable, CVResult], found: CrossFit) -> MemberModels:
     """List each fold's models by the members' names."""
     members = {
-        name: Member.of(tables[name], models, found.applied)
+        name: Member.of(record_of(result).table, models, found.applied)
         for name, result in results.items()
         if (models := models_of(result))
     }
     by_fold = [
-        {name: own.models.models[own.folds[fold]] for name, own in members.items()}
-        if size
-        else None
-        for fold, size in enumerate(found.applied.by_fold.sizes())
+        {name: own.models.models[own.folds[k]] for name, own in members.items()} if size else None
+        for k, size in enumerate(found.applied.by_fold.sizes())
     ]
     used = np.array(found.step.parameters) > 0
     used_in_folds = np.nansum(found.fold_parameters, axis=0) > 0

@@ -48,7 +48,17 @@ def permutation_importance(
     models.check_input(X)
     columns = Features(in_order_of_rows(table.rows, X))
     sets = columns.sets(features)
-    donors = _draw_donors(table, metric, n_repeats, random_state)
+    # Each entry gets its values from a donor in its own fold, unless that would change nothing:
+    # a fold of one patient, or of one month, has a single value of many features.
+    n_folds = np.count_nonzero(table.by_fold.sizes())
+    units = table.groups_per_fold if table.unit == "group" else len(table) / n_folds
+    is_wide = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
+    within = table.by_fold if is_wide or metric.basis(table) == "mean" else table.pool
+    rng = np.random.default_rng(random_state)
+    donors = np.tile(np.arange(len(table)), (n_repeats, 1))
+    for own, members in product(donors, within.members()):
+        own[members] = rng.permutation(own[members])
+
     swaps = list(product(sets.values(), table.positions[donors]))
     shuffled = _shuffled_tables(table, metric, models, columns, swaps)
     intact = _as_merit(uncertainty_of(table, metric))
@@ -95,22 +105,6 @@ def _as_merit(found: Uncertainty) -> Uncertainty:
     return found._replace(headline=sign * (found.headline - (ideal or 0)), influence=influence)
 
 
-def _draw_donors(table: Predictions, metric: Metric, n_repeats: int, seed: int) -> np.ndarray:
-    """For each repeat, give each entry another entry to take its values from.
-
-    It is one of the same fold, unless the folds are too narrow for that to change anything: a
-    fold of one patient, or of one month, has a single value of many features.
-    """
-    n_folds = np.count_nonzero(table.by_fold.sizes())
-    units = table.groups_per_fold if table.unit == "group" else len(table) / n_folds
-    is_wide = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
-    within = table.by_fold if is_wide or metric.basis(table) == "mean" else table.pool
-    rng, donors = np.random.default_rng(seed), np.tile(np.arange(len(table)), (n_repeats, 1))
-    for own, members in product(donors, within.members()):
-        own[members] = rng.permutation(own[members])
-    return donors
-
-
 def _shuffled_tables(
     table: Predictions,
     metric: Metric,
@@ -126,11 +120,8 @@ def _shuffled_tables(
     folds = [own for members in table.by_fold.members() if len(own := entries[members])]
 
     def retest(members: np.ndarray, batch: Sequence[Swap]) -> Outputs:
-        own_swaps = [(columns, donors[members]) for columns, donors in batch]
-        X, stacked_rows = (
-            features.stacked(rows[members], own_swaps),
-            np.tile(rows[members], len(batch)),
-        )
+        X = features.stacked(rows[members], [(own, donors[members]) for own, donors in batch])
+        stacked_rows = np.tile(rows[members], len(batch))
         return models.retest(table, table.fold[members[0]], stacked_rows, X, methods)
 
     largest = max(folds, key=len)

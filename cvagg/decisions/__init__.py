@@ -42,10 +42,10 @@ def cross_fit(
     found = CrossFit(step, fold_parameters, is_tested, applied)
     if not is_tested.any():
         return found
-    remark = f"In this result, each fold's {step.kind} was chosen without its rows."
     by_part = replace(
         step,
-        description=f"{step.description} {remark}",
+        description=f"{step.description} In this result, each fold's {step.kind} was chosen "
+        "without its rows.",
         fold_parameters=tuple(map(tuple, fold_parameters.tolist())),
         by_unit=hold_out.by_unit,
     )

@@ -141,7 +141,7 @@ class Member:
 
     @classmethod
     def of(cls, table: Predictions, models: FoldModels, blended: Predictions) -> "Member":
-        """Match a table to the blend, which has the same entries."""
+        """Match a table to the blend, all of whose entries it has."""
         folds, rows = np.full(len(blended.folds), -1), np.full(len(blended.rows), -1)
         matched = in_order_of(blended, table)
         folds[blended.fold], rows[blended.positions] = matched.fold, matched.positions
