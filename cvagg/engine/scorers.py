@@ -92,7 +92,7 @@ class Scorer:
     params: Mapping[str, Any] = field(default_factory=dict)
     scoring: Scoring | None = None  # holds that metric, under this name
     may_give_several: bool = True  # a dict of scores, whose keys then replace its own name
-    # What the callable gave and warned of, by confusion matrix. Small folds often have the same.
+    # A count metric's value and warnings, by confusion matrix. Small folds often have the same.
     _remembered: dict[bytes | None, Any] = field(default_factory=dict)
 
     @cached_property
@@ -139,13 +139,14 @@ class Scorer:
             # scikit-learn also warns of a fold with a single class.
             counts_classes = metric.is_count and table.task.has_classes
             is_single = counts_classes and np.sum(table.counts(table.by_fold).present) < 2
-            if not (undefined[0] or is_single):
-                return values[0]
+            value, caught = values[0], []
+            is_unusual = undefined[0] or is_single
             if key is None:
-                return self._call(tested)
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                value = self._call(tested)
+                return self._call(tested) if is_unusual else value
+            if is_unusual:
+                with warnings.catch_warnings(record=True) as caught:
+                    warnings.simplefilter("always")
+                    value = self._call(tested)
             self._remembered[key] = value, [(str(w.message), w.category) for w in caught]
         value, messages = self._remembered[key]
         for message, category in messages:
