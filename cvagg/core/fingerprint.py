@@ -174,9 +174,8 @@ class CodeFingerprint(_Fingerprint):
             yield from ((name, scope[name]) for name in sorted(names & scope.keys()))
         if not self._texts.isdisjoint({"environ", "getenv"}):
             prefixes = tuple(text for text in self._texts if text.endswith("_") and text.strip("_"))
-            for name, value in sorted(os.environ.items()):
-                if name in self._texts or name.startswith(prefixes):
-                    yield name, value
+            named = (key for key in os.environ if key in self._texts or key.startswith(prefixes))
+            yield from ((name, os.environ[name]) for name in sorted(named))
 
     def persistent_id(self, value: Any) -> Any:
         """Note each text on its way into the hash."""
@@ -186,18 +185,18 @@ class CodeFingerprint(_Fingerprint):
 
     def describe(self, value: Any) -> Any:
         """Return what decides how an object behaves, or `None` if its pickle says it all."""
-        if isinstance(value, ModuleType):
-            return value.__name__, installed_release(value.__name__) or _members(value)
-        if isinstance(value, FunctionType):
-            return self._function(value)
-        if isinstance(value, type):
-            release = installed_release(value.__module__)
-            name = value.__module__, value.__qualname__, release
-            if release and "<locals>" not in value.__qualname__:
-                return name
-            return name, type(value), value.__bases__, _members(value)
-        if isinstance(value, types.MappingProxyType):
-            return "proxy", dict(value)
+        match value:
+            case ModuleType(__name__=name):
+                return name, installed_release(name) or _members(value)
+            case FunctionType():
+                return self._function(value)
+            case type(__module__=module, __qualname__=name):
+                origin = module, name, installed_release(module)
+                if installed_release(module) and "<locals>" not in name:
+                    return origin
+                return origin, type(value), value.__bases__, _members(value)
+            case types.MappingProxyType():
+                return "proxy", dict(value)
         for kind, attributes in DEFINED_BY.items():
             if isinstance(value, kind):
                 return type(value), tuple(getattr(value, name) for name in attributes.split())

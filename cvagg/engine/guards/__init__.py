@@ -50,7 +50,9 @@ def check_folds(plan: "Plan") -> None:
 
 def examined(plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool) -> "Plan":
     """Return the plan with X's fingerprints and findings. `dates` are the rows' known times."""
-    findings = *date_findings(plan, X, dates, shuffles), *copy_findings(X, plan.rows, plan.splits)
+    findings = tuple(copy_findings(X, plan.rows, plan.splits))
+    if plan.folds.temporal or shuffles or plan.rows.group is None:  # or else they go by group
+        findings = *date_findings(X, dates, plan.splits, plan.folds.temporal, shuffles), *findings
     rows = replace(plan.rows, fingerprints=fingerprints(X))
     return replace(plan, rows=rows, folds=replace(plan.folds, findings=findings))
 

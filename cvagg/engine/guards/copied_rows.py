@@ -6,6 +6,7 @@ in every class, or else of rows whose values are common enough to meet by chance
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,8 @@ def copy_findings(X: Any, rows: Rows, splits: list[Split]) -> Iterator[Finding]:
 def _some_columns(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.ndim > 2 and X.flags.c_contiguous:  # such as images
         X = X.reshape(len(X), -1)
-    if not isinstance(X, np.ndarray | pd.DataFrame) or X.ndim != 2 or X.shape[1] < 2 * COLUMNS:
-        return X
-    return getattr(X, "iloc", X)[:, :: X.shape[1] // COLUMNS]
+    is_wide = isinstance(X, np.ndarray | pd.DataFrame) and X.ndim == 2 and X.shape[1] > COLUMNS
+    return getattr(X, "iloc", X)[:, :: X.shape[1] // COLUMNS] if is_wide else X
 
 
 def _copied_class(keys: np.ndarray, y: np.ndarray, shares: np.ndarray) -> int | None:
@@ -111,6 +111,7 @@ def mixed(bits: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> np.uint64(32))
 
 
+@cache
 def _multipliers(count: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)
 

@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.columns import column_names, index_of
 from ...core.design import Finding
+from ...core.splits import Split
 from ...temporal.times import read_times
-
-if TYPE_CHECKING:
-    from ..plan import Plan
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Of the steps from row to row, this share go one way in a panel, and half among dates of birth.
@@ -39,16 +37,13 @@ def index_dates(X: Any) -> pd.Index | None:
 
 
 def date_findings(
-    plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool
+    X: Any, dates: pd.Index | None, splits: list[Split], temporal: bool, shuffles: bool
 ) -> Iterator[Finding]:
     """Find folds that go by row order, or by chance, where X's dates say otherwise.
 
     `dates` are those of the index. They are the rows' time for certain, so time folds that
     defy them are refused elsewhere. A column may be any date, and gives only a finding.
     """
-    temporal = plan.folds.temporal
-    if not temporal and not shuffles and plan.rows.group is not None:
-        return  # the folds go by group
     if dates is not None:
         if not (temporal or shuffles or _is_sorted(dates)):
             names = [name for name in X.index.names if name is not None]
@@ -57,7 +52,7 @@ def date_findings(
     columns = dict(_date_columns(X))
     clocks = [name for name, times in columns.items() if _is_clock(times)]
     if temporal:  # any one column that the folds follow is their clock
-        some = plan.splits[:: max(1, len(plan.splits) // 5)]  # disorder shows in any of them
+        some = splits[:: max(1, len(splits) // 5)]  # disorder shows in any of them
         defied = (any(t[s.train].max() > t[s.test].min() for s in some) for t in columns.values())
         if columns and all(defied):
             name = [*clocks, *columns][0]

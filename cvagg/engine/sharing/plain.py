@@ -3,13 +3,15 @@
 import copy
 import pickle
 import random
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from ...core.fingerprint import SCALARS
 from ...core.sklearn_private import calls_score_method
@@ -28,16 +30,12 @@ class Candidate:
     params: Mapping[str, str]  # each argument of `fit`, and its name in the spec's parameters
     pairwise: bool = False
 
-    def unfitted(self) -> Any:
-        """Return a new clone of the model."""
-        return clone(self.model) if self._flat_clone is None else copy.copy(self._flat_clone)
-
     @cached_property
-    def _flat_clone(self) -> Any:
-        """A clone of scikit-learn's own that holds only scalars: copying it is ten times faster."""
+    def unfitted(self) -> Callable[[], Any]:
+        """Make a new clone. Copying is ten times faster, for scikit-learn's own of only scalars."""
         is_sklearn = type(self.model).__module__.startswith("sklearn.")
         is_flat = is_sklearn and set(map(type, vars(self.model).values())) <= SCALARS
-        return clone(self.model) if is_flat else None
+        return partial(copy.copy, clone(self.model)) if is_flat else partial(clone, self.model)
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,15 @@ def needs_whole_models(spec: FitSpec) -> bool:
         scorer.needs_model and (scorer.params or not calls_score_method(scorer.call))
         for scorer in spec.scorers.values()
     )
+
+
+def is_pipeline(model: Any) -> bool:
+    """Whether this is exactly scikit-learn's or imbalanced-learn's pipeline, with no extras."""
+    if type(model) not in (Pipeline, getattr(sys.modules.get("imblearn.pipeline"), "Pipeline", 0)):
+        return False
+    names = [name for name, _ in model.steps]
+    extras = model.memory, model.verbose, getattr(model, "transform_input", None)
+    return not any(extras) and not has_callbacks(model) and len(set(names)) == len(names) > 0
 
 
 def has_callbacks(estimator: Any) -> bool:

@@ -37,9 +37,9 @@ from .plain import (
     Results,
     copy_with,
     has_callbacks,
+    is_pipeline,
     needs_whole_models,
 )
-from .steps import is_pipeline
 
 WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 AFTER_COUNTING = ("min_df", "max_df", "max_features", "binary", "dtype", *WEIGHTING)
@@ -93,7 +93,12 @@ class SharedTokens:
         readings = accumulate(len(split.train) + len(split.test) for split in self._splits)
         if not any(total >= LEAST_READINGS * len(self._spec.rows) for total in readings):
             return None
-        texts = _texts(self._spec.X, columns)
+        X = self._spec.X
+        for column in columns:
+            X = take_rows(X if hasattr(X, "shape") else np.asarray(X, object), column, axis=1)
+        texts = X.tolist() if hasattr(X, "tolist") else list(X)
+        if len(texts) != len(X) or not all(isinstance(text, str) for text in texts):
+            return None
         settings = {**vectorizer.get_params(deep=False), **dict.fromkeys(AFTER_COUNTING)}
         if (key := fingerprint(sorted(settings.items()), columns)) not in self._counts:
             self._counts[key] = TokenCounts(texts, vectorizer, self._workers)
@@ -159,16 +164,6 @@ def _can_stand_in(step: Any) -> bool:
     )
 
 
-def _texts(X: Any, columns: Columns) -> list[str]:
-    """Return the texts that a vectoriser would read from X, or from one column of it."""
-    for column in columns:
-        X = take_rows(X if hasattr(X, "shape") else np.asarray(X, dtype=object), column, axis=1)
-    texts = X.tolist() if hasattr(X, "tolist") else list(X)
-    if len(texts) != len(X) or not all(isinstance(text, str) for text in texts):
-        raise TypeError("These are not texts.")
-    return texts
-
-
 class TokenCounts:
     """How often each distinct text holds each term. Each worker tokenises a share of the texts."""
 
@@ -180,16 +175,13 @@ class TokenCounts:
             shares = [share for _, share in sorted(workers.map(_count, vectorizer, jobs))]
         else:
             shares = [_count(vectorizer, distinct)]
-        terms, places, counts, lengths = zip(*shares, strict=True)
-        all_terms = pa.concat_arrays(terms)
-        ranks = pc.rank(all_terms, tiebreaker="dense").to_numpy().astype(np.int32) - 1
-        offsets = np.cumsum([0, *map(len, terms[:-1])])
-        columns = [ranks[offset:][share] for offset, share in zip(offsets, places, strict=True)]
-        starts = np.cumsum(np.concatenate([[0], *lengths]))
-        starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
         # The columns are in sorted order, and a row lists its terms as they occur in the text.
-        self.terms = all_terms.take(np.unique(ranks, return_index=True)[1])
-        self.matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), starts))
+        self.terms = pa.concat_arrays([terms for terms, *_ in shares]).unique().sort()
+        blocks = []
+        for terms, counts, places, starts in shares:
+            entries = counts, pc.index_in(terms, self.terms).to_numpy()[places], starts
+            blocks.append(sparse.csr_array(entries, (len(starts) - 1, len(self.terms))))
+        self.matrix = sparse.vstack(blocks, format="csr")
         self._row_of = {text: row for row, text in enumerate(distinct)}
 
     def take(self, texts: Any) -> sparse.csr_array | None:
@@ -202,22 +194,20 @@ class TokenCounts:
 
 
 def _count(vectorizer: CountVectorizer, texts: list[str]) -> tuple[Any, ...]:
-    """Return the terms, each entry's place among them, its count, and each text's entries."""
+    """Return the terms, and the three arrays of a sparse matrix of their counts in each text."""
     analyze, states = clone(vectorizer).build_analyzer(), RandomStates.now()
     place_of: dict[str, int] = defaultdict(count().__next__)
-    places: list[int] = []
-    counts: list[int] = []
-    lengths = []
+    counts, places, starts = list[int](), list[int](), [0]
     for text in texts:
         tokens = Counter(iter(analyze(text)))
         places += map(place_of.__getitem__, tokens)
         counts += tokens.values()
-        lengths.append(len(tokens))
+        starts.append(len(places))
     if RandomStates.now() != states:
         states.restore()
         raise ValueError("The tokens are drawn at random.")
     terms = pa.array(list(place_of), pa.large_string())
-    return terms, *(np.fromiter(part, np.int32, len(part)) for part in (places, counts, lengths))
+    return terms, *(np.fromiter(part, np.int32, len(part)) for part in (counts, places, starts))
 
 
 class CountedVectorizer(BaseEstimator):
@@ -253,16 +243,17 @@ class CountedVectorizer(BaseEstimator):
         X = counts.tocsc()[:, kept[self.order_met_]].tocsr()  # far faster than sorting each row
         X.indices = self.order_met_[X.indices]
         X, self.weights_ = self._as_output(X), None
-        if type(self.vectorizer) is TfidfVectorizer:
-            settings = {name: getattr(self.vectorizer, name) for name in WEIGHTING}
-            self.weights_ = TfidfTransformer(**settings).fit(X)
-        return self._weighted(X)
+        if type(self.vectorizer) is not TfidfVectorizer:
+            return X
+        self.weights_ = TfidfTransformer(**{n: getattr(self.vectorizer, n) for n in WEIGHTING})
+        return self.weights_.fit(X).transform(X, copy=False)
 
     def transform(self, texts: Any) -> Any:
         """Return the matrix of these texts, under the fitted vocabulary and weights."""
         if self.real_ is not None or (counts := self.counts.take(texts)) is None:
             return self.real().transform(texts)
-        return self._weighted(self._as_output(counts.tocsc()[:, self.kept_].tocsr()))
+        X = self._as_output(counts.tocsc()[:, self.kept_].tocsr())
+        return X if self.weights_ is None else self.weights_.transform(X, copy=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the vocabulary."""
@@ -284,11 +275,10 @@ class CountedVectorizer(BaseEstimator):
     def _vocabulary(self, counts: sparse.csr_array) -> np.ndarray:
         """Return the columns that `min_df`, `max_df` and `max_features` leave."""
         limits = self.vectorizer.min_df, self.vectorizer.max_df
-        most = self.vectorizer.max_features
         low, high = (int(n) if isinstance(n, Integral) else n * counts.shape[0] for n in limits)
         n_texts = np.bincount(counts.indices, minlength=counts.shape[1])
         kept = np.flatnonzero((n_texts > 0) & (n_texts >= low) & (n_texts <= high))
-        if most is not None and len(kept) > most:
+        if (most := self.vectorizer.max_features) is not None and len(kept) > most:
             totals = np.asarray(self._as_output(counts).sum(axis=0)).ravel()
             # The very sort that scikit-learn calls, on the same values, breaks ties as it does.
             kept = np.sort(kept[(-totals[kept]).argsort()[:most]])
@@ -298,6 +288,3 @@ class CountedVectorizer(BaseEstimator):
         values = np.ones_like(counts.data) if self.vectorizer.binary else counts.data
         entries = values.astype(self.vectorizer.dtype), counts.indices, counts.indptr
         return self.container(entries, shape=counts.shape)
-
-    def _weighted(self, X: Any) -> Any:
-        return X if self.weights_ is None else self.weights_.transform(X, copy=False)

@@ -1,29 +1,49 @@
 """`EarlyStopping`: stop a booster on validation rows that are taken from its training rows."""
 
+import warnings
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ...core.columns import as_array, count_rows, encode, has_fractions
-from ...core.rows import check_aligned
-from ...core.sklearn_private import take_rows
-from ...core.types import Estimator, PerRow
-from ...temporal.times import instants, read_times
-from ...temporal.walk_forward import named_column
-from ..estimators import fit_transform, is_passthrough, last_step, params_of, steps_of
-from ..guards.inner_splits import UNTRACED, DesignReader
-from ..spec import take_params
-from .libraries import Data, library_of
+from ..core.columns import as_array, count_rows, encode, has_fractions
+from ..core.rows import check_aligned
+from ..core.sklearn_private import take_rows
+from ..core.types import Estimator, PerRow
+from ..temporal.times import instants, read_times
+from ..temporal.walk_forward import named_column
+from .estimators import (
+    check_clones,
+    class_names,
+    fit_transform,
+    is_passthrough,
+    last_step,
+    params_of,
+    steps_of,
+)
+from .guards.inner_splits import UNTRACED, DesignReader
+from .spec import take_params
+
+BOOSTERS = {"LGBMModel", "XGBModel", "CatBoost", "BaseHistGradientBoosting"}  # their base classes
+
+
+class _Data(NamedTuple):
+    """Some rows as a step receives them, with their share of the step's fit parameters."""
+
+    X: Any
+    y: Any
+    params: dict[str, Any]
 
 
 def _model_has(method: str) -> Callable[[Any], bool]:
@@ -102,8 +122,7 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
-        prefix, booster = last_step(self.model)
-        fit_booster = library_of(booster)
+        _check_booster(last_step(self.model)[1])
         if not isinstance(self.fraction, Real) or not 0 < self.fraction < 1:
             raise ValueError(f"fraction must be between 0 and 1, not {self.fraction!r}.")
         if not isinstance(self.patience, Integral) or self.patience < 1:
@@ -114,22 +133,21 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         X, y, sample_weight, groups, time = indexable(X, y, sample_weight, groups, time)
         check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
         held = self._validation_mask(X, y, groups, time)
+        model = clone(self.model)
+        *steps, (prefix, booster) = (s for s in steps_of(model) if not is_passthrough(s[1]))
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         params = {key if "__" in key else prefix + key: value for key, value in params.items()}
+        if unknown := [key for key in params if not key.startswith((prefix, *dict(steps)))]:
+            raise ValueError(f"The fit parameter {unknown[0]!r} names no step of the model.")
         train, valid = (
-            Data(take_rows(X, rows), take_rows(y, rows), take_params(params, rows, len(held)))
+            _Data(take_rows(X, rows), take_rows(y, rows), take_params(params, rows, len(held)))
             for rows in (np.flatnonzero(~held), np.flatnonzero(held))
         )
-        model = clone(self.model)
-        steps = {name: step for name, step in steps_of(model) if not is_passthrough(step)}
-        if unknown := [key for key in params if not key.startswith(tuple(steps))]:
-            raise ValueError(f"The fit parameter {unknown[0]!r} names no step of the model.")
-        booster = steps.pop(prefix)
-        for name, step in steps.items():
+        for name, step in steps:
             train, valid = _through(step, name, train, valid)
         train, valid = (d._replace(params=params_of(prefix, d.params)) for d in (train, valid))
-        self.best_iteration_ = fit_booster(booster, train, valid, self.patience)
+        self.best_iteration_ = _fit_booster(booster, train, valid, self.patience)
         self.model_: Any = model
         return self
 
@@ -238,7 +256,7 @@ def _drawn(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np
     return np.isin(units, order[wanted & (end < total)])
 
 
-def _through(step: Any, prefix: str, train: Data, valid: Data) -> tuple[Data, Data]:
+def _through(step: Any, prefix: str, train: _Data, valid: _Data) -> tuple[_Data, _Data]:
     """Fit a step on the training rows, and apply it to both. A sampler leaves validation alone."""
     params = params_of(prefix, train.params)
     if not hasattr(step, "fit_resample"):
@@ -246,10 +264,87 @@ def _through(step: Any, prefix: str, train: Data, valid: Data) -> tuple[Data, Da
         return train._replace(X=X), valid._replace(X=step.transform(valid.X))
     X, y = step.fit_resample(train.X, train.y, **params)
     if hasattr(step, "sample_indices_"):
-        return Data(X, y, take_params(train.params, step.sample_indices_, len(train.y))), valid
+        return _Data(X, y, take_params(train.params, step.sample_indices_, len(train.y))), valid
     if any(key.endswith("sample_weight") and not key.startswith(prefix) for key in train.params):
         raise ValueError(
             f"{type(step).__name__} makes new rows, which have no sample_weight. Use the weights "
             "or the sampler, not both."
         )
-    return Data(X, y, train.params), valid
+    return _Data(X, y, train.params), valid
+
+
+def _check_booster(booster: Any) -> None:
+    """Refuse a model that cannot be stopped early."""
+    is_booster = not BOOSTERS.isdisjoint(class_names(booster))
+    if not (is_booster and (is_classifier(booster) or is_regressor(booster))):
+        raise TypeError(
+            "EarlyStopping takes a classifier or regressor of LightGBM, XGBoost or CatBoost, "
+            f"a HistGradientBoosting model, or a pipeline that ends in one, not {booster!r}."
+        )
+    check_clones(booster)
+    kinds = map(booster.get_params().get, ["boosting_type", "boosting", "boost", "booster"])
+    if any(kind in ("dart", "gblinear") for kind in kinds):
+        raise ValueError(
+            "DART and gblinear cannot go back to their best round. Choose n_estimators by a search."
+        )
+
+
+def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int:
+    """Fit a booster until it stops improving, and return the number of rounds that it kept."""
+    fit, bases = partial(booster.fit, train.X, train.y, **train.params), class_names(booster)
+    if "CatBoost" in bases:  # it applies its class weights to the validation rows itself
+        from catboost import Pool
+
+        given = booster.get_params() | valid.params
+        about = ["cat_features", "text_features", "embedding_features", "baseline"]
+        about_rows = {name: given.get(name) for name in about}
+        pool = Pool(valid.X, valid.y, weight=given.get("sample_weight"), **about_rows)
+        return fit(eval_set=pool, early_stopping_rounds=patience, use_best_model=True).tree_count_
+    weight = _weights(booster, train, valid)
+    if "LGBMModel" in bases:
+        from lightgbm import early_stopping
+
+        calls = [*(train.params.get("callbacks") or ()), early_stopping(patience, verbose=False)]
+        X = np.asarray(valid.X) if isinstance(valid.X, list) else valid.X  # it converts only X
+        rows = {"eval_sample_weight": [weight], "eval_init_score": [valid.params.get("init_score")]}
+        with warnings.catch_warnings():
+            # Its successor, `eval_y`, does not encode class labels in LightGBM 4.7.
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            return int(fit(eval_set=[(X, valid.y)], callbacks=calls, **rows).best_iteration_)
+    if "XGBModel" in bases:
+        booster.set_params(early_stopping_rounds=patience)
+        fit(
+            eval_set=[(valid.X, valid.y)],
+            sample_weight_eval_set=[weight],
+            base_margin_eval_set=[valid.params.get("base_margin")],
+            verbose=train.params.get("verbose", False),
+        )
+        return int(booster.best_iteration) + 1
+    if not has_fit_parameter(booster, "X_val"):
+        raise ValueError(
+            f"{type(booster).__name__} takes validation rows only from scikit-learn 1.7 on. "
+            "Upgrade, or use its own early_stopping=True, which ignores groups and time."
+        )
+    booster.set_params(early_stopping=True, n_iter_no_change=patience)
+    fit(X_val=valid.X, y_val=valid.y, sample_weight_val=weight)
+    # It keeps the rounds after its best, and only a second fit would drop them in public.
+    best = int(booster.validation_score_[1:].argmax()) + 1
+    del booster._predictors[best:]  # noqa: SLF001
+    return best
+
+
+def _weights(booster: Any, train: _Data, valid: _Data) -> Any:
+    """Return the validation weights with the class weights, which `fit` gives only to training.
+
+    Judged without them, a booster that is told to favour a rare class seems to get worse at once.
+    """
+    weight, settings = valid.params.get("sample_weight"), booster.get_params()
+    balances = any(map(settings.get, ["is_unbalance", "unbalance", "unbalanced_sets"]))
+    by_class, scale = settings.get("class_weight"), settings.get("scale_pos_weight") or 1
+    if not is_classifier(booster) or (by_class is None and not balances and scale == 1):
+        return weight
+    y = np.concatenate([train.y, valid.y])  # the validation rows may lack a class
+    factor = compute_sample_weight(by_class, y)
+    if y.size == len(y) and len(labels := np.unique(y)) == 2:
+        factor *= compute_sample_weight("balanced" if balances else {labels[1]: scale}, y)
+    return factor[len(train.y) :] * (1 if weight is None else np.asarray(weight))
