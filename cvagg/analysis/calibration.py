@@ -22,23 +22,26 @@ def calibration_table(table: Predictions, code: int, bins: int) -> pd.DataFrame:
         raise ValueError(f"bins must be a whole number from 1 up, not {bins!r}.")
     proba = table.class_scores(table.require(["predict_proba"], "Calibration"), code)
     is_class, weight = table.is_class(code), table.weight
-    times_tested = table.times_tested
     ordered = np.sort(proba if weight is None else proba[weight > 0])
-    starts = _bin_starts(ordered, bins, FEWEST_IN_BIN * times_tested)
+    starts = _bin_starts(ordered, bins, FEWEST_IN_BIN * table.times_tested)
     in_bin, proba = np.zeros(len(proba), dtype=code_type(len(starts))), np.ascontiguousarray(proba)
     for edge in ordered[starts[1:]]:  # for so few edges, several times faster than a search
         in_bin += proba >= edge
     sides = tally([in_bin, is_class], (len(starts), 2), weight)
     size, ends = sides.sum(axis=1), np.append(starts[1:], len(ordered))
     observed = sides[:, 1] / size
-    n_effective = _effective_rows(table, in_bin, is_class, size, observed)
+    squares = size if weight is None else np.bincount(in_bin, weight**2)
+    n_effective = size**2 / squares / table.times_tested
+    if (units := table.clusters) is not None:
+        by_unit = tally([in_bin, units.codes, is_class], (len(size), units.count, 2), weight)
+        n_effective = _clustered_rows(by_unit, n_effective)
     hits, misses = observed * n_effective, (1 - observed) * n_effective
     columns = {
         "predicted": np.bincount(in_bin, proba if weight is None else proba * weight) / size,
         "observed": observed,
         "ci_low": np.where(observed == 0, 0, special.betaincinv(hits, misses + 1, TAIL)),
         "ci_high": np.where(observed == 1, 1, special.betaincinv(hits + 1, misses, 1 - TAIL)),
-        "n_rows": np.round((ends - starts) / times_tested).astype(np.int64),
+        "n_rows": np.round((ends - starts) / table.times_tested).astype(np.int64),
         "lowest": ordered[starts],
         "highest": ordered[ends - 1],
     }
@@ -59,21 +62,10 @@ def _bin_starts(ordered: np.ndarray, bins: int, fewest: float) -> np.ndarray:
     return np.array(starts)
 
 
-def _effective_rows(
-    table: Predictions,
-    in_bin: np.ndarray,
-    is_class: np.ndarray,
-    size: np.ndarray,
-    observed: np.ndarray,
-) -> np.ndarray:
-    """Return how many independent rows each bin is worth, after Korn and Graubard."""
-    design, weight = table, table.weight
-    squares = size if weight is None else np.bincount(in_bin, weight**2)
-    n_rows = size**2 / squares / design.times_tested
-    if (units := design.clusters) is None:
-        return n_rows
-    sides = tally([in_bin, units.codes, is_class], (len(size), units.count, 2), weight)
-    of_unit = sides.sum(axis=2)
+def _clustered_rows(sides: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+    """Return the independent rows that `(bins, units, 2)` are worth, after Korn and Graubard."""
+    of_unit, size = sides.sum(axis=2), sides.sum(axis=(1, 2))
+    observed = sides[..., 1].sum(axis=1) / size
     n_units = size**2 / (of_unit**2).sum(axis=1)
     dof = np.maximum(n_units - 1, 1)
     residuals = (sides[..., 1] - observed[:, None] * of_unit) / size[:, None]
@@ -87,9 +79,7 @@ def _effective_rows(
     return worth * (special.ndtri(TAIL) / special.stdtrit(dof, TAIL)) ** 2
 
 
-def decision_curve(
-    table: Predictions, code: int, thresholds: ArrayLike | None = None
-) -> pd.DataFrame:
+def decision_curve(table: Predictions, code: int, thresholds: ArrayLike | None) -> pd.DataFrame:
     """List the net benefit of acting at each risk threshold, beside acting on all and on none."""
     proba = table.class_scores(table.require(["predict_proba"], "A decision curve"), code)
     positives, negatives = sort_sides(proba, table.is_class(code), table.weight)
@@ -108,6 +98,5 @@ def decision_curve(
         "threshold": cuts,
         "net_benefit": (tp - fp * odds) / total,
         "treat_all": (positives.total - negatives.total * odds) / total,
-        "treat_none": 0.0,
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).assign(treat_none=0.0)

@@ -1,7 +1,6 @@
 """ROC and precision-recall curves, formed in the same way as the headline of their areas."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -12,7 +11,6 @@ from ..core.segments import tally
 from ..core.task import SCORE_METHODS
 from ..metrics.catalogue import native_metric
 from ..metrics.rank_metrics import RankMetric, Sorted, sort_sides
-from .tables import class_shares
 
 Area = Literal["roc_auc", "average_precision"]
 GRID = (np.arange(1000) + 0.5) / 1000  # where curves are averaged
@@ -24,46 +22,34 @@ class Curve(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     area: float
+    parts: Sequence["Curve"] = ()  # of a mean over folds: the pooled curve, and then each fold's
 
 
-@dataclass(frozen=True, eq=False)
-class ClassCurves:
-    """One class's curves. There are `folds` only where the headline is a mean over them."""
-
-    pooled: Curve
-    folds: Sequence[Curve]
-    headline: Curve
-
-
-def scored_classes(table: Predictions, only: int | None, most: int) -> list[int]:
-    """List the commonest classes that have scores, and rows both in and out of them."""
-    method, n_labels = table.available(SCORE_METHODS), len(table.task.labels)
-    if method is None or not n_labels:
+def scored_classes(table: Predictions, most: int | None) -> list[int]:
+    """List the positive class, or else the commonest, if they have scores and rows in and out."""
+    task, method = table.task, table.available(SCORE_METHODS)
+    if method is None or not len(task.labels):
         return []
-    if table.task.has_classes:
-        sizes = tally([table.y_true], (n_labels,), table.weight)
+    if task.has_classes:
+        sizes = tally([table.y_true], task.labels.shape, table.weight)
     else:
-        sizes = class_shares(table, table.pool, range(n_labels))[0]
-    weighed = slice(None) if table.weight is None else table.weight > 0
-
-    def usable(code: int) -> bool:
-        inside = table.is_class(code)[weighed]
-        scored = not np.isnan(table.class_scores(method, code)).any()
-        return bool(scored and inside.any() and not inside.all())
-
-    codes = np.argsort(-sizes, kind="stable").tolist() if only is None else [only]
-    return list(islice(filter(usable, codes), most))
+        sizes = np.average(table.y_true, axis=0, weights=table.weight)
+    codes = np.argsort(-sizes, kind="stable").tolist() if task.positive is None else [task.positive]
+    has_both = table.sides.sum(axis=1).min(axis=0) > 0
+    usable = (k for k in codes if has_both[k] and not np.isnan(table.class_scores(method, k)).any())
+    return sorted(islice(usable, most))
 
 
-def class_curves(table: Predictions, code: int, area: Area) -> ClassCurves:
-    """Trace a class against the rest, on the scores that the summary ranks by."""
-    averaged = {"roc_auc": "roc_auc_ovr", "average_precision": "average_precision_macro"}
-    multiclass = table.task.is_multiclass
-    lone = table.task.positive is not None or (area == "roc_auc" and not multiclass)
-    metric = native_metric(area if lone else averaged[area], table.task)
+def headline_curve(table: Predictions, codes: Sequence[int], area: Area) -> Curve:
+    """Trace a class against the rest, or the mean of several, on the scores that rank them."""
+    if len(codes) > 1:
+        return _mean([headline_curve(table, [code], area) for code in codes], area)
+    task, averaged = table.task, "roc_auc_ovr" if area == "roc_auc" else "average_precision_macro"
+    is_plain = task.positive is not None or (area == "roc_auc" and not task.is_multiclass)
+    metric = native_metric(area if is_plain else averaged, task)
     assert isinstance(metric, RankMetric)
-    scores = table.class_scores(metric.method(table), code)
-    inside = table.is_class(code)
+    scores = table.class_scores(metric.method(table), codes[0])
+    inside = table.is_class(codes[0])
 
     def trace(rows: np.ndarray | slice) -> Curve:
         weight = None if table.weight is None else table.weight[rows]
@@ -72,22 +58,19 @@ def class_curves(table: Predictions, code: int, area: Area) -> ClassCurves:
             return Curve(GRID[:0], GRID[:0], value)
         return Curve(*_corners(*sides, area), value)
 
-    pooled, folds = trace(slice(None)), []
-    if len(table.folds) > 1 and metric.basis(table) == "mean":
-        folds = [curve for curve in map(trace, table.by_fold.members()) if len(curve.x)]
-    return ClassCurves(pooled, folds, mean_curve(folds, area) if folds else pooled)
+    pooled = trace(slice(None))
+    by_fold = len(table.folds) > 1 and metric.basis(table) == "mean"
+    folds = [c for c in map(trace, table.by_fold.members()) if len(c.x)] if by_fold else []
+    return _mean(folds, area)._replace(parts=[pooled, *folds]) if folds else pooled
 
 
-def mean_curve(curves: Sequence[Curve], area: Area) -> Curve:
+def _mean(curves: Sequence[Curve], area: Area) -> Curve:
     """Average the curves' heights, so that the area under the mean is the mean of their areas."""
     if area == "roc_auc":
-        heights = sum((np.interp(GRID, c.x, c.y) for c in curves), 0 * GRID) / len(curves)
-        ends = 0, 1
+        y = np.r_[0, np.mean([np.interp(GRID, c.x, c.y) for c in curves], axis=0), 1]
     else:
-        heights = sum((c.y[c.x.searchsorted(GRID)] for c in curves), 0 * GRID) / len(curves)
-        ends = heights[0], heights[-1]
-    mean_area = float(np.mean([curve.area for curve in curves]))
-    return Curve(np.r_[0, GRID, 1], np.r_[ends[0], heights, ends[1]], mean_area)
+        y = np.pad(np.mean([c.y[c.x.searchsorted(GRID)] for c in curves], axis=0), 1, "edge")
+    return Curve(np.r_[0, GRID, 1], y, float(np.mean([curve.area for curve in curves])))
 
 
 def _corners(positives: Sorted, negatives: Sorted, area: Area) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """`Document`: what a report says, apart from how a format lays it out."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Literal, NamedTuple
@@ -81,28 +81,21 @@ class Section:
     figures: Sequence[Figure] = ()
 
     @property
-    def checks(self) -> list[Finding]:
+    def checks(self) -> Iterator[Finding]:
         """The findings, with the names of their models worked into the messages."""
-        return [_about(models, finding) for models, finding in self.findings]
+        for models, finding in self.findings:
+            first = f"{models[0]}: " if models else ""
+            also = f" The same goes for {listed(models[1:])}." if models[1:] else ""
+            yield replace(finding, message=first + finding.message + also)
 
     def reworded(self, reword: Callable[[str], str]) -> "Section":
         """Pass the notes and findings through a function."""
         notes = [note if isinstance(note, Verbatim) else reword(note) for note in self.notes]
         findings = [
-            (
-                models,
-                replace(finding, message=reword(finding.message), advice=reword(finding.advice)),
-            )
-            for models, finding in self.findings
+            (models, replace(found, message=reword(found.message), advice=reword(found.advice)))
+            for models, found in self.findings
         ]
         return replace(self, notes=notes, findings=findings)
-
-
-def _about(models: Sequence[Label], finding: Finding) -> Finding:
-    if not models:
-        return finding
-    also = f" The same goes for {listed(models[1:])}." if models[1:] else ""
-    return replace(finding, message=f"{models[0]}: {finding.message}{also}")
 
 
 class Cover(NamedTuple):
@@ -111,7 +104,6 @@ class Cover(NamedTuple):
     partial: bool
     headlines: Mapping[str, str]  # by name, as in "0.76 (0.63 to 0.85)"
     facts: Mapping[str, str]
-    notes: Sequence[str]  # the user's own
     provenance: Mapping[Label, Mapping[str, Any]]  # by model
 
 
@@ -123,6 +115,7 @@ class Document:
     sections: Sequence[Section]
     subtitle: str = ""
     cover: Cover | None = None  # for a page
+    notes: Sequence[str] = ()  # for a page: the user's own
     values: Mapping[str, Any] = field(default_factory=dict)  # for JSON: the unrounded numbers
     models: Mapping[Label, "Document"] = field(default_factory=dict)  # for a comparison's JSON
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
@@ -21,20 +21,20 @@ _one_line = partial(printable, most=LONGEST_SENTENCE)
 
 def as_text(document: Document) -> str:
     """Lay out aligned text for a terminal."""
-    blocks = [paragraphs([document.title, document.subtitle])]
+    blocks = [_paragraphs([document.title, document.subtitle])]
     for section in document.sections:
-        checks = paragraphs(section.checks, bullet="- ")
+        checks = _paragraphs(section.checks, bullet="- ")
         body = [
             *map(_text_table, section.tables),
-            paragraphs(section.legend),
-            paragraphs(section.notes),
+            _paragraphs(section.legend),
+            _paragraphs(section.notes),
             f"Checks\n{checks}" if checks else "",
         ]
         blocks.append(_joined([_one_line(section.heading), _joined(body)], "\n"))
     return _joined(blocks)
 
 
-def paragraphs(lines: Iterable[object], bullet: str = "") -> str:
+def _paragraphs(lines: Iterable[object], bullet: str = "") -> str:
     """Wrap each line to the terminal's usual width."""
     wrapper = textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
     return _joined((wrapper.fill(_one_line(line)) for line in lines), "\n")
@@ -43,18 +43,13 @@ def paragraphs(lines: Iterable[object], bullet: str = "") -> str:
 def _text_table(table: Table) -> str:
     """Align a table with long names cut short, in parts if it is too wide."""
     header, *body = table.rows
-    cut = [printable(cell, 40 if table.shades is None else 16) for cell in header]
-    whole = grid([cut, *([printable(cell, 40) for cell in row] for row in body)])
-    if table.may_split and whole.index("\n") > WIDTH:
-        return _joined(map(_text_table, table.narrow()))
-    return whole
-
-
-def grid(rows: Sequence[Sequence[str]]) -> str:
-    """Align cells: the first column to the left, the others to the right."""
+    rows = [[printable(cell, 40 if table.shades is None else 16) for cell in header]]
+    rows += [[printable(cell, 40) for cell in row] for row in body]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, others, widths)] for name, *others in rows)
-    return "\n".join("  ".join(line).rstrip() for line in lines)
+    lines = ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+    if table.may_split and len(lines[0].rstrip()) > WIDTH:
+        return _joined(map(_text_table, table.narrow()))
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _joined(blocks: Iterable[str], separator: str = "\n\n") -> str:

@@ -1,32 +1,33 @@
 """What a page holds, in the order in which a reviewer asks for it."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord, against_baseline
-from ..analysis.subgroups import by
-from ..analysis.tables import class_report
+from ..analysis.curves import scored_classes
+from ..analysis.subgroups import by, describe_segments
+from ..analysis.tables import class_report, has_counts
 from ..core.predictions import Predictions
+from ..core.task import SCORE_METHODS
 from ..core.types import Label, PerRow
 from ..inference.intervals import summarise
-from ..metrics.count_metrics import CountMetric
 from ..metrics.metric import Metric
-from ..metrics.scoring import Record, assess
-from . import printout, prose, tables
-from .cells import estimate, listed, p_value
+from ..metrics.scoring import Assessment, Record, assess
+from . import printout, tables
+from .cells import count_of, estimate, listed, p_value
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
-from .plots import selection
+from .plots import ComparisonPlots, ResultPlots
+from .plots.canvas import picture
+from .printout import MOST_CLASSES_SHOWN
 
 Columns: TypeAlias = Mapping[Label, PerRow] | pd.DataFrame | pd.Series
-Notes: TypeAlias = str | Sequence[str]
 
 MOST_HEADLINES = 4  # at the top of the page
-MOST_FOLDS_LISTED = 100
-MOST_SUBGROUPS = 100  # of one column
+MOST_LISTED = 100  # folds, or subgroups of one column
 AT_THE_RULE = {
     "sensitivity": "Sensitivity, or recall, is the share of positive rows that are found.",
     "specificity": "Specificity is the share of the other rows that are predicted negative.",
@@ -41,19 +42,12 @@ CALIBRATION = {
 
 
 def result_page(
-    record: Record,
-    summary: pd.DataFrame,
-    *,
-    title: str | None = None,
-    notes: Notes | None = None,
-    segments: Columns | None = None,
-    baseline: Record | None = None,
+    record: Record, summary: pd.DataFrame, segments: Columns | None, baseline: Record | None = None
 ) -> Document:
     """Gather a result's page around its summary."""
-    table, leading, paragraphs = record.table, _leading_metrics(record), _paragraphs(notes)
-    has_counts = printout.has_counts(table)
-    is_cut = table.task.positive is not None and has_counts and len(table) > 0
-    has_risks = table.task.is_binary and selection.has_risks([table])
+    table, leading = record.table, _leading_metrics(record)
+    is_cut = table.task.positive is not None and has_counts(table) and len(table) > 0
+    has_risks = table.task.is_binary and _has_risks([table])
     of_subgroups = leading
     if is_cut and len(leading) < len(record.shown):  # what questions of fairness turn on
         fairness = ["sensitivity", "specificity", *(["observed_expected"] if has_risks else [])]
@@ -65,89 +59,65 @@ def result_page(
     sections = [
         _checks(remarks),
         _baseline(record, baseline, leading) if baseline else None,
-        _plots(record),
+        _plots(_result_plots(record)),
         replace(scores, heading="Scores", notes=remarks.notes),
         _at_the_rule(record) if is_cut else None,
         _explained("Calibration", record, CALIBRATION) if has_risks else None,
         *subgroups,
         *matrix,
-        Section("By class", [tables.classes(class_report(table))]) if has_counts else None,
+        Section("By class", [tables.classes(class_report(table))]) if has_counts(table) else None,
         _fold_params("What each fold's model chose", table),
     ]
-    top, model = [*leading][:MOST_HEADLINES], prose.model_facts(record)
+    top, model = [*leading][:MOST_HEADLINES], _model_facts(record)
     cover = Cover(
         partial=bool(table.folds.failed),
         headlines=dict(zip(top, tables.estimates("", summary.loc[top]).cells, strict=True)),
-        facts={"Model": model["Model"], **prose.design_facts(record), **model},
-        notes=paragraphs,
+        facts={"Model": model["Model"], **_design_facts(record), **model},
         provenance={"": record.provenance},
     )
-    title = "Cross-validation report" if title is None else title
-    return Document(title, [*filter(None, sections)], printed.title, cover)
+    return Document("Cross-validation report", [*filter(None, sections)], printed.title, cover)
 
 
-def comparison_page(
-    record: ComparisonRecord,
-    *,
-    title: str | None = None,
-    notes: Notes | None = None,
-    segments: Columns | None = None,
-) -> Document:
+def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Document:
     """Gather a comparison's page."""
-    paragraphs, ranking = _paragraphs(notes), record.ranking()
+    ranking, (metric, *others) = record.ranking(), record.metric_names
     records = {name: record.records[name] for name in ranking.index}
-    leader, (metric, *others) = records[ranking.index[0]], record.metric_names
+    leader = records[ranking.index[0]]
     subgroups = [_models_by(records, *key, metric) for key in _checked(leader.table, segments)]
     pairs = record.pairs(None, ranking)
     printed = printout.of_comparison(record, ranking, pairs)
     scores = [tables.estimates(metric, ranking)]
     scores += [tables.estimates(name, record.ranking(name).loc[ranking.index]) for name in others]
-    facts = pd.DataFrame([prose.model_facts(own) for own in records.values()], ranking.index)
+    legend = printout.legend(leader.table, leader.assess(record.metric_names))
+    facts = pd.DataFrame([_model_facts(own) for own in records.values()], ranking.index)
     shared = facts.columns[facts.nunique(dropna=False) == 1]
     distinct = facts.drop(columns=shared).rename(columns={"Model": "estimator"})
-    distinct_facts = tables.plain(distinct.rename(columns=str.lower), as_text=True)
+    models = tables.plain(distinct.rename(columns=str.lower), names)
+    holm = "Model a ranks higher. Holm's method adjusts for the number of pairs."
     sections = [
         Section("Verdict", notes=printed.sections[-1].notes),
-        None if distinct.empty else Section("The models", [distinct_facts]),
-        Section(
-            "All metrics",
-            Table([names("", records), *scores]).narrow(),
-            prose.legend(leader.table, leader.assess(record.metric_names)),
-        ),
+        None if distinct.empty else Section("The models", [models]),
+        Section("All metrics", Table([names("", records), *scores]).narrow(), legend),
         _checks(printed.sections[-1]),
-        _plots(record),
+        _plots(_comparison_plots(record)),
         Section(f"Ranking on {metric}", printed.sections[0].tables),
-        Section(
-            "Pairwise differences",
-            [tables.pairs(pairs)],
-            ["Model a ranks higher. Holm's method adjusts for the number of pairs."],
-        ),
+        Section("Pairwise differences", [tables.pairs(pairs)], [holm]),
         *subgroups,
         *(_fold_params(f"What each fold of {n} chose", own.table) for n, own in records.items()),
     ]
     top = [f"{name}: {metric}" for name in ranking.index[:MOST_HEADLINES]]
     cover = Cover(
-        partial=any(own.table.folds.failed for own in records.values()),
+        partial="n_failed" in ranking,
         headlines=dict(zip(top, scores[0].cells, strict=False)),
-        facts=prose.design_facts(leader) | facts[shared].iloc[0].to_dict(),
-        notes=paragraphs,
+        facts=_design_facts(leader) | facts[shared].iloc[0].to_dict(),
         provenance={name: own.provenance for name, own in records.items()},
     )
-    title = "Model comparison" if title is None else title
-    return Document(title, [*filter(None, sections)], printed.title, cover)
-
-
-def _paragraphs(notes: Notes | None) -> list[str]:
-    if notes is None or isinstance(notes, str):
-        return [part for part in (notes or "").split("\n\n") if part.strip()]
-    if isinstance(notes, Mapping) or not isinstance(notes, Iterable):
-        raise TypeError(f"notes must be text, or a list of paragraphs, not {notes!r}.")
-    return [*map(str, notes)]
+    return Document("Model comparison", [*filter(None, sections)], printed.title, cover)
 
 
 def _leading_metrics(record: Record) -> dict[str, Metric]:
     """Return the result's metrics or, of a long list, the first and a few that differ from it."""
-    metrics = {assessment.metric.name: assessment.metric for assessment in record.shown}
+    metrics = {scores.metric.name: scores.metric for scores in record.shown}
     if len(metrics) <= MOST_SIDE_BY_SIDE:
         return metrics
     first, *others = metrics
@@ -165,12 +135,68 @@ def _checks(remarks: Section) -> Section:
     return Section("Checks", notes=notes, findings=remarks.findings)
 
 
-def _plots(record: Record | ComparisonRecord) -> Section | None:
+def _plots(plots: Mapping[Callable[..., Any], object]) -> Section | None:
+    """Draw those plots that have something to say."""
     try:
-        figures = selection.figures(record)
+        figures = [picture(plot) for plot, applies in plots.items() if applies]
     except ImportError as error:
         return Section("Plots", notes=[str(error)])
     return Section("Plots", figures=figures) if figures else None
+
+
+def _result_plots(record: Record) -> dict[Callable[..., Any], object]:
+    # Where the cut-off spoils the first metric it spoils the others of labels, so those come last.
+    others = sorted(record.shown[1:], key=lambda scores: "predict" in scores.metric.methods)
+    if varying := next(filter(_varies, record.shown[:1] + others), None):
+        record = replace(record, asked={varying.metric.name: varying.metric})
+    plot, table, folds = ResultPlots(record), record.table, record.table.folds
+    curves = _has_curves([table])
+    has_values = table.task.is_regression and table.y_pred is not None and len(table) > 0
+    # The score of a fold with fewer than five rows is little more than right or wrong.
+    large_folds = table.pool.sizes(table.copies)[0] >= 5 * len(folds)
+    dated = folds.temporal or folds.shuffled_dates  # shuffled folds all look alike
+    return {
+        plot.over_time: varying and folds.temporal,
+        plot.predicted_vs_true: has_values,
+        plot.residuals: has_values,
+        plot.confusion_matrix: has_counts(table) and len(table.task.labels) > MOST_CLASSES_SHOWN,
+        plot.roc: curves,
+        plot.precision_recall: curves,
+        plot.calibration: curves and table.proba is not None,
+        plot.decision_curve: _has_risks([table]),
+        plot.thresholds: curves and table.task.positive is not None,
+        plot.fold_scores: varying and large_folds and not folds.temporal,
+        plot.splits: dated and len(folds) > 1 and not table.rows.counted,
+    }
+
+
+def _comparison_plots(record: ComparisonRecord) -> dict[Callable[..., Any], object]:
+    plot, models = ComparisonPlots(record), record.tables.values()
+    return {
+        plot.intervals: True,
+        plot.roc: _has_curves(models),
+        plot.precision_recall: _has_curves(models),
+        plot.calibration: _has_risks(models),
+        plot.decision_curve: _has_risks(models),
+    }
+
+
+def _has_curves(models: Collection[Predictions]) -> bool:
+    """Say whether some tables have scores, and each of those a class to rank against the rest."""
+    scored = [table for table in models if table.available(SCORE_METHODS)]
+    return bool(scored) and all(scored_classes(table, 1) for table in scored)
+
+
+def _has_risks(models: Collection[Predictions]) -> bool:
+    """Say whether there are probabilities of a positive class."""
+    risks = any(table.proba is not None and table.task.positive is not None for table in models)
+    return risks and _has_curves(models)
+
+
+def _varies(scores: Assessment) -> bool:
+    """Say whether the fold scores tell something, unlike an F1 of 0 in every fold."""
+    defined = scores.folds[~scores.undefined & ~np.isnan(scores.folds)]
+    return 2 * len(defined) > len(scores.folds) and bool(np.ptp(defined))
 
 
 def _baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
@@ -180,19 +206,21 @@ def _baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -
     rankings = {name: both.ranking(name).loc[sides] for name in asked}
     tests = [both.pairs(name, ranking) for name, ranking in rankings.items()]
     scores, pairs = pd.concat(rankings).swaplevel(), pd.concat(tests)
-    differences = pairs[["difference", "ci_low", "ci_high"]].to_numpy()
+    differences, p = pairs[["difference", "ci_low", "ci_high"]].to_numpy(), pairs["p_value"]
+    direction = np.where(scores.loc[sides[0]]["rank"] == 1, "better", "worse")
+    verdicts = np.select([p < 0.05, p.isna()], [direction, "no test"], "no clear difference")
     columns = [
         names("metric", asked),
         *(tables.estimates(side, scores.loc[side]) for side in sides),
         numbers("difference", (estimate(*row) for row in differences), str),
-        numbers("p", pairs["p_value"], p_value),
-        numbers("verdict", map(_verdict, scores.loc[sides[0]]["rank"], pairs["p_value"]), str),
+        numbers("p", p, p_value),
+        numbers("verdict", verdicts, str),
     ]
     legend = [
         "The difference is this model's headline minus the baseline's, with its 95% interval.",
         "The test is paired, on the same rows, and not adjusted for the number of metrics.",
     ]
-    facts = prose.model_facts(baseline)
+    facts = _model_facts(baseline)
     if not baseline.provenance.get("estimator"):
         facts = {"Decision rule": str(baseline.table.rule)} if baseline.table.rule else {}
     notes: list[str] = [Verbatim(f"The baseline's {k.lower()}: {v}") for k, v in facts.items()]
@@ -202,28 +230,20 @@ def _baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -
     return Section("Against the baseline", [Table(columns)], legend, notes)
 
 
-def _verdict(rank: int, p: float) -> str:
-    if p < 0.05:
-        return "better" if rank == 1 else "worse"
-    return "no test" if math.isnan(p) else "no clear difference"
-
-
 def _at_the_rule(record: Record) -> Section:
-    table, section = record.table, _explained("At the decision rule", record, AT_THE_RULE)
-    counts = table.counts(table.pool).of_class(table.task.scored)
+    counts = record.table.counts(record.table.pool).of_class(record.table.task.scored)
     share = ((counts.tp + counts.fp) / sum(counts.cells)).item()
     flagged = f"The rule predicts {share:.1%} of the rows as positive."
-    return replace(section, notes=[flagged, *section.notes])
+    return _explained("At the decision rule", record, AT_THE_RULE, flagged)
 
 
-def _explained(heading: str, record: Record, meanings: Mapping[str, str]) -> Section:
+def _explained(heading: str, record: Record, meanings: Mapping[str, str], *notes: str) -> Section:
     """Tabulate some metrics, and say what each means."""
     # Where no row is predicted positive, the PPV must not seem to be 0.
-    found = record.metrics([*meanings]).values()
-    metrics = [replace(m, fill=math.nan) if isinstance(m, CountMetric) else m for m in found]
+    metrics = [metric.without_fill() for metric in record.metrics([*meanings]).values()]
     summary = summarise(record.table, [assess(record.table, metric) for metric in metrics])
     columns = [names("metric", meanings), tables.estimates("value (95% interval)", summary)]
-    notes = [" ".join(meanings.values()), *prose.gaps(metrics, summary)]
+    notes += (" ".join(meanings.values()), *printout.gaps(metrics, summary))
     return Section(heading, [Table(columns)], notes=notes)
 
 
@@ -242,10 +262,10 @@ def _checked(table: Predictions, segments: Columns | None) -> list[tuple[Label, 
             count = len(by(table, key, {}))
         except ValueError as error:
             raise ValueError(f"segments[{name!r}]: {error}") from None
-        if count > MOST_SUBGROUPS:
+        if count > MOST_LISTED:
             raise ValueError(
                 f"segments[{name!r}] has {count:,} distinct values, and a page lists at most "
-                f"{MOST_SUBGROUPS}. Put them into bands first, as pandas.qcut(values, 4) does."
+                f"{MOST_LISTED}. Put them into bands first, as pandas.qcut(values, 4) does."
             )
     return columns
 
@@ -268,6 +288,74 @@ def _fold_params(heading: str, table: Predictions) -> Section | None:
     if not any(table.folds.params):
         return None
     frame = pd.DataFrame(list(table.folds.params), table.folds.index, dtype=object)
-    cut = f"These are the first {MOST_FOLDS_LISTED} folds. fold_params has them all."
-    notes = [cut] if len(frame) > MOST_FOLDS_LISTED else []
-    return Section(heading, [tables.plain(frame[:MOST_FOLDS_LISTED])], notes=notes)
+    cut = f"These are the first {MOST_LISTED} folds. fold_params has them all."
+    notes = [cut] if len(frame) > MOST_LISTED else []
+    return Section(heading, [tables.plain(frame[:MOST_LISTED], numbers)], notes=notes)
+
+
+def _model_facts(record: Record) -> dict[str, str]:
+    """Name the model, its decision rule and its tags."""
+    name, tags = record.provenance.get("estimator"), record.provenance.get("tags") or {}
+    unknown = "Not recorded. The result was made from predictions."
+    facts = {
+        "Model": _with_parts(name, record.provenance.get("params") or {}) if name else unknown,
+        "Decision rule": _rule(record.table) if len(record.table.task.labels) else "",
+        "Tags": "; ".join(f"{tag}: {value}" for tag, value in tags.items()),
+    }
+    return {subject: fact for subject, fact in facts.items() if fact}
+
+
+def _with_parts(name: object, params: Mapping[str, Any], path: str = "") -> str:
+    """Name the estimator at this path among the parameters, and those inside it."""
+    parent_of = {key: key.rpartition("__")[0] for key in params}
+    inside = [key for key in params if parent_of[key] == path and key in parent_of.values()]
+    parts = ", ".join(_with_parts(params[key], params, key) for key in inside)
+    return f"{name}({parts})" if parts else str(name)
+
+
+def _rule(table: Predictions) -> str:
+    task = table.task
+    if table.rule is not None:
+        return table.rule.description
+    if table.y_pred is None:
+        return "None. There are scores, but no predicted labels."
+    if not task.has_classes or table.decisive_method != "predict_proba":
+        return "The model's own predicted labels. No threshold was set in cvagg."
+    if task.is_multiclass:
+        return "Predict the most probable class, the default."
+    return f"Predict {task.label(task.scored)!r} when its probability is above 0.5, the default."
+
+
+def _design_facts(record: Record) -> dict[str, str]:
+    """Describe the tested rows, and how they were split."""
+    table, splitter = record.table, record.provenance.get("splitter")
+    folds = printout.count_folds(table) + (f", from {splitter}" if splitter else "")
+    validation = f"{folds}. The intervals treat each {table.unit} as one observation."
+    return {"Tested on": f"{_rows(table)}.", "Validation": validation}
+
+
+def _rows(table: Predictions) -> str:
+    if table.rows.counted or not len(table):
+        return count_of(table.pool.sizes(table.copies)[0], "row")
+    whole = {name: values[0] for name, values in describe_segments(table, table.pool).items()}
+    task, n_rows = table.task, whole.pop("n_rows")
+    text = count_of(n_rows, "row")
+    if table.group is not None:
+        text += f" in {count_of(whole.pop('n_groups'), 'group')}"
+    if "start" in whole:
+        text += f", from {_moment(whole['start'])} to {_moment(whole['end'])}"
+    if task.is_regression and table.y_true.ndim == 1:
+        values = table.y_true.min(), np.median(table.y_true), table.y_true.max()
+        low, median, high = (f"{v:,.0f}" if abs(v) >= 1000 else f"{v:.4g}" for v in values)
+        text += f". The true values run from {low} to {high}, with a median of {median}"
+    elif 0 < len(task.labels) <= MOST_CLASSES_SHOWN:
+        sizes = [size for name, size in whole.items() if name.startswith("n_")]
+        kind = "of class" if task.has_classes else "with label"
+        each = [f"{n:,} ({n / n_rows:.1%}) {kind} {task.label(k)!r}" for k, n in enumerate(sizes)]
+        text += f": {listed(each)}"
+    return text
+
+
+def _moment(time: object) -> str:
+    is_day = isinstance(time, pd.Timestamp) and time == time.normalize()
+    return str(time)[:10] if is_day else str(time)

@@ -1,22 +1,31 @@
-"""What the printout of a result or a comparison says. The command and notebooks show it too."""
+"""What the printout of a result or a comparison says. Pages, notebooks and the command use it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..analysis.checks import comparison_findings, run_checks
+from ..analysis.checks import run_checks
 from ..analysis.comparisons import ComparisonRecord
-from ..analysis.tables import confusion_matrix
+from ..analysis.tables import confusion_matrix, has_counts
+from ..core.columns import show
+from ..core.design import Finding
 from ..core.predictions import Predictions
+from ..core.types import Label
 from ..inference.intervals import summarise
+from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, Record, assess
-from . import prose, tables
-from .document import Document, Section, Table, names, numbers
-from .prose import MOST_CLASSES_SHOWN
+from ..temporal.times import instants
+from . import tables
+from .cells import count_of, listed
+from .document import Document, Section, Table, Verbatim, names, numbers
 
+MOST_CLASSES_SHOWN = 12
 MOST_CLASSES_IN_JSON = 1000  # of a confusion matrix
+# What is said of the default cut-off, or of the folds, would be said of model after model.
+ONCE_FOR_ALL = {"threshold", "class-never-predicted", "majority-guess", "pooled-mean-gap"}
 
 
 def describe(record: Record | ComparisonRecord, *, with_values: bool = False) -> Document:
@@ -24,80 +33,20 @@ def describe(record: Record | ComparisonRecord, *, with_values: bool = False) ->
 
     `with_values` adds what only JSON shows, under the keys that `docs/command-line.md` lists.
     """
-    if isinstance(record, Record):
-        summary = summarise(record.table, record.shown)
-        document = of_result(record, summary)
-        return replace(document, values=_values(record, summary)) if with_values else document
-    ranking = record.ranking()
-    pairs = record.pairs(None, ranking)
-    document = of_comparison(record, ranking, pairs)
-    if not with_values:
-        return document
-    values = {
-        "metric": record.metric_names[0],
-        "ranking": ranking.reset_index().to_dict("records"),
-        "pairwise": pairs.to_dict("records"),
-    }
-    models = {name: describe(own, with_values=True) for name, own in record.records.items()}
-    return replace(document, values=values, models=models)
-
-
-def of_result(record: Record, summary: pd.DataFrame) -> Document:
-    """Gather a result's printout around its summary."""
-    table = record.table
-    sections = [_scores(table, summary, record.shown)]
-    notes = prose.notes(table) + prose.gaps([a.metric for a in record.shown], summary)
-    if has_counts(table) and len(table.task.labels) <= MOST_CLASSES_SHOWN:
-        heading = f"Pooled confusion {'matrix' if table.task.has_classes else 'counts'}"
-        matrix = tables.confusion_matrix(confusion_matrix(table, None, None))
-        sections.append(Section(heading, [matrix]))
-    elif has_counts(table):
-        notes.append(
-            "The confusion matrix is too large to print. See class_report() and confusion_matrix()."
-        )
-    sections.append(Section(notes=notes, findings=[((), found) for found in run_checks(record)]))
-    rule = "" if table.rule is None else f"Decision rule: {table.rule}"
-    return Document(prose.title(table), sections, rule)
-
-
-def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.DataFrame) -> Document:
-    """Gather a comparison's printout around its ranking and its paired tests."""
-    ranked = {name: record.records[name] for name in ranking.index}
-    leader = ranked[ranking.index[0]]
-    table, asked = leader.table, record.metric_names if leader.asked else record.metric_names[:1]
-    assessments = [assess(table, leader.metric(name)) for name in asked]
-    sections = [_scores(table, ranking, assessments)]
-    if others := {name: record.metrics(name) for name in asked[1:]}:
-        columns = [
-            numbers(name, [metrics[model].headline(own.table) for model, own in ranked.items()])
-            for name, metrics in others.items()
-        ]
-        headlines = Table([names("model", ranked), *columns], may_split=True)
-        sections.append(Section("Headlines of the other metrics", [headlines]))
-    notes = prose.verdict(ranking, pairs, assessments[0]) + prose.notes(table)
-    sections.append(Section(notes=notes, findings=comparison_findings(ranked)))
-    return Document(f"{len(ranked)} models on {asked[0]}. {prose.title(table)}", sections)
-
-
-def has_counts(table: Predictions) -> bool:
-    """Say whether the table has predicted labels to count."""
-    return table.y_pred is not None and not table.task.is_regression
-
-
-def _scores(table: Predictions, summary: pd.DataFrame, shown: Sequence[Assessment]) -> Section:
-    legend = prose.legend(table, shown)
-    if summary["n_undefined"].any():
-        legend.append('The column "undefined" counts the folds whose score involves 0/0.')
-    return Section(tables=[tables.summary(summary)], legend=legend)
-
-
-def _values(record: Record, summary: pd.DataFrame) -> dict[str, Any]:
+    if isinstance(record, ComparisonRecord):
+        ranking = record.ranking()
+        document = of_comparison(record, ranking, record.pairs(None, ranking))
+        models = record.records if with_values else {}
+        return replace(document, models={n: describe(models[n], with_values=True) for n in models})
     table, task = record.table, record.table.task
+    summary = summarise(table, record.shown)
+    if not with_values:
+        return of_result(record, summary)
     metrics = summary.to_dict("index")
-    for assessment in record.shown:
-        metrics[assessment.metric.name].update(basis=assessment.basis, fold_scores=assessment.folds)
+    for scores in record.shown:
+        metrics[scores.metric.name].update(basis=scores.basis, fold_scores=scores.folds)
     fits = has_counts(table) and task.has_classes and len(task.labels) <= MOST_CLASSES_IN_JSON
-    return {
+    values = {
         "task": task.name,
         "labels": pd.Index(task.labels).tolist(),
         "pos_label": task.pos_label,
@@ -106,5 +55,186 @@ def _values(record: Record, summary: pd.DataFrame) -> dict[str, Any]:
         "folds": pd.Index(table.folds.names).tolist(),
         "partial": bool(table.folds.failed),
         "metrics": metrics,
-        "confusion_matrix": confusion_matrix(table, None, None).to_numpy() if fits else None,
+        "confusion_matrix": confusion_matrix(table).to_numpy() if fits else None,
     }
+    return replace(of_result(record, summary), values=values)
+
+
+def of_result(record: Record, summary: pd.DataFrame) -> Document:
+    """Gather a result's printout around its summary."""
+    table = record.table
+    sections = [_scores(table, summary, record.shown)]
+    notes = _notes(table) + gaps([scores.metric for scores in record.shown], summary)
+    if has_counts(table) and len(table.task.labels) <= MOST_CLASSES_SHOWN:
+        heading = f"Pooled confusion {'matrix' if table.task.has_classes else 'counts'}"
+        sections.append(Section(heading, [tables.confusion_matrix(confusion_matrix(table))]))
+    elif has_counts(table):
+        notes.append(
+            "The confusion matrix is too large to print. See class_report() and confusion_matrix()."
+        )
+    sections.append(Section(notes=notes, findings=[((), found) for found in run_checks(record)]))
+    return Document(_title(table), sections, f"Decision rule: {table.rule}" if table.rule else "")
+
+
+def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.DataFrame) -> Document:
+    """Gather a comparison's printout around its ranking and its paired tests."""
+    ranked, leader = ranking.index, record.records[ranking.index[0]]
+    table, asked = leader.table, record.metric_names if leader.asked else record.metric_names[:1]
+    assessments = [assess(table, leader.metric(name)) for name in asked]
+    sections = [_scores(table, ranking, assessments)]
+    if others := {name: record.metrics(name) for name in asked[1:]}:
+        columns = [
+            numbers(name, [metrics[m].headline(record.records[m].table) for m in ranked])
+            for name, metrics in others.items()
+        ]
+        headlines = Table([names("model", ranked), *columns], may_split=True)
+        sections.append(Section("Headlines of the other metrics", [headlines]))
+    # Each finding comes once, with the models that it is about. Its numbers are the first's.
+    findings: dict[tuple[str, str], tuple[list[Label], Finding]] = {}
+    for name in ranked:
+        for finding in run_checks(record.records[name]):
+            key = finding.code, "" if finding.code in ONCE_FOR_ALL else finding.message
+            findings.setdefault(key, ([], finding))[0].append(name)
+    notes = _verdict(ranking, pairs, assessments[0]) + _notes(table)
+    sections.append(Section(notes=notes, findings=[*findings.values()]))
+    values = {
+        "metric": asked[0],
+        "ranking": ranking.reset_index().to_dict("records"),
+        "pairwise": pairs.to_dict("records"),
+    }
+    return Document(f"{len(ranked)} models on {asked[0]}. {_title(table)}", sections, values=values)
+
+
+def _title(table: Predictions) -> str:
+    """Say in one line what was evaluated."""
+    task, coverage = table.task, table.coverage
+    n_rows, n_untested = coverage["n_rows"], coverage["never_tested"]
+    rows = count_of(n_rows, "row")
+    facts = [f"{n_rows - n_untested:,} of {rows} tested" if n_untested else rows]
+    if table.group is not None:
+        facts.append(count_of(len(pd.unique(table.group)), "group"))
+    if task.is_multiclass or task.is_multilabel:
+        facts.append(count_of(len(task.labels), "class" if task.has_classes else "label"))
+    facts.append(count_folds(table))
+    if task.positive is not None:
+        facts.append(f"positive class {task.pos_label!r}")
+    kind = f"{task.name} classification" if len(task.labels) else task.name
+    heading = kind.capitalize() if task.is_pooled else "Scores by fold"
+    return f"{'PARTIAL RESULT. ' if table.folds.failed else ''}{heading}: {', '.join(facts)}"
+
+
+def count_folds(table: Predictions) -> str:
+    """Count the folds. Time folds that test the same rows again overlap; they are not repeats."""
+    count = int(np.count_nonzero(table.by_fold.sizes())) + len(table.folds.failed)
+    if table.folds.temporal:
+        return count_of(count, "overlapping time fold" if table.overlaps else "time fold")
+    n_repeats = table.by_repeat.count
+    return count_of(count, "fold") + (f" in {n_repeats:,} repeats" if n_repeats > 1 else "")
+
+
+def _scores(table: Predictions, summary: pd.DataFrame, shown: Sequence[Assessment]) -> Section:
+    sentences = legend(table, shown)
+    if summary["n_undefined"].any():
+        sentences.append('The column "undefined" counts the folds whose score involves 0/0.')
+    return Section(tables=[tables.summary(summary)], legend=sentences)
+
+
+def legend(table: Predictions, assessments: Sequence[Assessment]) -> list[str]:
+    """Say how each headline is formed, and why."""
+    names_by_form = defaultdict(list)
+    for scores in assessments:
+        names_by_form[_form(table, scores)].append(scores.metric.name)
+    unusual = [f"For {listed(of)} it is {form}." for form, of in names_by_form.items() if form]
+    sentences = ["The headline estimates the score on new data.", *unusual]
+    if "" in names_by_form and len(table.folds) > 1:
+        it = "For the other metrics it" if unusual else "It"
+        sentences.append(f"{it} is the pooled value, which scores all folds' predictions together.")
+    return sentences
+
+
+def _form(table: Predictions, scores: Assessment) -> str:
+    """Describe a headline that is not simply the pooled value."""
+    if scores.basis == "pooled":
+        reason = scores.metric.why_pooled(table)
+        return reason and f"the pooled value, because {reason}"
+    if np.isnan(scores.pooled):
+        return "the fold mean, because there is no pooled value"
+    if len(table.folds) == 1:
+        return ""
+    reason = "because the fold models' scores may differ in scale"
+    if is_fold_mean(scores):
+        return f"the fold mean, {reason}"
+    how = "averages each class over the folds that can score it, and then averages the classes"
+    if scores.metric.average == "binary":
+        how = "leaves out the folds that failed or that lack the class"
+    return f"a mean over folds, {reason}. Unlike the plain fold mean, it {how}"
+
+
+def is_fold_mean(scores: Assessment) -> bool:
+    """Say whether a headline that is not pooled is the plain mean of the fold scores."""
+    return bool(np.isclose(scores.headline, scores.mean, rtol=1e-9, atol=0, equal_nan=True))
+
+
+def _notes(table: Predictions) -> list[str]:
+    """Say what a reader must know of the rows to read the numbers."""
+    lines, counts = [], table.coverage
+    if table.sample_weight is not None:
+        lines.append("Scores and counts are weighted by sample_weight.")
+    if n_untested := counts["never_tested"]:
+        when = _when_untested(table, n_untested) if table.folds.temporal and len(table) else "."
+        lines.append(f"Never tested: {n_untested:,} of {counts['n_rows']:,} rows{when}")
+    if counts["tested_again"]:
+        again = count_of(counts["tested_again"], "row")
+        lines.append(f"Tested more than once: {again}, for {len(table):,} predictions in all.")
+    if table.overlaps:
+        lines.append("The test periods overlap, and the intervals allow for that.")
+    if table.task.is_binary and table.task.positive is None:
+        labels = show(table.task.labels)
+        lines.append(f"There is no positive class. Pass pos_label, one of {labels}.")
+    return [*lines, *table.folds.notes]
+
+
+def _when_untested(table: Predictions, n_untested: int) -> str:
+    rows = table.rows
+    clock = np.arange(len(rows)) if rows.time is None else instants(rows.time)
+    before = clock < clock[table.positions].min()
+    early = np.count_nonzero(before if rows.selected is None else before & rows.selected)
+    share = "all" if early == n_untested else f"{early:,}"
+    text = f", {share} of them earlier than the first test period."
+    if table.rule and table.rule.held_out:
+        text += " The first fold is left out, as no earlier predictions could choose its cut-off."
+    return text
+
+
+def gaps(metrics: Iterable[Metric], summary: pd.DataFrame) -> list[str]:
+    """Say why values are missing, once for each reason."""
+    names_by_gap = defaultdict(list)
+    for metric in metrics:
+        if metric.reason:
+            names_by_gap["pooled value", metric.reason].append(metric.name)
+        elif reason := summary.attrs["reasons"].get(metric.name):
+            names_by_gap["interval", reason].append(metric.name)
+    return [f"No {what} for {listed(of)}. {why}" for (what, why), of in names_by_gap.items()]
+
+
+def _verdict(ranking: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment) -> list[str]:
+    """Say which model leads, which cannot be told from it, and if the fold mean disagrees."""
+    metric, kind = leading.metric, "pooled" if leading.basis == "pooled" else "fold-mean"
+    failed = ranking.index[ranking["n_failed"] > 0] if "n_failed" in ranking else []
+    complete = ranking.drop(index=failed)
+    if complete["headline"].isna().all():
+        return [Verbatim(f"No model has a complete, defined {metric.name}, so none leads.")]
+    leader, *tied = complete.index[complete["rank"] == 1]
+    place = f"ties with {listed(tied)} for the lead" if tied else "leads"
+    lines = [f"{leader} {place} on {kind} {metric.name}."]
+    p = pairs[pairs["model_a"] == leader].set_index("model_b")["p_adjusted"]
+    rivals = {"is clearly ahead of": p.index[p < 0.05], "cannot be told from": p.index[p >= 0.05]}
+    if clauses := [f"{verb} {listed(models)}" for verb, models in rivals.items() if len(models)]:
+        lines[0] += f" It {', and '.join(clauses)} (paired tests at the 5% level, Holm-adjusted)."
+    merit = metric.merit(complete["mean"].to_numpy())
+    if merit.max() > merit[0] and not np.isclose(merit.max(), merit[0], rtol=1e-9, atol=0):
+        lines.append(f"The fold mean would have picked {complete.index[merit.argmax()]}.")
+    if len(failed):
+        lines.append(f"Ranked last, as some folds failed: {listed(failed)}.")
+    reasons = pairs.attrs["reasons"] if p.isna().any() and not len(failed) else []
+    return [*map(Verbatim, lines), *(f"There is no test. {reason}" for reason in reasons)]

@@ -1,6 +1,6 @@
 """DataFrames as the tables of a document."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,23 +9,21 @@ import pandas as pd
 from .cells import LONGEST_SENTENCE, estimate, number, p_value, printable, span
 from .document import Column, Table, names, numbers
 
+HEADLINE = ["headline", "ci_low", "ci_high"]
+
 
 def estimates(header: object, frame: pd.DataFrame, metric: str | None = None) -> Column:
     """Write scores with their intervals: a summary's headlines, or one metric of `by`."""
-    own = (
-        [metric, f"{metric}_low", f"{metric}_high"] if metric else ["headline", "ci_low", "ci_high"]
-    )
-    return Column(printable(header), [estimate(*row) for row in frame[own].to_numpy()])
+    parts = [metric, f"{metric}_low", f"{metric}_high"] if metric else HEADLINE
+    return Column(printable(header), [estimate(*row) for row in frame[parts].to_numpy()])
 
 
 def summary(frame: pd.DataFrame) -> Table:
     """Write a result's summary, or a comparison's ranking."""
-    labels, intervals = [], []
-    for name, row in frame.iterrows():
-        is_partial = "rank" in row and row.get("n_failed")
-        labels.append(printable(name) + (" (partial)" if is_partial else ""))
-        digits = 4 if 0 < abs(row["headline"]) < 0.01 else 3
-        intervals.append(span(row["ci_low"], row["ci_high"], digits))
+    failed = frame.index[frame["n_failed"] > 0] if "rank" in frame and "n_failed" in frame else []
+    labels = [printable(name) + (" (partial)" if name in failed else "") for name in frame.index]
+    rows = frame[HEADLINE].to_numpy()
+    intervals = [span(low, high, 4 if 0 < abs(value) < 0.01 else 3) for value, low, high in rows]
     columns = [
         Column(frame.index.name, labels, "name"),
         Column("headline", [*map(number, frame["headline"])], "headline"),
@@ -90,9 +88,8 @@ def subgroups(frame: pd.DataFrame, header: object = None, scores: Sequence[Colum
     return Table([_index(frame, header), rows, *columns], may_split=True)
 
 
-def plain(frame: pd.DataFrame, *, as_text: bool = False) -> Table:
-    """Write any table as it is. Its cells are set as numbers, unless they are running text."""
-    column = names if as_text else numbers
+def plain(frame: pd.DataFrame, column: Callable[..., Column]) -> Table:
+    """Write any table as it is, in columns of `names` or of `numbers`."""
     return Table([_index(frame), *(column(name, cells, _cell) for name, cells in frame.items())])
 
 

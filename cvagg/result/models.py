@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.errors import worst_predictions
+from ..analysis.tables import worst_predictions
 from ..analysis.importance import permutation_importance
 from ..core.fold_models import FoldModels
 from ..core.tasks import each_label

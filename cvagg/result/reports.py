@@ -1,10 +1,11 @@
 """A result or a comparison as text, plots and a page."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..analysis.comparisons import ComparisonRecord
 from ..core.types import Label, PathLike
@@ -114,15 +115,8 @@ class ReportMethods(DecisionMethods):
                 "with cv=result, or pass predictions to from_predictions."
             )
         other = None if baseline is None else record_of(baseline)
-        page = result_page(
-            self._record,
-            self.summary(),
-            title=title,
-            notes=notes,
-            segments=segments,
-            baseline=other,
-        )
-        return _deliver(page, path)
+        page = result_page(self._record, self.summary(), segments, other)
+        return _deliver(page, path, title, notes)
 
     def _repr_html_(self) -> str:
         return as_html(self._printout)
@@ -188,8 +182,7 @@ class ComparisonReports:
         >>> "new leads on pooled f1" in cvagg.compare(results).to_html()
         True
         """
-        page = comparison_page(self._record, title=title, notes=notes, segments=segments)
-        return _deliver(page, path)
+        return _deliver(comparison_page(self._record, segments), path, title, notes)
 
     def _repr_html_(self) -> str:
         return as_html(self._printout)
@@ -202,7 +195,13 @@ class ComparisonReports:
         return printout.describe(self._record)
 
 
-def _deliver(page: Document, path: PathLike | None) -> str | None:
+def _deliver(page: Document, path: PathLike | None, title: str | None, notes: Any) -> str | None:
+    """Give a page the user's title and notes, and write it or return it."""
+    if notes is None or isinstance(notes, str):
+        notes = [part for part in (notes or "").split("\n\n") if part.strip()]
+    elif isinstance(notes, Mapping) or not isinstance(notes, Iterable):
+        raise TypeError(f"notes must be text, or a list of paragraphs, not {notes!r}.")
+    page = replace(page, title=page.title if title is None else title, notes=[*map(str, notes)])
     if path is None:
         return as_html(page)
     write_bytes(as_html(page).encode(), path)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ..analysis import subgroups, tables
-from ..analysis.predictions_frame import portable_frame
 from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
 from ..inference.intervals import summarise
@@ -38,7 +37,7 @@ class ScoreMethods(ResultBase):
         a binary task's positive class, otherwise `score_<label>`. Scores are probabilities where
         there are any, and margins then stand beside them as `margin`.
         """
-        return self._marked(portable_frame(self._record.table))
+        return self._marked(tables.portable_frame(self._record.table))
 
     def summary(self, scoring: ScoringLike | None = None) -> pd.DataFrame:
         """Tabulate pooled values beside the fold scores' mean and spread.

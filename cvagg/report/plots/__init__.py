@@ -1,9 +1,9 @@
-"""`result.plot` and `comparison.plot`. Each method computes numbers, and `draw` draws them."""
+"""`result.plot` and `comparison.plot`. Each method computes first, and then takes its Axes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,12 @@ from ...core.segments import CELLS
 from ...core.splits import Bins, RowOrder
 from ...core.types import Label, MetricLike, ScoringLike
 from ...inference.intervals import interval
-from ...metrics.scoring import Assessment, Record, assess
+from ...metrics.scoring import Record, assess
 from ...temporal.times import instants
 from . import draw
-from .canvas import HEIGHT, WIDTH, legend, line_names, plot, short
+from .canvas import HEIGHT, WIDTH, legend, line_names, name_ticks, plot, short, short_names
 from .curves import MOST_LINES, CurvePlots, Line, classes_to_draw, threshold_of
+from .draw import GUIDE, MEAN, PALE, POOLED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +38,7 @@ class ResultPlots(CurvePlots):
         self._record, self._table = record, record.table
         folds = record.table.folds
         caution = f"PARTIAL: {len(folds.failed):,} of {len(folds):,} folds failed"
-        super().__init__(caution if folds.failed else "")
+        self._caution = caution if folds.failed else ""
 
     @plot
     def fold_scores(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
@@ -55,12 +56,7 @@ class ResultPlots(CurvePlots):
         >>> result.plot.fold_scores("recall").get_title()
         'recall by fold'
         """
-        scores, name, ends = self._assessed(metric)
-        folds = self._table.folds.index
-        ax = self._axes(ax, f"{name} by fold", ", ".join(folds.names), name)
-        draw.fold_scores(ax, np.arange(len(folds)), scores, [*self._table.folds.failed], ends)
-        draw.fold_axis(ax, folds)
-        return ax
+        return self._by_fold(metric, ax, "by fold", ", ".join(self._table.folds.index.names))
 
     @plot
     def over_time(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
@@ -85,14 +81,11 @@ class ResultPlots(CurvePlots):
                 "TimeSeriesSplit, or from_predictions(..., time=..., fold='month'). For other "
                 "folds there is plot.fold_scores()."
             )
-        starts, xlabel = pd.Series(np.arange(len(table.folds))), "time fold"
-        if table.rows.time is not None:
+        if table.rows.time is None:
+            starts, xlabel = pd.Series(np.arange(len(table.folds))), "time fold"
+        else:
             starts, xlabel = by(table, "fold", {})["start"], "start of the test period"
-        scores, name, ends = self._assessed(metric)
-        ax = self._axes(ax, f"{name} over time", xlabel, name)
-        x = draw.timeline(ax, starts, scores.folds)
-        draw.fold_scores(ax, x, scores, [*table.folds.failed], ends)
-        return ax
+        return self._by_fold(metric, ax, "over time", xlabel, starts)
 
     @plot
     def splits(self, ax: Axes | None = None) -> Axes:
@@ -105,14 +98,18 @@ class ResultPlots(CurvePlots):
         >>> result.plot.splits().get_title()
         'Splits'
         """
-        table = self._table
+        table, folds, time = self._table, self._table.folds, self._table.rows.time
         table.require_rows("A plot of the splits")
-        shown = draw.spread(len(table.folds), MOST_SPLITS)
-        some = "" if len(shown) == len(table.folds) else f", {len(shown)} of {len(table.folds):,}"
-        dated = table.rows.time is not None or table.folds.shuffled_dates
-        layout = _layout(table)[shown]
-        ax = self._axes(ax, f"Splits{some}", "rows in time order" if dated else "rows", "fold")
-        draw.splits(ax, layout, table.folds.index[shown], table.n_rows)
+        if (layout := folds.layout) is None:  # predictions alone do not tell what was trained on
+            bins = Bins(table.n_rows, None if time is None else RowOrder.by(instants(time)))
+            positions = table.positions
+            tested = np.array([bins.percent(positions[rows]) for rows in table.by_fold.members()])
+            layout = np.stack([np.zeros_like(tested), tested], axis=1)
+        shown = draw.spread(len(folds), MOST_SPLITS)
+        some = "" if len(shown) == len(folds) else f", {len(shown)} of {len(folds):,}"
+        xlabel = "rows in time order" if time is not None or folds.shuffled_dates else "rows"
+        ax = self._axes(ax, f"Splits{some}", xlabel, "fold")
+        draw.splits(ax, layout[shown], folds.index[shown], table.n_rows)
         return ax
 
     @plot
@@ -140,15 +137,18 @@ class ResultPlots(CurvePlots):
         'Confusion matrix, fold 2'
         """
         matrix = confusion_matrix(self._table, fold, normalize)
-        title = (
-            "Pooled confusion matrix" if fold is None else f"Confusion matrix, fold {short(fold)}"
-        )
+        title = "Pooled confusion matrix"
+        if fold is not None:
+            title = f"Confusion matrix, fold {short(fold)}"
         if normalize:
             title += f", normalized by {normalize!r}"
         if len(matrix) > MOST_CLASSES:
             title += f"\nthe {MOST_CLASSES} most confused of {len(matrix):,} classes"
-            matrix = _most_confused(matrix, MOST_CLASSES)
-        size = draw.matrix_size(matrix)
+            matrix = _most_confused(matrix)
+        n_rows, n_columns = matrix.shape
+        margin = 0.07 * max(map(len, short_names(matrix.index)))  # inches for the labels
+        below = 0.75 * margin if n_rows == n_columns else 0
+        size = max(4.0, 0.3 * n_columns) + margin + 0.6, max(3.2, 0.24 * n_rows) + below + 0.8
         ax = self._axes(ax, title, matrix.columns.name or "", matrix.index.name, size)
         draw.confusion(ax, matrix, shares=bool(normalize))
         return ax
@@ -177,13 +177,16 @@ class ResultPlots(CurvePlots):
         >>> result.plot.thresholds("mcc").get_title()
         'Metrics by threshold, class 1'
         """
-        scores = threshold_table(self._record, scoring, pos_label).set_index("threshold")
-        task = self._table.task.with_positive(pos_label)
+        scores = threshold_table(self._record, scoring, pos_label).drop(columns=[*CELLS])
+        cuts, task = scores.pop("threshold").to_numpy(), self._table.task.with_positive(pos_label)
         scale = "margin" if self._table.proba is None else "probability"
         title = f"Metrics by threshold, class {short(task.pos_label)}"
         ax = self._axes(ax, title, f"threshold ({scale})", "pooled score")
-        cut = threshold_of(self._table, task.positive)
-        draw.by_threshold(ax, scores.drop(columns=[*CELLS]), cut)
+        for name, values in zip(line_names(scores, 24), scores.to_numpy().T, strict=True):
+            ax.plot(*draw.thin(cuts, values), drawstyle="steps-post", label=name)
+        draw.mark_cut(ax, threshold_of(self._table, task.scored))
+        ax.grid(True, alpha=0.3)
+        legend(ax)
         return ax
 
     @plot
@@ -205,7 +208,7 @@ class ResultPlots(CurvePlots):
         predicted, true, which = _one_output(self._table, output)
         ax = self._axes(ax, f"Predicted and true values{which}", "predicted", "true")
         draw.cloud(ax, predicted, true, self._table.weight, "mean true value")
-        ax.axline((predicted[0], predicted[0]), slope=1, label="perfect prediction", **draw.GUIDE)
+        ax.axline((predicted[0], predicted[0]), slope=1, label="perfect prediction", **GUIDE)
         legend(ax)
         return ax
 
@@ -228,7 +231,7 @@ class ResultPlots(CurvePlots):
         predicted, true, which = _one_output(self._table, output)
         ax = self._axes(ax, f"Residuals{which}", "predicted", "true - predicted (above 0: too low)")
         draw.cloud(ax, predicted, true - predicted, self._table.weight, "mean residual")
-        ax.axhline(0, **draw.GUIDE)
+        ax.axhline(0, **GUIDE)
         legend(ax)
         return ax
 
@@ -263,15 +266,29 @@ class ResultPlots(CurvePlots):
         xlabel = f"how much worse {metric} is when shuffled, with its interval"
         size = (WIDTH + 1.5, 1.3 + 0.26 * len(shown))
         ax = self._axes(ax, f"Permutation importance{some}", xlabel, size=size)
-        draw.importance(ax, shown)
+        y = np.arange(len(shown))
+        ax.barh(y, shown["importance"], height=0.7, color=PALE)
+        ax.hlines(y, shown["ci_low"], shown["ci_high"], color="0.2", linewidth=1.2)
+        ax.axvline(0, color="0.5", linewidth=1)
+        name_ticks(ax.yaxis, y, short_names(shown.index))
+        ax.set_ylim(len(y) - 0.4, -0.6)
         return ax
 
-    def _assessed(self, metric: MetricLike | None) -> tuple[Assessment, str, Sequence[float]]:
-        """Return a metric's scores, its name as it fits on a plot, and its interval."""
+    def _by_fold(
+        self, metric: Any, ax: Axes | None, title: str, xlabel: str, starts: pd.Series | None = None
+    ) -> Axes:
+        """Draw the folds' scores side by side, or at the times at which the folds start."""
         record, table = self._record, self._table
         scores = record.shown[0] if metric is None else assess(table, record.metric(metric))
-        ends = interval(table, scores.metric, assessment=scores)[:2]
-        return scores, short(scores.metric.name, 32), ends
+        low, high, _ = interval(table, scores.metric, assessment=scores)
+        name = short(scores.metric.name, 32)
+        ax = self._axes(ax, f"{name} {title}", xlabel, name)
+        if starts is None:
+            x = draw.fold_axis(ax, table.folds.index)
+        else:
+            x = draw.timeline(ax, starts, scores.folds)
+        draw.fold_scores(ax, x, scores, [*table.folds.failed], (low, high))
+        return ax
 
     def _lines(
         self, pos_label: Label | None, kind: str, methods: Sequence[str]
@@ -294,7 +311,7 @@ class ComparisonPlots(CurvePlots):
         self._record = record
         partial = [bool(table.folds.failed) for table in record.tables.values()]
         caution = f"PARTIAL: folds failed in {sum(partial)} of {len(partial)} models"
-        super().__init__(caution if any(partial) else "")
+        self._caution = caution if any(partial) else ""
 
     @plot
     def intervals(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
@@ -314,12 +331,27 @@ class ComparisonPlots(CurvePlots):
         >>> cvagg.compare({"old": old, "new": new}).plot.intervals("recall").get_title()
         'Models by recall, best first'
         """
-        summary = self._record.ranking(metric)
-        leader = summary.index[0]
+        ranking = self._record.ranking(metric)
+        leader, y = ranking.index[0], np.arange(len(ranking))
         found = self._record.metrics(metric)[leader]
-        name, size = short(found.name, 32), (WIDTH, max(HEIGHT, 1.8 + 0.25 * len(summary)))
+        name, size = short(found.name, 32), (WIDTH, max(HEIGHT, 1.8 + 0.25 * len(y)))
         ax = self._axes(ax, f"Models by {name}, best first", name, size=size)
-        draw.ranking(ax, summary, pooled=found.basis(self._record.tables[leader]) == "pooled")
+        pooled = found.basis(self._record.tables[leader]) == "pooled"
+        label, colour = ("pooled", POOLED) if pooled else ("mean over folds", MEAN)
+        ax.hlines(y, ranking["ci_low"], ranking["ci_high"], color=colour, linewidth=2)
+        bounded = ", 95% interval" if ranking["ci_low"].notna().any() else ""
+        ax.plot(ranking["headline"], y, "o", color=colour, zorder=3, label=label + bounded)
+        column, label = ("mean", "fold mean") if pooled else ("pooled", "pooled")
+        if ranking[column].notna().any():
+            ax.plot(
+                ranking[column], y, "|", color=MEAN if pooled else POOLED, ms=12, mew=2, label=label
+            )
+        named = zip(short_names(ranking.index), ranking.get("n_failed", 0 * y), strict=True)
+        name_ticks(ax.yaxis, y, [f"{name} (partial)" if failed else name for name, failed in named])
+        ax.set_ylim(len(y) - 0.5, -0.7 - min(0.1 * len(y), 1))
+        ax.locator_params(axis="x", nbins=5)
+        ax.grid(True, axis="x", alpha=0.3)
+        legend(ax, "upper center", ncols=2)
         return ax
 
     def _lines(
@@ -339,30 +371,16 @@ class ComparisonPlots(CurvePlots):
         return lines, f"{kind}, {subject}{some}"
 
 
-def _layout(table: Predictions) -> np.ndarray:
-    """Return the percent `(folds, 2, bins)` of each stretch of rows trained on, and tested.
-
-    Predictions alone do not tell what was trained on, so there the first is zero.
-    """
-    if table.folds.layout is not None:
-        return table.folds.layout
-    time = table.rows.time
-    bins = Bins(table.n_rows, None if time is None else RowOrder.by(instants(time)))
-    rows = table.positions
-    percent = np.array([bins.percent(rows[members]) for members in table.by_fold.members()])
-    return np.stack([np.zeros_like(percent), percent], axis=1)
-
-
-def _most_confused(matrix: pd.DataFrame, most: int) -> pd.DataFrame:
+def _most_confused(matrix: pd.DataFrame) -> pd.DataFrame:
     """Cut a confusion matrix down to the classes of its largest errors, in their own order."""
     if matrix.columns.name is None:  # multilabel: four counts for each label
         errors = (matrix["fp"] + matrix["fn"]).to_numpy()
-        return matrix.iloc[np.sort(np.argsort(-errors, kind="stable")[:most])]
+        return matrix.iloc[np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])]
     errors = matrix.to_numpy(copy=True)
     np.fill_diagonal(errors, 0)
     worst = np.argsort(-errors.max(axis=1), kind="stable")
     pairs = np.column_stack([worst, errors.argmax(axis=1)[worst]])
-    kept = np.sort(pd.unique(pairs.ravel())[:most])
+    kept = np.sort(pd.unique(pairs.ravel())[:MOST_CLASSES])
     return matrix.iloc[kept, kept]
 
 

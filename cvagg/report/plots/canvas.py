@@ -50,10 +50,9 @@ def plot(method: Callable[Options, Axes]) -> Callable[Options, Axes]:
 
 
 class Canvas:
-    """Gives a plot its Axes. A `caution` goes under each title, in red."""
+    """Gives a plot its Axes."""
 
-    def __init__(self, caution: str) -> None:
-        self._caution = caution
+    _caution: str  # goes under each title, in red
 
     def _axes(
         self,
@@ -76,17 +75,15 @@ class Canvas:
             )
         elif ax.figure.get_label() == _OWN_FIGURE:
             ax.figure.set_size_inches(size)
-        heading = ax.set_title(f"{title}\n{self._caution}".strip(), fontsize="medium")
-        if self._caution:
-            heading.set_color("tab:red")
+        style: dict[str, Any] = {"color": "tab:red"} if self._caution else {}
+        heading = ax.set_title(f"{title}\n{self._caution}".strip(), fontsize="medium", **style)
         as_written(heading, ax.set_xlabel(xlabel), ax.set_ylabel(ylabel))
         return ax
 
 
 def picture(draw: Callable[..., Axes]) -> Figure:
     """Call `draw(ax=...)` on a figure that pyplot and the user's backend never see."""
-    figure = _matplotlib().figure.Figure(layout="constrained")
-    figure.set_label(_OWN_FIGURE)
+    figure = _matplotlib().figure.Figure(layout="constrained", label=_OWN_FIGURE)
     caption = draw(ax=figure.add_subplot()).get_title().replace("\n", ". ")
     figure.savefig(png := io.BytesIO(), format="png", dpi=DPI, metadata={"Software": None})
     return Figure(caption, png.getvalue(), figure.get_figwidth() > 1.3 * WIDTH)
@@ -144,12 +141,10 @@ def as_written(*texts: Text) -> None:
     from matplotlib.font_manager import FontProperties, findfont, get_font
 
     for text in texts:
-        text.set(parse_math=False, usetex=False)
-        missing = {ord(c) for c in text.get_text() if not c.isascii()}
-        for family in text.get_fontfamily() if missing else ():
-            font = get_font(findfont(FontProperties(family=[family])))
-            missing = {code for code in missing if not font.get_char_index(code)}
-        if missing:  # at six characters a letter, a name could crowd out the plot
-            spelled = {code: ascii(chr(code))[1:-1] for code in missing}
-            lines = text.get_text().split("\n")
-            text.set_text("\n".join(short(x.translate(spelled), len(x) + 18) for x in lines))
+        fonts = [get_font(findfont(FontProperties(family=[f]))) for f in text.get_fontfamily()]
+        codes = {ord(letter) for letter in text.get_text() if not letter.isascii()}
+        missing = [code for code in codes if not any(font.get_char_index(code) for font in fonts)]
+        spelled = {code: ascii(chr(code))[1:-1] for code in missing}
+        # At six characters a letter, a name could crowd out the plot.
+        lines = (short(x.translate(spelled), len(x) + 18) for x in text.get_text().split("\n"))
+        text.set(text="\n".join(lines), parse_math=False, usetex=False)

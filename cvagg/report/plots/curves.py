@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...analysis.calibration import calibration_table, decision_curve
-from ...analysis.curves import Area, ClassCurves, class_curves, mean_curve, scored_classes
-from ...analysis.tables import class_shares
+from ...analysis.curves import Area, Curve, headline_curve, scored_classes
+from ...analysis.tables import class_share
 from ...core.columns import show
 from ...core.predictions import Predictions
 from ...core.task import SCORE_METHODS
@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LINES = 10  # as many as matplotlib has colours
+MOST_FOLD_CURVES = 30
+POINT: dict[str, Any] = {"marker": "o", "linestyle": "", "mec": "black", "ms": 7, "zorder": 4}
+STYLES = {  # the area's abbreviation, how corners are joined, and what the two axes measure
+    "roc_auc": ("AUC", "default", (count_metrics.fpr, count_metrics.recall)),
+    "average_precision": ("AP", "steps-pre", (count_metrics.recall, count_metrics.precision)),
+}
 
 
 class Line(NamedTuple):
@@ -61,9 +67,9 @@ class CurvePlots(Canvas, ABC):
         'ROC curve, class 1'
         """
         lines, title = self._lines(pos_label, "ROC curve", SCORE_METHODS)
-        traces = [_trace(line, "roc_auc") for line in lines]
+        curves = [headline_curve(table, codes, "roc_auc") for _, table, codes in lines]
         ax = self._axes(ax, title, "false positive rate", "true positive rate")
-        draw.curves(ax, traces, "AUC", "default")
+        _draw_curves(ax, lines, curves, "roc_auc")
         ax.plot([0, 1], [0, 1], **draw.GUIDE)
         legend(ax, "lower right", len(lines))
         return ax
@@ -85,12 +91,12 @@ class CurvePlots(Canvas, ABC):
         'Precision-recall curve, class 0'
         """
         lines, title = self._lines(pos_label, "Precision-recall curve", SCORE_METHODS)
-        traces = [_trace(line, "average_precision") for line in lines]
+        curves = [headline_curve(table, codes, "average_precision") for _, table, codes in lines]
         ax = self._axes(ax, title, "recall", "precision")
-        draw.curves(ax, traces, "AP", "steps-pre")
+        _draw_curves(ax, lines, curves, "average_precision")
         _, table, codes = lines[0]
         if codes == lines[-1].codes:
-            chance = class_shares(table, table.pool, codes).mean()
+            chance = np.mean([class_share(table, table.pool, code) for code in codes]).item()
             ax.axhline(chance, label=f"chance {number(chance, 3)}", **draw.GUIDE)
         legend(ax, n_lines=len(lines))
         return ax
@@ -117,10 +123,16 @@ class CurvePlots(Canvas, ABC):
         """
         lines, title = self._lines(pos_label, "Calibration", ["predict_proba"])
         _require_one_class("Calibration", lines[:1])
-        frames = [(name, calibration_table(table, code, bins)) for name, table, (code,) in lines]
+        frames = [calibration_table(table, code, bins) for _, table, (code,) in lines]
         xlabel = "mean predicted probability, in bins of equal size"
         ax = self._axes(ax, title, xlabel, "observed share, with 95% interval")
-        draw.calibration(ax, frames)
+        for (name, *_), frame in zip(lines, frames, strict=True):
+            x, y, *ends = frame[["predicted", "observed", "ci_low", "ci_high"]].to_numpy().T
+            (line,) = ax.plot(x, y, "o-", ms=4, label=name or "pooled")
+            ax.vlines(x, *ends, color=line.get_color(), alpha=0.4 if name else 0.7, linewidth=1)
+        top = max(frame[["predicted", "ci_high"]].max(axis=None) for frame in frames)
+        ax.plot([0, top], [0, top], label="perfect calibration", **draw.GUIDE)
+        legend(ax, n_lines=len(lines))
         return ax
 
     @plot
@@ -149,13 +161,22 @@ class CurvePlots(Canvas, ABC):
         """
         lines, title = self._lines(pos_label, "Decision curve", ["predict_proba"])
         _require_one_class("Decision curve", lines)
-        frames = [
-            (name, decision_curve(table, code, thresholds).sort_values("threshold"))
-            for name, table, (code,) in lines
-        ]
+        frames = [decision_curve(t, k, thresholds).sort_values("threshold") for _, t, (k,) in lines]
+        risks, treat_all = frames[0]["threshold"], frames[0]["treat_all"]
+        benefits = np.array([frame["net_benefit"] for frame in frames])
         cut = threshold_of(lines[0].table, lines[0].codes[0])
         ax = self._axes(ax, title, "risk threshold at which one would act", "net benefit per row")
-        draw.net_benefit(ax, frames, cut, zoom=thresholds is None)
+        for line, benefit in zip(lines, benefits, strict=True):
+            ax.plot(risks, benefit, label=line.name or "model", zorder=3)
+        ax.plot(risks, treat_all, color="0.5", lw=1, label="treat all")
+        ax.axhline(0, label="treat none", **draw.GUIDE)
+        draw.mark_cut(ax, cut if len(lines) == 1 else np.nan)
+        top = max(benefits.max(), treat_all.max(), 1e-9)
+        ax.set_ylim(-0.2 * top, 1.1 * top)  # treating all falls without bound
+        useful = risks[benefits.max(axis=0) > 0.05 * top]
+        if thresholds is None and useful.size:
+            ax.set_xlim(0, min(1, 1.3 * np.fmax(useful.max(), cut)))
+        legend(ax, "upper right", len(lines))
         return ax
 
 
@@ -167,18 +188,17 @@ def classes_to_draw(
         raise ValueError(f"{kind} is for classification, and this is regression.")
     table.require(methods, kind)
     table = table if pos_label is None else table.with_positive(pos_label)
-    codes = scored_classes(table, table.task.positive, most or len(table.task.labels))
-    if not codes:
+    if not (codes := scored_classes(table, most)):
         raise ValueError(
             f"{kind} needs a class with a score in every fold, and tested rows both in it and "
             "out of it. Use stratified folds, or another pos_label."
         )
-    return table, sorted(codes)
+    return table, codes
 
 
-def threshold_of(table: Predictions, code: int | None) -> float:
+def threshold_of(table: Predictions, code: int) -> float:
     """Return the score from which the rule predicts this class, or NaN."""
-    if (rule := table.rule) is None or code is None:
+    if (rule := table.rule) is None:
         return np.nan
     if rule.positive is None and table.task.is_multilabel:
         return rule.thresholds[code]
@@ -191,18 +211,34 @@ def _require_one_class(kind: str, lines: Sequence[Line]) -> None:
         raise ValueError(f"{kind} is drawn for one class. Pass pos_label, one of {labels}.")
 
 
-def _trace(line: Line, area: Area) -> draw.Trace:
-    name, table, codes = line
-    each = [class_curves(table, code, area) for code in codes]
-    if len(each) > 1:
-        mean = mean_curve([curves.headline for curves in each], area)
-        return draw.Trace(name, ClassCurves(mean, [], mean))
-    if table.y_pred is None:
-        return draw.Trace(name, each[0])
-    counts = table.counts(table.pool).of_class(codes[0])
-    axes = ("fpr", "recall") if area == "roc_auc" else ("recall", "precision")
-    point = [getattr(count_metrics, axis)(counts).item() for axis in axes]
-    return draw.Trace(name, each[0], point, _rule_name(table, codes[0]))
+def _draw_curves(ax: Axes, lines: Sequence[Line], curves: Sequence[Curve], area: Area) -> None:
+    """Draw each headline curve, with a dot at its predicted labels. A single one gets its folds."""
+    abbreviation, drawstyle, axes = STYLES[area]
+
+    def trace(curve: Curve, name: str, **style: Any) -> Any:
+        label = name and f"{name}, {abbreviation} {number(curve.area, 3)}"
+        return ax.plot(*draw.thin(curve.x, curve.y), drawstyle=drawstyle, label=label, **style)[0]
+
+    rules = set()
+    for (name, table, (code, *others)), curve in zip(lines, curves, strict=True):
+        basis = "fold mean" if curve.parts else "pooled"
+        colour = trace(curve, name or basis, zorder=3).get_color()
+        if curve.parts and not name:
+            pooled, *folds = curve.parts
+            trace(pooled, "pooled", color="tab:orange", linewidth=1, linestyle="--")
+            for fold in draw.spread(len(folds), MOST_FOLD_CURVES):
+                trace(folds[fold], "", color=colour, linewidth=0.8, alpha=0.25)
+            some = f" ({MOST_FOLD_CURVES} drawn)" if len(folds) > MOST_FOLD_CURVES else ""
+            ax.lines[-1].set_label(f"folds{some}")
+        if table.y_pred is not None and not others:
+            point = [formula(table.counts(table.pool))[0, code] for formula in axes]
+            if np.isfinite(point).all():
+                ax.plot(*point, color=colour, **POINT)
+                rules.add(_rule_name(table, code))
+    if rules:
+        label = rules.pop() if len(rules) == 1 else "decision rule"
+        ax.plot([], [], color=colour if len(lines) == 1 else "white", label=label, **POINT)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
 
 def _rule_name(table: Predictions, code: int) -> str:
@@ -211,4 +247,4 @@ def _rule_name(table: Predictions, code: int) -> str:
     if table.rule.held_out:
         return "decision rule, held out"
     cut = threshold_of(table, code)
-    return "decision rule" + ("" if np.isnan(cut) else f", {cut:.3g}")
+    return "decision rule" if np.isnan(cut) else f"decision rule, {cut:.3g}"
