@@ -12,9 +12,54 @@ from typing import Any, NoReturn
 
 from ..core import __version__
 
+_PURPOSE = "Pooled cross-validation metrics, from predictions made by any tool."
+_FILES = "CSV, TSV, Parquet, ARFF, a workbook or a saved result; - is standard input"
 _COMMANDS = {
     "report": "score one model, whose folds are in one file or in one file each",
     "compare": "rank models that were tested on the same folds, and test the gaps",
+}
+_COLUMN = {"metavar": "COL", "nargs": 1}
+_COLUMNS = {"metavar": "COL", "nargs": "+", "action": "extend", "default": []}
+_OUT = {"metavar": "OUT", "type": expanduser}
+_TASKS = ["classification", "regression", "binary", "multiclass", "multilabel"]
+# Under each heading of --help, the options with argparse's settings and their meaning.
+_OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
+    "columns of a table": {
+        "--true": (_COLUMNS, "the true labels or values (default: y_true); one for each output"),
+        "--pred": (_COLUMNS, "the predictions (default: y_pred); one for each output, or model"),
+        "--score": (_COLUMNS, "probabilities or margins; one, or one for each class or model"),
+        "--model": (_COLUMNS, "for compare: the model of each row, where several are stacked"),
+        "--fold": (_COLUMN, "the fold that tested each row (default: fold, if there is one)"),
+        "--repeat": (_COLUMN, "the repeat of cross-validation (default: repeat, if there is one)"),
+        "--id": (_COLUMN, "each row's name: a row counts once however often it was tested"),
+        "--group": (_COLUMN, "rows that belong together, such as one patient's"),
+        "--time": (_COLUMN, "each row's date, time or step"),
+        "--weight": (_COLUMN, "each row's weight in the scores"),
+    },
+    "reading a table": {
+        "--task": ({"choices": _TASKS, "metavar": "TASK"}, "one of %(choices)s"),
+        "--pos-label": ({"metavar": "LABEL"}, "the positive class (default: 1 or true)"),
+        "--period": ({}, "make a fold of each day, week, month, ... of --time"),
+        "--text-labels": ({"action": "store_true"}, "take every label as a class, even 1.5 or NA"),
+        "--sheet": ({"metavar": "NAME"}, "the sheet of a workbook"),
+        "--encoding": ({"default": "utf-8"}, "such as cp1252 or utf-16 (default: utf-8)"),
+        "--decimal": ({"choices": [".", ","], "metavar": "MARK"}, ". or , where 1,234 is unclear"),
+        "--time-format": ({"metavar": "FORMAT"}, "such as %%d/%%m/%%Y, where dates are ambiguous"),
+    },
+    "scoring": {
+        "--metric": (_COLUMNS | {"metavar": "NAME"}, "such as f1; compare ranks by the first"),
+        "--by": (_COLUMNS, "also score these columns' subgroups, with intervals"),
+        "--threshold": ({"type": float, "metavar": "T"}, "predict positive from this score up"),
+        "--tune": (
+            {"nargs": "?", "const": "", "metavar": "METRIC"},
+            "find the best threshold (default: for f1), and score it on held-out folds",
+        ),
+    },
+    "output": {
+        "--format": ({"choices": ["text", "json", "csv", "markdown"]}, "of stdout (default: text)"),
+        "--html": (_OUT, "also write one self-contained page"),
+        "--save": (_OUT, "also save the result, for later use"),
+    },
 }
 _EXAMPLES = """examples:
   cvagg report predictions.csv
@@ -80,19 +125,19 @@ def _read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """Parse and check the arguments. A mistake is a `ValueError`."""
     options = _parser().parse_args(argv)
     # An option of several words also takes the files after it, as in `--pred guess a.csv`.
-    for words in (
-        [] if options.files else (options.true, options.pred, options.score, options.metric)
-    ):
+    greedy = [] if options.files else [options.true, options.pred, options.score, options.metric]
+    for words in greedy:
         while len(words) > 1 and (words[-1] == "-" or exists(words[-1])):
             options.files = [words.pop(), *options.files]
     if not options.files:
-        raise ValueError(
-            "Name a FILE. Put it first, as some options take all the words after them. See "
-            f"cvagg {options.command} --help."
-        )
+        raise ValueError("Name a FILE. Put it first, as some options take all words after them.")
     taken = {*map(_identity, options.files)}
     if len(taken) < len(options.files):
         raise ValueError("A file is named twice. Name each once.")
+    if options.model and options.command == "report":
+        raise ValueError("--model names several models. Run cvagg compare.")
+    if options.threshold is not None and options.tune is not None:
+        raise ValueError("--tune is not allowed with --threshold.")
     if options.period and (options.fold or not options.time):
         raise ValueError("--period cuts the --time column into folds. Pass --time and no --fold.")
     if re.search(r"(%[^%]).*\1", options.time_format or ""):
@@ -116,64 +161,16 @@ def _identity(path: str) -> object:
 
 def _parser() -> argparse.ArgumentParser:
     layout: Any = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
-    about = "Pooled cross-validation metrics, from predictions made by any tool."
-    parser = _Parser("cvagg", description=about, **layout)
+    parser = _Parser("cvagg", description=_PURPOSE, **layout)
     parser.add_argument("--version", action="version", version=f"cvagg {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in _COMMANDS.items():
         about = f"{purpose.capitalize()}.\nA table has one row for each prediction."
-        command = commands.add_parser(name, help=purpose, description=about, **layout)
-        command.usage = "%(prog)s FILE... [options]"
-        _add_options(command, compares=name == "compare")
+        usage = "%(prog)s FILE... [options]"
+        command = commands.add_parser(name, help=purpose, description=about, usage=usage, **layout)
+        command.add_argument("files", nargs="*", metavar="FILE", help=_FILES)
+        for title, options in _OPTIONS.items():
+            group = command.add_argument_group(title)
+            for option, (settings, meaning) in options.items():
+                group.add_argument(option, help=meaning, **settings)
     return parser
-
-
-def _add_options(command: argparse.ArgumentParser, compares: bool) -> None:
-    kinds = "CSV, TSV, Parquet, ARFF, a workbook or a saved result; - is standard input"
-    command.add_argument("files", nargs="*", metavar="FILE", help=kinds)
-    command.set_defaults(model=[])
-    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    each = ", or model" if compares else ""
-
-    add = command.add_argument_group("columns of a table").add_argument
-    for option, purpose in {
-        "--true": "the true labels or values (default: y_true); a column for each output",
-        "--pred": f"the predictions (default: y_pred); a column for each output{each}",
-        "--score": f"probabilities or margins; one column, or one for each class{each}",
-        **({"--model": "the model of each row, where several are stacked"} if compares else {}),
-    }.items():
-        add(option, metavar="COL", **several, help=purpose)
-    for option, purpose in {
-        "--fold": "the fold that tested each row (default: fold, if there is one)",
-        "--repeat": "the repeat of cross-validation (default: repeat, if there is one)",
-        "--id": "each row's name: a row counts once however often it was tested",
-        "--group": "rows that belong together, such as one patient's",
-        "--time": "each row's date, time or step",
-        "--weight": "each row's weight in the scores",
-    }.items():
-        add(option, metavar="COL", nargs=1, help=purpose)
-
-    add = command.add_argument_group("reading a table").add_argument
-    tasks = ["classification", "regression", "binary", "multiclass", "multilabel"]
-    add("--task", choices=tasks, metavar="TASK", help="one of %(choices)s")
-    add("--pos-label", metavar="LABEL", help="the positive class (default: 1 or true)")
-    add("--period", help="make a fold of each day, week, month, ... of --time")
-    add("--text-labels", action="store_true", help="take every label as a class, even 1.5 or NA")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where 1,234 could be either")
-    add("--time-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, where dates are ambiguous")
-
-    scoring = command.add_argument_group("scoring")
-    add = scoring.add_argument
-    add("--metric", metavar="NAME", **several, help="such as f1 or mae; compare ranks by the first")
-    add("--by", metavar="COL", **several, help="also score these subgroups, with intervals")
-    add = scoring.add_mutually_exclusive_group().add_argument
-    add("--threshold", type=float, metavar="T", help="predict positive from this score up")
-    tune = "find the best threshold (default: for f1), and score it on held-out folds"
-    add("--tune", nargs="?", const="", metavar="METRIC", help=tune)
-
-    add = command.add_argument_group("output").add_argument
-    add("--format", choices=["text", "json", "csv", "markdown"], default="text", help="of stdout")
-    add("--html", metavar="OUT", type=expanduser, help="also write one self-contained page")
-    add("--save", metavar="OUT", type=expanduser, help="also save the result")

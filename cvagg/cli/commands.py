@@ -34,8 +34,7 @@ def run(options: Namespace) -> str:
     with translating():
         results = {name: _decided(model.result, options) for name, model in models.items()}
         shown: Any = compare(results) if len(results) > 1 else next(iter(results.values()))
-        results = getattr(shown, "results", results)  # a comparison gives them all one design
-        subgroups = _subgroups(models, results, options.by) if options.by else None
+        subgroups = _subgroups(shown, models, options.by) if options.by else None
         output = _render(shown, subgroups, options)
         if options.save:
             shown.save(options.save)
@@ -100,23 +99,22 @@ def _saved_models(path: str, name: str, pos_label: str | None) -> dict[Any, Mode
     return {name: Model(result, {}) for name, result in results.items()}
 
 
-def _decided(result: CVResult, options: Namespace) -> CVResult:
+def _decided(result: Any, options: Namespace) -> CVResult:
     """Apply --threshold or --tune, and --metric."""
     scoring = options.metric
     if options.threshold is not None:
         result = result.at_threshold(options.threshold)
     elif options.tune is not None:
-        held_out = result.tune_threshold(options.tune or None).held_out
-        if held_out is None:
+        result = result.tune_threshold(options.tune or None).held_out
+        if result is None:
             raise ValueError("--tune needs two or more folds, to test on rows that did not choose.")
-        result = held_out
         scoring = scoring and [*dict.fromkeys([*scoring, next(iter(record_of(result).asked))])]
     return result.with_scoring(scoring) if scoring else result
 
 
-def _subgroups(models: dict[Any, Model], results: dict[Any, CVResult], by: list[str]) -> Any:
+def _subgroups(shown: Any, models: dict[Any, Model], by: list[str]) -> pd.DataFrame:
     frames = {}
-    for name, result in results.items():
+    for name, result in getattr(shown, "results", dict.fromkeys(models, shown)).items():
         _, segments, ids = models[name]
         if len(segments) < len({*by}) and (by[1:] or by[0] not in RESULT_SEGMENTS):
             raise ValueError(

@@ -3,7 +3,6 @@
 import re
 import warnings
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -129,9 +128,7 @@ def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
             if found and not closed.get(role):
                 roles.setdefault(role, found[0])
     roles["margin"] = margins if "score" in roles and not options.score else []
-    roles["by"] = [
-        name for name in options.by if file.positions(name) or name not in RESULT_SEGMENTS
-    ]
+    roles["by"] = [c for c in options.by if file.positions(c) or c not in RESULT_SEGMENTS]
     # The usual names stand in for absent columns, for the error that lists those there are.
     return {"true": ["y_true"], "pred": [] if "score" in roles else ["y_pred"], **roles}
 
@@ -156,39 +153,34 @@ def _refuse_stacked_models(table: Table, roles: Roles, files: dict[str, TableFil
         row = joint_codes(encode(table.names(roles["id"][0]), "id")[1], *design)
     else:
         alike = joint_codes(table.codes(roles["true"][0]), *design)
-        if "id" in hints:
-            row = joint_codes(alike, table.codes("id"))
-        else:  # of the lines that look alike, one model's second goes with another's second
-            turn = pd.Series(alike).groupby([alike, table.codes("model")]).cumcount()
-            row = joint_codes(alike, turn.to_numpy())
+        # Without ids, of the lines that look alike, one model's second goes with another's second.
+        hint = table.codes("id" if "id" in hints else "model")
+        case = hint if "id" in hints else pd.Series(alike).groupby([alike, hint]).cumcount().values
+        row = joint_codes(alike, case)
     # A column "id" or "model" that has no role is believed only if all rows then recur alike.
     again = first_repeated(row)
     if again is None or ("id" not in roles and pd.Series(row).value_counts().nunique() > 1):
         return
-    if settings := _model_settings(pd.factorize(row)[0], files, _columns(roles)):
+    settings = _model_settings(pd.factorize(row)[0], files, _columns(roles))
+    if settings or "id" in roles:
         fix = (
             f"The rows differ in {show(settings)}. To compare such models, run cvagg compare with "
             f"--model {' '.join(settings)}."
+            if settings
+            else f"The id {roles['id'][0]!r} must name each row."
         )
-    elif "id" in roles:
-        fix = f"The id {roles['id'][0]!r} must name each row."
-    else:
-        return
-    raise ValueError(
-        f"One row is tested at {table.place(np.argmax(row == row[again]))}, and again at "
-        f"{table.place(again)}. {fix} For repeats, pass --fold or --repeat. If such rows only "
-        "belong together, use --group."
-    )
+        raise ValueError(
+            f"One row is tested at {table.place(np.argmax(row == row[again]))}, and again at "
+            f"{table.place(again)}. {fix} For repeats, pass --fold or --repeat. If such rows only "
+            "belong together, use --group."
+        )
 
 
 def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str]) -> list[str]:
     """Find the columns without a role that take one value for each test of a row, and no more."""
-    spare = [
-        name
-        for name in next(iter(files.values())).header
-        if name_key(name) not in {"", *map(name_key, used)}
-        and all(len(file.positions(name)) == 1 for file in files.values())
-    ]
+    taken = {"", *map(name_key, used)}
+    spare = [name for name in next(iter(files.values())).header if name_key(name) not in taken]
+    spare = [name for name in spare if all(len(f.positions(name)) == 1 for f in files.values())]
     others = join_tables({path: file.read([*spare, used[0]]) for path, file in files.items()})
     columns = {name: others.codes(name) for name in spare}
     tests = np.bincount(row).max()
@@ -235,9 +227,8 @@ def pool(table: Table, roles: Roles, options: Namespace, *, keyed: bool) -> Mode
     if not keyed:
         pooled = replace(pooled, rows=replace(pooled.rows, key=None))
     segments = {name: table.segments(name) for name in roles["by"]}
-    return Model(
-        CVResult(replace(record, table=pooled)), segments, given.get("row") if keyed else None
-    )
+    result = CVResult(replace(record, table=pooled))
+    return Model(result, segments, given.get("row") if keyed else None)
 
 
 def _outcomes(table: Table, roles: Roles, classes: bool, as_text: bool) -> dict[str, Any]:
@@ -280,7 +271,7 @@ def _class_probabilities(scores: pd.DataFrame, truth: Any, predicted: Any) -> An
 
 def _design(table: Table, roles: Roles, options: Namespace) -> dict[str, Any]:
     """Read the columns that say how the rows were tested, by argument of `from_predictions`."""
-    readers: dict[str, tuple[str, Callable[[str], Any]]] = {
+    readers: dict[str, tuple[str, Any]] = {
         "repeat": ("repeat", partial(table.names, may_mix=False)),
         "fold": ("fold", partial(table.names, may_mix=False)),
         "groups": ("group", table.names),

@@ -32,9 +32,7 @@ def stored_table(lines: Rows, *, fold: Any, repeat: Any, row: Any, time: Any) ->
     if over_time := _as_time_folds(replace(table, rows=rows)):
         return over_time
     table = _with_shown_repeats(table)
-    if times is None:
-        return table
-    return _as_time_folds(table) or table.with_folds(shuffled_dates=True)
+    return _as_time_folds(table) or table.with_folds(shuffled_dates=times is not None)
 
 
 def _in_repeats(table: Predictions, repeat: Any) -> Predictions:
@@ -73,17 +71,16 @@ def _with_named_rows(table: Predictions, given: Any, fold: Any) -> Predictions:
             f"row= holds {plain(ids[at])!r} at row {first[row[at]]} and at row {at}, with another "
             f"{what}, so these are not one row. Leave row= out if the ids start again in each fold."
         )
-    return _with_rows(table, ids, row, first)
+    return _merged(table, ids, row, first)
 
 
 def _with_indexed_rows(table: Predictions) -> Predictions:
     """Take the index as the rows' ids, if its labels recur over the folds with the same truth."""
     index = table.rows.key
-    if index is None or len(table.folds) == 1:
+    if index is None or len(table.folds) == 1 or isinstance(index, pd.RangeIndex):
         return table
-    # Sorting shuffled integers is several times faster than hashing them.
-    is_shuffled = index.dtype == np.int64 and not index.is_monotonic_increasing
-    if not (first_repeated(index.to_numpy()) if is_shuffled else index.has_duplicates):
+    # Integers are several times faster to sort than to hash.
+    if not (first_repeated(index.to_numpy()) if index.dtype == np.int64 else index.has_duplicates):
         return table
     row, first = _number_rows(index)
     if _conflict(table.rows, first[row]) or (table.fold == table.fold[first][row]).all():
@@ -105,7 +102,7 @@ def _with_indexed_rows(table: Predictions) -> Predictions:
                 "If every fold tested the same rows, pass the index as row=. If it only numbers "
                 "each fold's own rows, pass arrays, or give each row an id of its own in row=."
             )
-    return _with_rows(table, index, row, first)
+    return _merged(table, index, row, first)
 
 
 def _number_rows(ids: pd.Index) -> tuple[np.ndarray, np.ndarray]:
@@ -127,9 +124,7 @@ def _conflict(lines: Rows, first: np.ndarray) -> tuple[str, int] | None:
     return None
 
 
-def _with_rows(
-    table: Predictions, ids: pd.Index, row: np.ndarray, first: np.ndarray
-) -> Predictions:
+def _merged(table: Predictions, ids: pd.Index, row: np.ndarray, first: np.ndarray) -> Predictions:
     """Make one row of the lines that share an id."""
     lines = table.rows
     facts = {name: getattr(lines, name) for name in ("truth", "weight", "group", "time")}

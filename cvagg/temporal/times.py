@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..core.columns import plain
+
 # Matched against text whose digits are all turned to 0: millions of rows have few such shapes.
 _ISO_SHAPE = re.compile(
     r"0000(-00)?|(0000-00-00|0{8})"
@@ -131,17 +133,16 @@ def _read_text(column: pd.Series, name: str) -> pd.DatetimeIndex:
 
 def _refuse_mixed_zones(zoned: np.ndarray, column: pd.Series, name: str) -> None:
     fault = "no time zone, but row 0 has one" if zoned[0] else "a time zone, but row 0 has none"
-    message = f"has {fault}. Give a zone to every row (tz_localize), or to none."
-    _refuse(zoned != zoned[0], column, name, message)
+    _refuse(
+        zoned != zoned[0], column, name, f"has {fault}. Give all a zone (tz_localize), or none."
+    )
 
 
 def _refuse(bad: Any, column: pd.Series, name: str, fault: str) -> None:
     """Raise for the first row that `bad` marks, if any."""
     if np.any(bad):
         row = int(np.argmax(bad))
-        value = column.iloc[row]
-        shown = repr(str(value)) if isinstance(value, str) else value
-        raise ValueError(f"{name} at row {row} ({shown}) {fault}")
+        raise ValueError(f"{name} at row {row} ({plain(column.iloc[row])!r}) {fault}")
 
 
 def read_duration(value: Any, name: str, times: pd.Index | None = None) -> tuple[Any, str]:
@@ -249,8 +250,7 @@ def name_moments(moments: pd.Index) -> np.ndarray:
 
 
 def _calendar_grid(times: pd.DatetimeIndex, count: int, unit: str) -> Grid:
-    step = "M8[M]" if unit in MONTHS_IN else "M8[D]"
-    length = (MONTHS_IN | DAYS_IN)[unit]
+    step, length = ("M8[M]", MONTHS_IN[unit]) if unit in MONTHS_IN else ("M8[D]", DAYS_IN[unit])
     ends = pd.DatetimeIndex([times.min(), times.max()]).tz_localize(None)
     first, last = ends.to_numpy().astype(step).astype(np.int64)
     first -= (first + 3 if unit == "week" else first) % length  # day 0 was a Thursday

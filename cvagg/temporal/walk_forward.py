@@ -223,9 +223,7 @@ def _schedule(cv: WalkForward, X: Any) -> Timeline:
 
     train_ends = step_back(grid.starts, cv.gap or 0, "gap")
     tests, stops = np.append(rows_before(grid.starts), len(clock)), rows_before(train_ends)
-    starts = np.zeros_like(stops)
-    if cv.window is not None:
-        starts = rows_before(step_back(train_ends, cv.window, "window"))
+    starts = rows_before(step_back(train_ends, cv.window, "window")) if cv.window else 0 * stops
     deadlines = on_scale_of(time if label_time is None else label_time, grid.starts)
     labels = clock if label_time is None else instants(label_time)[order]
     # Only the rows from a period's first late label on need to be checked one by one.
@@ -270,10 +268,8 @@ def named_column(X: Any, source: Any, argument: str) -> Any:
         raise ValueError(f"{argument}={source!r} names a column, so this call needs X.")
     columns = list(getattr(X, "columns", []))
     levels = X.index.names if isinstance(X, pd.DataFrame | pd.Series) else []
-    if source in columns:
-        return X[source]
-    if source in levels:
-        return X.index.get_level_values(source)
+    if source in [*columns, *levels]:
+        return X[source] if source in columns else X.index.get_level_values(source)
     known = [name for name in [*levels, *columns] if name is not None]
     raise ValueError(
         f"{argument}={source!r} is not a column or index level of X. It has "
@@ -305,26 +301,22 @@ def _read_columns(cv: WalkForward, X: Any) -> tuple[pd.Index, pd.Index | None]:
 
 
 def _kind(times: pd.Index) -> str:
-    if not isinstance(times, pd.DatetimeIndex):
-        return "numbers"
-    return f"datetimes {'without' if times.tz is None else 'with'} a time zone"
+    zone = "with" if getattr(times, "tz", None) else "without"
+    return f"datetimes {zone} a time zone" if times.dtype.kind == "M" else "numbers"
 
 
 def _check_enough(cv: WalkForward, n_usable: int, n_periods: int) -> None:
-    if n_usable >= (cv.n_splits or 1):
-        return
     if not n_periods:
         raise ValueError(f"All rows fall in one period={cv.period!r}. Use a shorter period.")
-    message = "No folds can be made."
-    if n_usable:
+    if n_usable < (cv.n_splits or 1):
         fix = f"Set n_splits to at most {n_usable}" if cv.period else "Lower n_splits"
-        message = f"n_splits={cv.n_splits}, but only {n_usable} folds can be made. {fix}."
-    if n_usable < n_periods:
-        message += (
+        too_few = f"n_splits={cv.n_splits}, but only {n_usable} folds can be made. {fix}."
+        untrained = (
             f" gap, window or label_time leaves {n_periods - n_usable} of {n_periods} test "
             "periods nothing to train on: shorten gap, widen window, or check label_time."
         )
-    raise ValueError(message)
+        message = too_few if n_usable else "No folds can be made."
+        raise ValueError(message + untrained if n_usable < n_periods else message)
 
 
 def _skipped_periods(grid: Grid, occupied: np.ndarray, kept: list[int]) -> tuple[str, ...]:

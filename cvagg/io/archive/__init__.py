@@ -4,8 +4,7 @@ Files of every released version must stay readable, so a name in the manifest ne
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, SubprocessError, check_output
 from types import NoneType
@@ -14,6 +13,7 @@ from zipfile import ZipFile
 
 from ...analysis.comparisons import ComparisonRecord
 from ...metrics.scoring import Record
+from .. import refusing_damage
 from ..writing import replacing
 from .members import Packer, Unpacker, check_size, expect, typed
 from .metric_records import read_metric, write_metric
@@ -46,12 +46,12 @@ def save(path: str | os.PathLike[str], record: Record | ComparisonRecord) -> Non
 
 def load(path: str | os.PathLike[str]) -> Record | ComparisonRecord:
     """Read a saved result or comparison, which need not be trusted. Any fault is a `ValueError`."""
-    name = repr(os.fspath(path))
+    name, fix = repr(os.fspath(path)), "Restore it from a copy, or save the result again."
     with Path(path).expanduser().open("rb") as file:
-        with _refusing_damage(name):
+        with refusing_damage(name, fix):
             archive = ZipFile(file)
         check_size(archive, name)
-        with _refusing_damage(name):
+        with refusing_damage(name, fix):
             unpacker = Unpacker(archive)
             manifest = unpacker.json("manifest.json")
             expect(manifest["format"] == FORMAT, "its manifest names another format")
@@ -61,7 +61,7 @@ def load(path: str | os.PathLike[str]) -> Record | ComparisonRecord:
                 f"{name} has the newer format version {version}, and this cvagg reads versions "
                 f"up to {VERSION}. Upgrade cvagg."
             )
-        with _refusing_damage(name):
+        with refusing_damage(name, fix):
             if "models" not in manifest:
                 return _read_record(manifest, unpacker, version)
             records = {
@@ -88,20 +88,6 @@ def _read_record(manifest: dict[str, Any], unpacker: Unpacker, version: int) -> 
     for key, value in manifest["provenance"].items():
         typed(value, *_PROVENANCE_TYPES.get(key, [type(value)]))
     return Record(table, {metric.name: metric for metric in metrics}, manifest["provenance"])
-
-
-@contextmanager
-def _refusing_damage(name: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # ZIP, JSON, NumPy and pandas each have their own ways to object
-        fault = f"no entry {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise ValueError(
-            f"{name} is damaged, or is not a saved cvagg result: {fault[:200]}. "
-            "Restore it from a copy, or save the result again."
-        ) from error
 
 
 def _git_commit() -> str | None:

@@ -25,7 +25,8 @@ def expect(holds: Any, fault: str) -> None:
 
 def typed(value: Any, *types: type) -> Any:
     """Return a value from JSON, if it has one of these types."""
-    expect(type(value) in types, f"found {type(value).__name__} where {types[0].__name__} belongs")
+    if type(value) not in types:
+        raise ValueError(f"found {type(value).__name__} where {types[0].__name__} belongs")
     return value
 
 

@@ -12,15 +12,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas import arrays
+from pandas.arrays import BooleanArray, FloatingArray, IntegerArray
 
 from ...core.columns import MAX_PREDICTIONS
 from .members import Described, Packer, Unpacker, expect, plain_dtype, typed
 
-_AS_THEY_ARE = (str, int, bool, type(None))
+_AS_THEY_ARE = {str, int, bool, type(None)}
 _LISTED = {"O": "values", "U": "fixed_text", "S": "fixed_bytes"}  # by NumPy's kind
-_NULLABLE = {"b": arrays.BooleanArray, "f": arrays.FloatingArray} | dict.fromkeys(
-    "iu", arrays.IntegerArray
-)
+_NULLABLE = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 
 
 def _write_zone(zone: tzinfo | None) -> str | None:
@@ -99,8 +98,8 @@ def write_value(value: Any) -> Any:
         value = value.item()
     if type(value) in _AS_THEY_ARE:
         return value
-    tag = _TAG_OF_TYPE.get(np.generic if isinstance(value, np.generic) else type(value), "")
-    expect(tag, f"the format has no values of type {type(value).__name__}")
+    if not (tag := _TAG_OF_TYPE.get(np.generic if isinstance(value, np.generic) else type(value))):
+        raise ValueError(f"the format has no values of type {type(value).__name__}")
     return [tag, *_VALUES[tag][1](value)]
 
 
@@ -110,6 +109,10 @@ def read_value(written: Any) -> Any:
         return written
     tag, *parts = typed(written, list)
     return _VALUES[tag][2](*parts)
+
+
+def _read_categorical(codes: np.ndarray, categories: Any, ordered: bool) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, _index(categories), typed(ordered, bool))
 
 
 def _write_arrow(values: Any) -> Described:
@@ -135,9 +138,7 @@ _COLUMNS: dict[str, tuple[Any, Callable[[Any], Described], Callable[..., Any]]] 
     "categorical": (
         pd.Categorical,
         lambda v: {"codes": v.codes, "categories": v.categories, "ordered": bool(v.ordered)},
-        lambda categories, **parts: pd.Categorical.from_codes(
-            categories=_index(categories), **parts
-        ),
+        _read_categorical,
     ),
     "zoned": (
         arrays.DatetimeArray,
@@ -152,7 +153,7 @@ _COLUMNS: dict[str, tuple[Any, Callable[[Any], Described], Callable[..., Any]]] 
     "intervals": (
         arrays.IntervalArray,
         lambda v: {"left": v.left, "right": v.right, "closed": v.closed},
-        arrays.IntervalArray.from_arrays,
+        lambda left, right, closed: arrays.IntervalArray.from_arrays(left, right, closed),
     ),
     "text": (  # before pandas 3, "str" means Python objects
         (arrays.StringArray, arrays.ArrowStringArray),
@@ -194,20 +195,18 @@ def read_column(described: Described, unpacker: Unpacker) -> Any:
         return unpacker.array(described)
     if tag in _COLUMNS:
         parts = {
-            key: read_column(part, unpacker)
-            if isinstance(part, dict)
-            else typed(part, *_AS_THEY_ARE)
+            key: read_column(part, unpacker) if isinstance(part, dict) else part
             for key, part in described.items()
             if key not in ("type", "names")
         }
         return _COLUMNS[tag][2](**parts)
     expect(tag in _LISTED.values(), f"the format has no columns of type {tag!r}")
     listed = _converted(typed(unpacker.json(described["member"]), list), read_value)
+    values = np.fromiter(listed, object, len(listed))
     if tag == "values":
-        return np.fromiter(listed, object, len(listed))
-    padded = len(listed) * max(map(len, listed), default=0)
-    expect(padded <= MAX_PREDICTIONS, "a column of padded text is too large")
-    return np.fromiter(listed, object, len(listed)).astype("U" if tag == "fixed_text" else "S")
+        return values
+    expect(len(values) * max(map(len, values), default=0) <= MAX_PREDICTIONS, "a text is too long")
+    return values.astype("U" if tag == "fixed_text" else "S")
 
 
 def write_index(index: pd.Index, name: str, packer: Packer) -> Described:
@@ -240,4 +239,4 @@ def _index(values: Any) -> pd.Index:
 
 
 def _converted(values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
-    return values if {*map(type, values)} <= {*_AS_THEY_ARE} else [*map(convert, values)]
+    return values if {*map(type, values)} <= _AS_THEY_ARE else [*map(convert, values)]

@@ -6,12 +6,10 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,14 +21,16 @@ import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ...core.columns import MAX_PREDICTIONS, check_limit, show
-from .table import Table, TableFile, is_dated, is_numeric, name_key
+from .. import refusing_damage
+from .table import Positions, Table, TableFile, is_dated, is_numeric, name_key
 
 MAX_TEXT_BYTES = 4_000_000_000
-HEADER_WITHIN = 100  # lines
+TOP_LINES = 100  # among which the header must be
 SEPARATORS = ",;\t|"
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _TOTAL = re.compile(rb"""(?i)[\s,;|"]*((grand )?totals?|sum):?[\s"]*[,;\t|]""")
+_reading = partial(refusing_damage, fix="Write it again, or as CSV.")
 
 
 def open_table(
@@ -63,50 +63,37 @@ def _signature(path: str) -> bytes:
         return file.read(4)
 
 
-def _read_text(path: str, encoding: str) -> str:
-    data, fix = bytearray(), "Save the needed columns as Parquet."
+def _read_text(path: str, encoding: str) -> bytearray:
+    """Return a file's text as UTF-8, which Arrow reads without a copy."""
+    data, compression = bytearray(), _COMPRESSIONS.get(Path(path).suffix.lower())
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-        compression = _COMPRESSIONS.get(Path(path).suffix.lower())
         stream = pa.CompressedInputStream(file, compression) if compression else file
-        while block := stream.read(2**20):
-            data += block
-            # A plain file that is too large is refused before it fills the memory.
-            size = max(len(data), os.fstat(file.fileno()).st_size)
-            check_limit(size, MAX_TEXT_BYTES, "bytes of text", fix)
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        raise ValueError(
-            f"This is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
-            "--encoding utf-16, or save it as CSV UTF-8."
-        ) from None
-
-
-@contextmanager
-def _failing_as(kind: str) -> Iterator[None]:
-    """Word a library's refusal of a file. Each has exceptions of its own."""
-    try:
-        yield
-    except (FileNotFoundError, PermissionError, MemoryError):
-        raise
-    except Exception as error:
-        raise ValueError(
-            f"This {kind} is damaged, or of a kind that cannot be read. Write it again, or as "
-            f"CSV. ({str(error) or type(error).__name__})"
-        ) from error
+        try:
+            with io.TextIOWrapper(stream, encoding, newline="") as text:
+                while block := text.read(2**16):
+                    data += block.removeprefix("\ufeff").encode()
+                    # A plain file that is too large is refused before it fills the memory.
+                    size = max(len(data), os.fstat(file.fileno()).st_size)
+                    check_limit(size, MAX_TEXT_BYTES, "bytes of text", "Save it as Parquet.")
+        except (UnicodeError, LookupError):
+            raise ValueError(
+                f"This is not {encoding} text. Name its encoding, as in --encoding cp1252, utf-16 "
+                "or utf-16-le, or save it as CSV UTF-8."
+            ) from None
+    return data
 
 
 def _open_parquet(path: str) -> TableFile:
     from pyarrow.parquet import ParquetFile  # slow to import
 
     pa.array(pd.array([], "period[D]"))  # pandas then tells Arrow how to read its periods
-    with open(path, "rb") as source, _failing_as("Parquet file"):
+    with open(path, "rb") as source, _reading("This Parquet file"):
         file = ParquetFile(source)
         names = file.schema_arrow.names
     check_limit(file.metadata.num_rows, MAX_PREDICTIONS, "rows", "Evaluate a sample.")
 
-    def read(found: dict[str, int]) -> Table:
-        with open(path, "rb") as source, _failing_as("Parquet file"):
+    def read(found: Positions) -> Table:
+        with open(path, "rb") as source, _reading("This Parquet file"):
             table = ParquetFile(source).read([names[n] for n in found.values()])
             table.validate(full=True)
         return _typed_table({name: table[names[n]] for name, n in found.items()})
@@ -114,13 +101,13 @@ def _open_parquet(path: str) -> TableFile:
     return TableFile([*names], read)
 
 
-def _open_arff(text: str) -> TableFile:
+def _open_arff(text: bytearray) -> TableFile:
     from scipy.io.arff import loadarff  # slow to import
 
     # ARFF has both quotes. SciPy needs single ones in the header, and double ones in the data.
-    header, *data = re.split(r"(?im)^(?=@data)", text, maxsplit=1)
+    header, *data = re.split(r"(?im)^(?=@data)", text.decode(), maxsplit=1)
     quoted = header.replace('"', "'") + "".join(data).replace("'", '"')
-    with _failing_as("ARFF file"):
+    with _reading("This ARFF file"):
         rows, about = loadarff(io.StringIO(quoted, newline=None))
     columns = [rows[name] for name in about.names()]
     columns = [
@@ -156,14 +143,16 @@ def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> Table
             'pip install ".[excel]"'
         )
     quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)  # of pandas' call
-    with open(path, "rb") as source, _failing_as("workbook"), quiet:
+    with open(path, "rb") as source, _reading("This workbook"), quiet:
         sheets = pd.read_excel(
             source, None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
     if sheet is not None and sheet not in sheets:
         raise ValueError(f"There is no sheet {sheet!r}. The sheets are {show([*sheets])}.")
     files = {
-        name: _open_delimited(cells.to_csv(header=False, index=False), likely, "row")
+        name: _open_delimited(
+            bytearray(cells.to_csv(header=False, index=False), "utf8"), likely, "row"
+        )
         for name, cells in sheets.items()
         if cells.size and sheet in (None, name)
     }
@@ -189,12 +178,12 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> An
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
 
 
-def _open_delimited(text: str, likely: Sequence[str], unit: str = "line") -> TableFile:
+def _open_delimited(text: bytearray, likely: Sequence[str], unit: str = "line") -> TableFile:
     """Find the header: the first line, with the separator, that gives the most likely names."""
     if not text or text.isspace():
         raise ValueError("The file is empty.")
     csv.field_size_limit(2**31 - 1)  # a column that is not read may hold whole documents
-    lines = [*islice(io.StringIO(text[:1_000_000], newline=""), HEADER_WITHIN)]
+    lines = [line.decode(errors="ignore") for line in text[:1_000_000].splitlines(True)[:TOP_LINES]]
     keys, merits = {*map(name_key, likely)}, []
     for first, line in enumerate(lines):
         for separator in f"{SEPARATORS} " if line[0] == '"' else SEPARATORS:  # R uses a space
@@ -213,11 +202,14 @@ def _open_delimited(text: str, likely: Sequence[str], unit: str = "line") -> Tab
         and len({cells[0] for cells in rows}) == len(rows)
     ):
         header.cells.insert(0, "")
-    body = text[sum(map(len, lines[: header.line])) :].rstrip("\r\n").encode()
-    return TableFile([*header.cells], partial(_read_delimited, body, header, unit))
+    # Leave only the rows, in place: a copy of a large file takes time.
+    del text[: len("".join(lines[: header.line]).encode())]
+    while text.endswith((b"\r", b"\n")):
+        text.pop()
+    return TableFile([*header.cells], partial(_read_delimited, text, header, unit))
 
 
-def _read_delimited(body: bytes, header: _Header, unit: str, found: dict[str, int]) -> Table:
+def _read_delimited(body: bytearray, header: _Header, unit: str, found: Positions) -> Table:
     # Arrow would keep a quote that follows a space.
     spaced = b'"' in body and f'{header.separator} "'.encode() in body
     table = None if spaced else _read_regular(body, header, found, quote='"')
@@ -238,12 +230,11 @@ def _read_delimited(body: bytes, header: _Header, unit: str, found: dict[str, in
     table = replace(table, unit=unit)
     total = _TOTAL.match(body[-10_000:].rstrip(f"{SEPARATORS} \r\n".encode()).split(b"\n")[-1])
     if total and body.count(total[1]) == 1 and len(table.places):
-        word = total[1].decode()
-        raise ValueError(f"The {word!r} row at {table.place(-1)} is no prediction. Delete it.")
+        raise ValueError(f"Delete the {total[1].decode()!r} row at {table.place(-1)}.")
     return table
 
 
-def _read_regular(body: bytes, header: _Header, found: dict[str, int], quote: Any) -> Table | None:
+def _read_regular(body: bytearray, header: _Header, found: Positions, quote: Any) -> Table | None:
     """Read at Arrow's speed if each line is one full row, or empty. Otherwise give `None`."""
     chosen = {str(position): pa.string() for position in found.values()}
     try:
@@ -258,9 +249,8 @@ def _read_regular(body: bytes, header: _Header, found: dict[str, int], quote: An
     if len(read) != body.count(b"\n") + 1:
         return None
     columns = {name: read[str(position)] for name, position in found.items()}
-    table = Table(
-        columns, np.arange(header.line + 1, header.line + 1 + len(read)), header.separator
-    )
+    places = np.arange(header.line + 1, header.line + 1 + len(read))
+    table = Table(columns, places, header.separator)
     no_data = pa.array(["", header.cells[int(read.column_names[0])].strip()])
     doubtful = np.flatnonzero(pc.is_in(pc.utf8_trim(read[0], ' \t\ufeff"'), no_data).to_numpy())
     if not len(doubtful):
@@ -270,8 +260,8 @@ def _read_regular(body: bytes, header: _Header, found: dict[str, int], quote: An
     return table.take(np.delete(np.arange(len(read)), doubtful[[*map(header.is_filler, rows)]]))
 
 
-def _read_irregular(body: bytes, header: _Header, found: dict[str, int]) -> Table:
-    reader = _reader(map(bytes.decode, body.splitlines(True)), header.separator, strict=True)
+def _read_irregular(body: bytearray, header: _Header, found: Positions) -> Table:
+    reader = _reader(io.StringIO(body.decode(), newline=""), header.separator, strict=True)
     line, width = header.line + 1, len(header.cells)
     named = max(n for n, cell in enumerate(header.cells, 1) if cell.strip())
     places, kept = [], []

@@ -116,33 +116,29 @@ def odd_labels(columns: Sequence[pd.Categorical]) -> Iterator[tuple[str, str]]:
     words = [label for label in total.index if not re.match(NUMBER_OR_TRUTH, label)]
     frequent = total.index[total > MOST_TYPOS]
     frequent = frequent if total[frequent].min() >= MANY_CELLS else []
+    unsigned = "+" not in total
     usual_spelling: dict[str, str] = {}
     for label in words:
         gist = re.sub(_MEANINGLESS, "", unicodedata.normalize("NFKC", label).casefold())
         usual = usual_spelling.setdefault(gist, label)
-        if usual != label:
-            fault = f"is another spelling of {usual!r}"
-        elif re.match(MISSING, label) or (label == "-" and "+" not in total):
-            fault = "looks like a missing value"
-        elif len(words) < len(total) / 2:
-            fault = "is a word, and the other labels are not"
-        elif len(counts[0]) == 2 and label not in counts[0]:
-            fault = "is neither of the two true classes"
-        elif total[label] <= MOST_TYPOS and (meant := _resembled(label, frequent)):
-            fault = f"may be a slip for {meant!r}"
-        else:
-            continue
-        enough = np.fmin(COMMON_SHARE * table.sum(), COMMON_PART * table.drop(label).median())
-        # "a" and "A" may be two classes. "yes" and "Yes" are not, however many rows each has.
-        if (usual != label and len(label) > 1) or (table.loc[label] < enough.clip(lower=1)).any():
-            yield label, fault
+        meant = _resembled(label, frequent) if total[label] <= MOST_TYPOS else None
+        faults = {
+            f"is another spelling of {usual!r}": usual != label,
+            "looks like a missing value": re.match(MISSING, label) or (label == "-" and unsigned),
+            "is a word, and the other labels are not": len(words) < len(total) / 2,
+            "is neither of the two true classes": len(counts[0]) == 2 and label not in counts[0],
+            f"may be a slip for {meant!r}": meant,
+        }
+        if fault := next(filter(faults.get, faults), None):
+            enough = np.fmin(COMMON_SHARE * table.sum(), COMMON_PART * table.drop(label).median())
+            is_rare = (table.loc[label] < enough.clip(lower=1)).any()
+            # "a" and "A" may be two classes. "yes" and "Yes" are not, however many rows each has.
+            if is_rare or (usual != label and len(label) > 1):
+                yield label, fault
 
 
 def _resembled(label: str, others: Iterable[str]) -> str | None:
     """Return a label that this one nearly is. "grade 4" is no slip for "grade 3"."""
-    for other in others:
-        if len(other) > 2 and re.sub(r"\d", "", other) != re.sub(r"\d", "", label):
-            whole = re.search(rf"(?<![^\W\d]){re.escape(other)}\b", label)
-            if whole or difflib.SequenceMatcher(None, label, other).ratio() > 0.65:
-                return other
-    return None
+    others = [o for o in others if len(o) > 2 and re.sub(r"\d", "", o) != re.sub(r"\d", "", label)]
+    within = [other for other in others if re.search(rf"(?<![^\W\d]){re.escape(other)}\b", label)]
+    return next(iter(within or difflib.get_close_matches(label, others, cutoff=0.65)), None)

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,9 @@ from ...temporal.times import read_times
 from . import cells
 from .cells import evident_mark, matches, parse_numbers, tidy
 
+Positions = dict[str, int]  # of columns in a header, by the names they were asked for
 SAMPLE = 1000  # the first rows, which often save a search of all
+_FIX = "Correct it, or delete the row."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,26 +48,30 @@ class Table:
         files = None if self.files is None else self.files[rows]
         return replace(self, columns=columns, places=self.places[rows], files=files)
 
-    def outcomes(
-        self, names: Sequence[str], *, classes: bool = False, as_text: bool = False
-    ) -> list[Any]:
+    def outcomes(self, names: list[str], classes: bool = False, as_text: bool = False) -> list[Any]:
         """Read the truth, and predictions if any, as one type: numbers, booleans or text.
 
         With `classes`, fractions are text. With `as_text` everything is, and no label is refused.
         """
-        may_measure = not classes and not as_text
+        distinct = cache(self._distinct)
+        # The first rows usually show measurements, whose distinct cells would be slow to find.
         heads = (self.columns[name][:SAMPLE] for name in names)
-        if may_measure and all(is_numeric(c) or self._holds_measurements(_text(c)) for c in heads):
-            return self._measurements(names)
-        texts, codes = zip(*map(self._distinct, names), strict=True)
-        if may_measure and any(map(self._holds_measurements, texts)):
-            return self._measurements(names)
+        if not (classes or as_text) and (
+            all(is_numeric(head) or self._holds_measurements(_text(head)) for head in heads)
+            or any(self._holds_measurements(distinct(name)[0]) for name in names)
+        ):
+            fix = (
+                "Other cells of --true or --pred look like measurements, so correct it. Give "
+                "probabilities as --score, and keep classes such as 1.5 with --text-labels."
+            )
+            return _whole_if_all([self.numbers(name, fix) for name in names])
+        texts, codes = zip(*map(distinct, names), strict=True)
         for convert in () if as_text else (self._whole_numbers, cells.truth_values):
             values: list[Any] = [*map(convert, texts)]
             if all(column is not None for column in values):
                 return [column[rows] for column, rows in zip(values, codes, strict=True)]
         columns = [*map(_categorical, (cells.spelt_as(texts[0], own) for own in texts), codes)]
-        fix = "Correct it, or delete the row. If it is a class, pass --text-labels."
+        fix = f"{_FIX} If it is a class, pass --text-labels."
         for label, fault in () if as_text else cells.odd_labels(columns):
             for name, column in zip(names, columns, strict=True):
                 self._refuse(column == label, name, f"{fault}. {fix}")
@@ -87,8 +93,7 @@ class Table:
         if not may_mix:
             words = ~matches(texts, cells.NUMBER_OR_TRUTH)
             odd = (words & (words.mean() < 0.5)) | matches(texts, cells.MISSING)
-            fault = "is unlike the other cells of the column. Correct it, or delete the row."
-            self._refuse(odd[codes], name, fault)
+            self._refuse(odd[codes], name, f"is unlike the other cells of the column. {_FIX}")
         return _categorical(texts, codes)
 
     def segments(self, name: str) -> Any:
@@ -102,7 +107,7 @@ class Table:
         """Give each of a column's cells a code, which those that are written alike share."""
         return self.columns[name].dictionary_encode().combine_chunks().indices.to_numpy()
 
-    def numbers(self, name: str, fix: str = "Correct it, or delete the row.") -> np.ndarray:
+    def numbers(self, name: str, fix: str = _FIX) -> np.ndarray:
         """Read numbers with a decimal point or a decimal comma."""
         if is_numeric(self.columns[name]):
             return self.columns[name].to_numpy()
@@ -126,10 +131,8 @@ class Table:
         texts, codes = self._distinct(name)
         written = texts.to_numpy(zero_copy_only=False)
         if time_format is None:
-            if (whole := self._whole_numbers(texts)) is not None:
-                return whole[codes]
             if any(re.match(number, written[0]) for number in cells.NUMBER.values()):
-                return self.numbers(name)
+                return _whole_if_all([self.numbers(name)])[0]
             with suppress(ValueError):
                 return read_times(written, name)[codes]
         readings = [
@@ -143,15 +146,6 @@ class Table:
             if not other.hasnans:
                 self._refuse((other != best)[codes], name, f"may be day or month first. {fix}")
         return best[codes]
-
-    def _measurements(self, names: Sequence[str]) -> list[np.ndarray]:
-        fix = (
-            "Other cells of --true or --pred look like measurements, so correct it. For classes, "
-            "give probabilities as --score, or keep labels such as 1.5 with --text-labels."
-        )
-        columns = [self.numbers(name, fix) for name in names]
-        whole = all(_are_whole(column[:SAMPLE]) and _are_whole(column) for column in columns)
-        return [column.astype(np.int64) if whole else column for column in columns]
 
     def _holds_measurements(self, texts: Any) -> bool:
         """Judge by most cells, so that one "n/a" cannot turn measurements into class labels."""
@@ -168,9 +162,8 @@ class Table:
 
     def _mark(self, texts: Any) -> str | None:
         """Return a column's decimal mark, if the user, the column or its neighbours show it."""
-        return (
-            self.decimal or evident_mark(texts[:SAMPLE]) or self._usual_mark or evident_mark(texts)
-        )
+        mark = self.decimal or evident_mark(texts[:SAMPLE]) or self._usual_mark
+        return mark or evident_mark(texts)
 
     @cached_property
     def _usual_mark(self) -> str | None:
@@ -189,17 +182,15 @@ class Table:
 
     def _refuse(self, bad: np.ndarray, name: str, fault: str) -> None:
         if bad.any():
-            row = int(bad.argmax())
-            cell = str(self.columns[name][row].as_py())[:60]
-            raise ValueError(f"{cell!r} in column {name!r} at {self.place(row)} {fault}")
+            cell = str(self.columns[name][bad.argmax()].as_py())[:60]
+            raise ValueError(f"{cell!r} in column {name!r} at {self.place(bad.argmax())} {fault}")
 
 
-@dataclass(frozen=True, eq=False)
-class TableFile:
+class TableFile(NamedTuple):
     """A file whose header is known. Columns are read on request."""
 
     header: list[str]
-    read_positions: Callable[[dict[str, int]], Table]
+    read_positions: Callable[[Positions], Table]
 
     def positions(self, name: str) -> list[int]:
         """Find the columns with exactly this name, or else with nearly this name."""
@@ -257,6 +248,11 @@ def is_dated(column: pa.ChunkedArray) -> bool:
 
 def _are_whole(numbers: np.ndarray) -> bool:
     return bool((np.abs(numbers) < 2**53).all() and not (numbers % 1).any())
+
+
+def _whole_if_all(columns: list[np.ndarray]) -> list[np.ndarray]:
+    whole = all(_are_whole(column[:SAMPLE]) and _are_whole(column) for column in columns)
+    return [column.astype(np.int64) if whole else column for column in columns]
 
 
 def _text(column: pa.ChunkedArray) -> pa.Array:
