@@ -123,9 +123,11 @@ def parts_of(model: Any, *, fitted: bool = False, frozen: bool = False) -> Itera
             continue
         seen[key] = part  # kept alive, so that its id is not reused
         stays_fitted = is_frozen(part.estimator)
-        if not stays_fitted or (frozen and fitted):
+        if stays_fitted and not frozen:
+            continue
+        if fitted or not stays_fitted:
             waiting += reversed(_inner_parts(part, fitted))
-        if frozen if stays_fitted else _is_estimator(part.estimator):
+        if stays_fitted or _is_estimator(part.estimator):
             yield part
 
 

@@ -291,6 +291,8 @@ def _check_booster(booster: Any) -> None:
 
 def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int:
     """Fit a booster until it stops improving, and return the number of rounds that it kept."""
+    if given_rows := train.params.keys() & {"eval_set", "X_val", "y_val"}:
+        raise ValueError(f"EarlyStopping sets its own rows aside. Leave out {min(given_rows)}.")
     fit, bases = partial(booster.fit, train.X, train.y, **train.params), class_names(booster)
     if "CatBoost" in bases:  # it applies its class weights to the validation rows itself
         from catboost import Pool

@@ -356,6 +356,11 @@ def test_a_catboost_that_cannot_be_cloned_is_told_how(entry):
         entry(EarlyStopping(make_pipeline(booster)), X, y)
 
 
+def test_a_second_validation_set_is_refused():
+    with pytest.raises(ValueError, match=r"own rows.*eval_set"):
+        clone(STOPPER).fit(X, y, eval_set=[(X, y)])
+
+
 def test_a_scikit_learn_without_validation_rows_is_named(monkeypatch):
     monkeypatch.setattr(HistGradientBoostingClassifier, "fit", lambda self, X, y: self)
     with pytest.raises(ValueError, match=r"scikit-learn 1\.7"):

@@ -95,9 +95,10 @@ def _date_columns(X: Any) -> Iterator[tuple[Any, pd.Index]]:
         if dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "biufc":
             continue
         column = X.iloc[:, position].array if isinstance(X, pd.DataFrame) else X[:, position]
-        if any(map(_is_date, column[:5])) and (known := pd.notna(np.asarray(column))).any():
+        values = np.asarray(column if any(map(_is_date, column[:5])) else [])
+        if (known := pd.notna(values)).any():
             with suppress(ValueError):
-                times = read_times(np.asarray(column)[known], "")
+                times = read_times(values[known], "")
                 yield X.columns[position], times.take(np.cumsum(known) - 1).where(known)
 
 
