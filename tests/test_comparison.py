@@ -404,3 +404,10 @@ def test_a_fixed_model_need_not_know_a_class_that_was_never_tested(tmp_path):
     in_use = cvagg.from_predictions(truth[100:], truth[100:])
     cvagg.compare({"new": new, "in use": in_use}).save(tmp_path / "c")
     assert cvagg.load(tmp_path / "c").summary()["headline"]["in use"] == 1
+
+
+def test_two_subsets_of_one_length_are_not_the_same_rows():
+    line = np.arange(40)
+    result = cvagg.from_predictions(line % 2, line % 3 % 2, repeat=line // 20)
+    with pytest.raises(ValueError, match="different rows"):
+        cvagg.compare({"a": result.subset(line % 20 < 10), "b": result.subset(line % 20 >= 10)})

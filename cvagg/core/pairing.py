@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from .columns import same_division, show
 from .design import Folds
@@ -95,9 +94,12 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
             step = len(reference.folds) + len(table.folds)
             turns = [t.fold if t.folds.temporal else t.by_repeat.codes for t in (reference, table)]
             wanted, held = wanted * step + turns[0], held * step + turns[1]
-        index = pd.Index(held)
-        if index.is_unique and (entries := index.get_indexer(wanted)).min() >= 0:
-            return entries
+        order = np.argsort(held, kind="stable")  # quick, since each fold's rows tend to rise
+        if np.array_equal(held := held[order], wanted):
+            return order
+        found = np.searchsorted(held, wanted).clip(max=len(held) - 1)
+        if np.diff(held).all() and np.array_equal(held[found], wanted):
+            return order[found]
     if len(table) != len(reference):
         return None
     # Keys that recur, and repeats without `row=`, identify no row. The order must then agree.
@@ -105,8 +107,7 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
     a, b = reference.positions, table.positions[entries]
     if reference.rows.key is not None and table.rows.key is not None:
         return entries if reference.rows.key[a].equals(table.rows.key[b]) else None
-    hidden = not (reference.knows_rows and table.knows_rows)
-    return entries if hidden or np.array_equal(a, b) else None
+    return entries if reference.knows_rows != table.knows_rows or np.array_equal(a, b) else None
 
 
 def pair_with(reference: Predictions, table: Predictions, refusal: str) -> Predictions:
