@@ -91,9 +91,9 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
         wanted = reference.rows.among(table.rows.key, len(table.rows))[reference.positions]
         held = table.positions.astype(np.intp)
         if table.coverage["tested_again"]:  # the repeat, or the time fold, tells such tests apart
-            step = len(reference.folds) + len(table.folds)
+            step = np.int64(len(table.rows) + 1)  # with room for the -1 of a row that it lacks
             turns = [t.fold if t.folds.temporal else t.by_repeat.codes for t in (reference, table)]
-            wanted, held = wanted * step + turns[0], held * step + turns[1]
+            wanted, held = turns[0] * step + wanted, turns[1] * step + held
         order = np.argsort(held, kind="stable")  # quick, since each fold's rows tend to rise
         if np.array_equal(held := held[order], wanted):
             return order

@@ -59,7 +59,7 @@ class Rows:
     def under(self, task: Task) -> "Rows":
         """Restate the truth for a task to which predictions may have added labels."""
         truth = task.restated("predict", self.truth, self.task.labels)
-        return replace(self, task=task, truth=truth)
+        return self if task is self.task else replace(self, task=task, truth=truth)
 
     def with_positive(self, pos_label: Any) -> "Rows":
         """Name the positive class; `None` keeps the present one."""

@@ -128,8 +128,9 @@ class Classes(Classification):
                 "labels. Treat it as regression, or cut it into classes."
             )
         labels, codes = encode_labels(values, name)
-        is_ordered = isinstance(values, pd.Categorical) and values.ordered
-        task = replace(cls.of(labels), order=tuple(values.categories) if is_ordered else ())
+        task = cls.of(labels)
+        if isinstance(values, pd.Categorical) and values.ordered:
+            task = replace(task, order=tuple(values.categories))
         return task, task.restated("predict", codes, labels)
 
     @property
@@ -146,6 +147,12 @@ class Classes(Classification):
 
     def read_predicted(self, y_pred: Any, shape: tuple[int, ...]) -> Outputs:
         """Read labels as codes. A class that the truth lacks is added, unless it is a slip."""
+        known = self.labels
+        usual = type(y_pred) is np.ndarray and y_pred.shape == shape and y_pred.dtype == known.dtype
+        if usual and self.is_binary and known.dtype.kind in "biuf":  # as in each fold, so be quick
+            second = y_pred == known[1]
+            if (second | (y_pred == known[0])).all():
+                return Outputs(self, {"predict": second.astype(np.uint8)})
         values = _like_truth(y_pred, shape, whole=True)
         labels, codes = encode_labels(values, "y_pred")
         if (new := self.codes(labels) < 0).any():
