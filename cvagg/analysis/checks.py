@@ -60,7 +60,7 @@ class Checks:
     def __init__(self, record: Record) -> None:
         table, task = record.table, record.table.task
         self.record, self.table, self.task = record, table, task
-        self.formula_names = [scores.metric.formula_name for scores in record.shown]
+        self.stems = [scores.metric.stem for scores in record.shown]
         self.n_rows = table.pool.sizes(table.copies)[0] / table.times_tested
         self.rows_per_group = self.n_rows / table.n_units if table.unit == "group" else 1.0
         # The rows of each class, whatever their weight.
@@ -175,7 +175,7 @@ class Checks:
 
     def percentage_of_zero(self) -> Iterator[Finding]:
         """Find a percentage error on true values of 0."""
-        has_mape = {"mape", "neg_mape"} & {*self.formula_names}
+        has_mape = "mape" in self.stems
         if has_mape and (n_zeros := int((self.task.decoded(self.table.y_true) == 0).sum())):
             yield Finding(
                 "mape-of-zero",
@@ -207,7 +207,7 @@ class Checks:
         accuracy, majority = (float(n / support.sum()) for n in (counts.tp.sum(), support.max()))
         # Class weights and tuned thresholds give up accuracy on purpose, to find the rare class.
         on_purpose = rule or (self.signal.get("mcc", 0) > 3 and accuracy < majority)
-        excused = on_purpose and self.formula_names[0] != "accuracy"
+        excused = on_purpose and self.stems[0] != "accuracy"
         if accuracy <= majority + 1e-12 and majority < 1 and not excused:
             verb = "only matches" if accuracy >= majority - 1e-12 else "is below"
             yield Finding(
@@ -218,7 +218,7 @@ class Checks:
                 "Judge the model by F1, recall or average precision.",
             )
         imbalance = float(support.max() / support[support > 0].min())
-        if imbalance > 10 and {*self.formula_names} == {"accuracy"}:
+        if imbalance > 10 and {*self.stems} == {"accuracy"}:
             yield Finding(
                 "accuracy-only",
                 f"Accuracy is the only metric asked for, and one class is {imbalance:,.0f} times "
@@ -326,7 +326,7 @@ class Checks:
         # Only on the scale of these does FAR_APART mean something.
         shares = [
             a
-            for a, name in zip(self.record.shown, self.formula_names, strict=True)
+            for a, name in zip(self.record.shown, self.stems, strict=True)
             if name == "r2" or (a.metric.is_count and not name.startswith("cost"))
         ]
         gaps = [a for a in shares if abs(a.pooled - a.mean) > FAR_APART]
@@ -357,7 +357,7 @@ class Checks:
 
     def merged_auc_differs(self) -> Iterator[Finding]:
         """Find fold models whose scores are on different scales."""
-        aucs = (a for a in self.record.shown if a.metric.formula_name.startswith("roc_auc"))
+        aucs = (a for a in self.record.shown if a.metric.stem.startswith("roc_auc"))
         auc = next(aucs, self.auc)
         if auc is None or np.isnan(auc.pooled):
             return

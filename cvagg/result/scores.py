@@ -12,7 +12,6 @@ from ..analysis import subgroups, tables
 from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
 from ..inference.intervals import summarise
-from ..metrics.metric import Recorded
 from ..metrics.scoring import Assessment
 from .base import ResultBase
 
@@ -108,7 +107,7 @@ class ScoreMethods(ResultBase):
         0.8
         """
         found = self._record.metric(metric)
-        if isinstance(found, Recorded) and found.reason:
+        if found.reason:
             warnings.warn(f"{found.name!r} has no pooled value. {found.reason}", stacklevel=2)
         self._warn_if_partial()
         return found.pooled_score(self._record.table)
