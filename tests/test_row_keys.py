@@ -227,6 +227,11 @@ class TestStoredRowIds:
         table = result.predictions
         assert scored_by(result, table.y_pred) == accuracy_by(table, table.y_pred)
 
+    def test_the_very_index_of_a_shuffled_table_labels_its_lines(self):
+        X, y, about = people(INDEXES["permuted"])
+        result = cvagg.from_predictions(y, (X.a > 0) * 1, row=np.arange(N))
+        assert scored_by(result, about.sex) == accuracy_by(result.predictions, about.sex)
+
     def test_an_index_that_both_tables_have_is_refused_where_their_orders_differ(self):
         X, y, about = people(INDEXES["range"])
         parts = {"late": X.a > 0, "early": X.b > 0}

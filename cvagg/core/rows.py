@@ -101,7 +101,9 @@ class Rows:
         # It has every id, as the lines' own labels may have by chance.
         only_lines, every_line = index.isin(lines).all(), lines.isin(index).all()
         is_column = index.equals(lines) or (only_lines and every_line and lines.is_unique)
-        if is_column and len(lines) > len(self):
+        # Chance gives neither more labels than there are ids, nor the lines' own unsorted order.
+        has_their_order = index.equals(lines) and not lines.is_monotonic_increasing
+        if has_their_order or (is_column and len(lines) > len(self)):
             return True
         may_be_part = only_lines and (self.line_labels is not None or is_unnamed(index))
         listed = lines[line].isin(index)
