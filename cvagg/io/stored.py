@@ -162,6 +162,8 @@ def _as_time_folds(table: Predictions) -> Predictions | None:
     order = np.lexsort((spans[:, 1], spans[:, 0], folds.repeats[1]))
     starts, ends = spans[order].T
     anew = np.diff(folds.repeats[1][order]) > 0
+    if anew.all() and table.row is not None and len(table) < table.n_rows * len(folds):
+        return None  # repeats of one fold each, on rows that differ, are random splits
     if not ((starts[1:] >= ends[:-1]) | anew).all():
         # Forecasts from rolling cut-offs overlap. Over a weekend, several may start on one day.
         rises = np.count_nonzero((starts[1:] > starts[:-1]) | anew) + 1 > len(folds) / 2

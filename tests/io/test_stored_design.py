@@ -185,3 +185,12 @@ def test_a_fold_within_another_is_not_a_step_forward():
     assert not is_temporal(
         cvagg.from_predictions(TRUE[:120], SAID[:120], fold=np.arange(120) >= 100, time=time)
     )
+
+
+def test_random_splits_of_dated_rows_are_not_time_folds():
+    day = np.concatenate([np.random.default_rng(n).permutation(40)[:20] for n in range(5)])
+    truth, split = pd.Series(TRUE[day], pd.to_datetime(day, unit="D")), np.arange(100) // 20
+    assert not has_time_folds(cvagg.from_predictions(truth, truth, repeat=split))
+    assert not is_temporal(cvagg.from_predictions(truth, truth, repeat=split, time=day))
+    # One hold-out, run with five seeds, tests the same rows each time.
+    assert is_temporal(cvagg.from_predictions(TRUE, SAID, repeat=REPEAT, row=ROW, time=ROW))
