@@ -34,9 +34,8 @@ def test_every_field_of_a_table_comes_back(tmp_path):
         table = record_of(result).table
         if not table.is_whole:  # then its folds cannot be fitted again, and are not saved
             table = table.with_folds(splits=None)
-            table = replace(
-                table, in_sample=table.in_sample and table.in_sample.with_folds(splits=None)
-            )
+        if table.in_sample:  # a file holds the folds once
+            table = replace(table, in_sample=replace(table.in_sample, folds=table.folds))
         assert_same(record_of(cvagg.load(tmp_path / "a")).table, table)
 
 
