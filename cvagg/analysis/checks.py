@@ -19,6 +19,8 @@ from .thresholds import cut_method
 
 CLEARLY, LEAST_SIGNAL = 4, 2.5  # standard errors
 FAR_APART = 0.05  # between a pooled score and its fold mean
+FAR_OFF = 1.5  # the ratio between a class's mean probability and its share
+FAR_FROM_TRUE = 0.15  # the mean distance between a probability and the share that it stands for
 ENOUGH_ROWS = 50_000  # to measure a calibration error that is worth a finding
 
 
@@ -63,9 +65,8 @@ class Checks:
         self.stems = [scores.metric.stem for scores in record.shown]
         self.n_rows = table.pool.sizes(table.copies)[0] / table.times_tested
         self.rows_per_group = self.n_rows / table.n_units if table.unit == "group" else 1.0
-        # The rows of each class, whatever their weight.
         tested = table.sides[0].sum(axis=0) if len(task.labels) else np.zeros(1)
-        self.support = tested / table.times_tested
+        self.support = tested / table.times_tested  # the rows of each class, whatever their weight
         self.counts = table.counts(table.pool) if has_counts(table) else None
         has_auc = task.is_binary and table.available(SCORE_METHODS)
         self.auc = self._assessed("roc_auc") if has_auc else None
@@ -295,9 +296,9 @@ class Checks:
             distance, noise = self._calibration_error(proba, is_class)
             label, most = self.task.label(code), max(mean, share)
             is_clear = abs(mean - share) > CLEARLY * np.sqrt(most / self.n_rows)
-            if most > 1.5 * min(mean, share) and is_clear:
+            if most > FAR_OFF * min(mean, share) and is_clear:
                 what = f"average {mean:.3g}, but its share of the rows is {share:.3g}"
-            elif distance > 0.15 + noise:
+            elif distance > FAR_FROM_TRUE + noise:
                 what = f"are on average {distance:.2f} away from how often it occurs"
             else:
                 continue
@@ -316,7 +317,8 @@ class Checks:
         if len(proba) > ENOUGH_ROWS:
             rows = np.random.default_rng(0).integers(len(proba), size=ENOUGH_ROWS)
         weight = np.ones(len(rows)) if self.table.weight is None else self.table.weight[rows]
-        bins, share = (proba[rows] * 9.999).astype(np.intp), weight / (weight.sum() or 1)
+        bins = (proba[rows] * 9.999).astype(np.intp)  # so that 1 falls in the last
+        share = weight / (weight.sum() or 1)
         gaps, sizes = (np.bincount(bins, share * t) for t in (proba[rows] - is_class[rows], 1))
         return float(abs(gaps).sum()), np.sqrt(sizes / min(self.n_rows, ENOUGH_ROWS)).sum() / 2
 
@@ -330,11 +332,12 @@ class Checks:
             if name == "r2" or (a.metric.is_count and not name.startswith("cost"))
         ]
         gaps = [a for a in shares if abs(a.pooled - a.mean) > FAR_APART]
-        sizes, fewest = table.by_fold.sizes(table.copies), None
+        sizes = table.by_fold.sizes(table.copies)
         # Nobody expects a fold of one row, or of one patient, to score as the whole does.
         if not gaps or sizes.max() == 1 or np.isclose(table.groups_per_fold, 1):
             return
         worst = max(gaps, key=lambda a: abs(a.pooled - a.mean))
+        fewest = None
         if self.task.has_classes:
             sizes = table.sides[0].sum(axis=1)
             fewest = int(table.sides[0][sizes > 0][:, self.support > 0].min())

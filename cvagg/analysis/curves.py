@@ -44,7 +44,8 @@ def headline_curve(table: Predictions, codes: Sequence[int], area: Area) -> Curv
     """Trace a class against the rest, or the mean of several, on the scores that rank them."""
     if len(codes) > 1:
         return _mean([headline_curve(table, [code], area) for code in codes], area)
-    task, averaged = table.task, "roc_auc_ovr" if area == "roc_auc" else "average_precision_macro"
+    task = table.task
+    averaged = "roc_auc_ovr" if area == "roc_auc" else "average_precision_macro"
     is_plain = task.positive is not None or (area == "roc_auc" and not task.is_multiclass)
     metric = native_metric(area if is_plain else averaged, task)
     assert isinstance(metric, RankMetric)

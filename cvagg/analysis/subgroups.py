@@ -101,7 +101,7 @@ def _by_columns(table: Predictions, key: Any) -> tuple[pd.Index, Segments]:
 
 def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
     """Count each segment's rows, once however often they were tested, and those of each class."""
-    task, once = table.task, np.ones(len(table), dtype=bool)
+    once = np.ones(len(table), dtype=bool)
     if not table.knows_rows:  # count those of each segment's first repeat
         repeat = pd.Series(table.by_repeat.codes)
         once = (repeat == repeat.groupby(segments.codes).transform("min")).to_numpy()
@@ -117,6 +117,7 @@ def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
     if (times := table.times) is not None:
         spans = pd.Series(times).groupby(segments.codes).agg(start="min", end="max")
         columns |= {name: at.array for name, at in spans.reindex(range(segments.count)).items()}
+    task = table.task
     positive = [] if task.positive is None else [task.positive]
     codes = range(len(task.labels)) if len(task.labels) <= MOST_CLASS_COLUMNS else positive
     for code in codes:

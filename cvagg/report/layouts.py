@@ -106,13 +106,12 @@ def _plain(value: object) -> object:
 
 def as_html(document: Document) -> str:
     """Lay out a page that needs no other file or, without a cover, a fragment for a notebook."""
-    template = _templates().get_template("page.html" if document.cover else "notebook.html")
-    html = template.render(document=document)
+    html = _template("page.html" if document.cover else "notebook.html").render(document=document)
     return html.encode(errors="xmlcharrefreplace").decode()  # UTF-8 has no lone surrogates
 
 
 @cache
-def _templates() -> Any:
+def _template(name: str) -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined  # the command seldom needs it
 
     environment = Environment(
@@ -123,4 +122,4 @@ def _templates() -> Any:
         lstrip_blocks=True,
     )
     environment.filters.update(printable=_one_line, base64=lambda b: base64.b64encode(b).decode())
-    return environment
+    return environment.get_template(name)

@@ -80,7 +80,8 @@ def result_page(
 
 def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Document:
     """Gather a comparison's page."""
-    ranking, (metric, *others) = record.ranking(), record.metric_names
+    metric, *others = record.metric_names
+    ranking = record.ranking()
     records = {name: record.records[name] for name in ranking.index}
     leader = records[ranking.index[0]]
     subgroups = [_models_by(records, *key, metric) for key in _checked(leader.table, segments)]
@@ -93,13 +94,17 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     shared = facts.columns[facts.nunique(dropna=False) == 1]
     distinct = facts.drop(columns=shared).rename(columns={"Model": "estimator"})
     models = tables.plain(distinct.rename(columns=str.lower), names)
+    plot = ComparisonPlots(record)
+    curves, risks = _has_curves(record.tables.values()), _has_risks(record.tables.values())
+    plots: dict[Any, bool] = {plot.intervals: True, plot.roc: curves, plot.precision_recall: curves}
+    plots |= {plot.calibration: risks, plot.decision_curve: risks}
     holm = "Model a ranks higher. Holm's method adjusts for the number of pairs."
     sections = [
         Section("Verdict", notes=printed.sections[-1].notes),
         None if distinct.empty else Section("The models", [models]),
         Section("All metrics", Table([names("", records), *scores]).narrow(), legend),
         _checks(printed.sections[-1]),
-        _plots(_comparison_plots(record)),
+        _plots(plots),
         Section(f"Ranking on {metric}", printed.sections[0].tables),
         Section("Pairwise differences", [tables.pairs(pairs)], [holm]),
         *subgroups,
@@ -167,17 +172,6 @@ def _result_plots(record: Record) -> dict[Callable[..., Any], object]:
         plot.thresholds: curves and table.task.positive is not None,
         plot.fold_scores: varying and large_folds and not folds.temporal,
         plot.splits: dated and len(folds) > 1 and not table.rows.counted,
-    }
-
-
-def _comparison_plots(record: ComparisonRecord) -> dict[Callable[..., Any], object]:
-    plot, models = ComparisonPlots(record), record.tables.values()
-    return {
-        plot.intervals: True,
-        plot.roc: _has_curves(models),
-        plot.precision_recall: _has_curves(models),
-        plot.calibration: _has_risks(models),
-        plot.decision_curve: _has_risks(models),
     }
 
 

@@ -36,8 +36,8 @@ def describe(record: Record | ComparisonRecord, *, with_values: bool = False) ->
     if isinstance(record, ComparisonRecord):
         ranking = record.ranking()
         document = of_comparison(record, ranking, record.pairs(None, ranking))
-        models = record.records if with_values else {}
-        return replace(document, models={n: describe(models[n], with_values=True) for n in models})
+        records = record.records.items() if with_values else ()
+        return replace(document, models={n: describe(r, with_values=True) for n, r in records})
     table, task = record.table, record.table.task
     summary = summarise(table, record.shown)
     if not with_values:
@@ -219,13 +219,14 @@ def gaps(metrics: Iterable[Metric], summary: pd.DataFrame) -> list[str]:
 
 def _verdict(ranking: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment) -> list[str]:
     """Say which model leads, which cannot be told from it, and if the fold mean disagrees."""
-    metric, kind = leading.metric, "pooled" if leading.basis == "pooled" else "fold-mean"
+    metric = leading.metric
     failed = ranking.index[ranking["n_failed"] > 0] if "n_failed" in ranking else []
     complete = ranking.drop(index=failed)
     if complete["headline"].isna().all():
         return [Verbatim(f"No model has a complete, defined {metric.name}, so none leads.")]
     leader, *tied = complete.index[complete["rank"] == 1]
     place = f"ties with {listed(tied)} for the lead" if tied else "leads"
+    kind = "pooled" if leading.basis == "pooled" else "fold-mean"
     lines = [f"{leader} {place} on {kind} {metric.name}."]
     p = pairs[pairs["model_a"] == leader].set_index("model_b")["p_adjusted"]
     rivals = {"is clearly ahead of": p.index[p < 0.05], "cannot be told from": p.index[p >= 0.05]}

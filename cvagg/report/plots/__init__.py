@@ -36,9 +36,8 @@ class ResultPlots(CurvePlots):
 
     def __init__(self, record: Record) -> None:
         self._record, self._table = record, record.table
-        folds = record.table.folds
-        caution = f"PARTIAL: {len(folds.failed):,} of {len(folds):,} folds failed"
-        self._caution = caution if folds.failed else ""
+        if failed := record.table.folds.failed:
+            self._caution = f"PARTIAL: {len(failed):,} of {len(record.table.folds):,} folds failed"
 
     @plot
     def fold_scores(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
@@ -74,17 +73,16 @@ class ResultPlots(CurvePlots):
         >>> result.plot.over_time("accuracy").get_title()
         'accuracy over time'
         """
-        table = self._table
-        if not table.folds.temporal:
+        if not self._table.folds.temporal:
             raise ValueError(
                 "over_time needs folds that follow one another in time. Use WalkForward or "
                 "TimeSeriesSplit, or from_predictions(..., time=..., fold='month'). For other "
                 "folds there is plot.fold_scores()."
             )
-        if table.rows.time is None:
-            starts, xlabel = pd.Series(np.arange(len(table.folds))), "time fold"
+        if self._table.rows.time is None:
+            starts, xlabel = pd.Series(np.arange(len(self._table.folds))), "time fold"
         else:
-            starts, xlabel = by(table, "fold", {})["start"], "start of the test period"
+            starts, xlabel = by(self._table, "fold", {})["start"], "start of the test period"
         return self._by_fold(metric, ax, "over time", xlabel, starts)
 
     @plot
@@ -178,7 +176,8 @@ class ResultPlots(CurvePlots):
         'Metrics by threshold, class 1'
         """
         scores = threshold_table(self._record, scoring, pos_label).drop(columns=[*CELLS])
-        cuts, task = scores.pop("threshold").to_numpy(), self._table.task.with_positive(pos_label)
+        cuts = scores.pop("threshold").to_numpy()
+        task = self._table.task.with_positive(pos_label)
         scale = "margin" if self._table.proba is None else "probability"
         title = f"Metrics by threshold, class {short(task.pos_label)}"
         ax = self._axes(ax, title, f"threshold ({scale})", "pooled score")
@@ -297,11 +296,9 @@ class ResultPlots(CurvePlots):
         labels, n_labels = [*map(table.task.label, codes)], len(table.task.labels)
         if len(codes) == 1:
             return [Line("", table, codes)], f"{kind}, class {short(labels[0])}"
-        named = zip(line_names(labels, 20), codes, strict=True)
-        lines = [Line(name, table, [code]) for name, code in named]
-        if len(codes) == n_labels:
-            return lines, f"{kind}, each class against the rest"
-        return lines, f"{kind}, {len(codes)} commonest of {n_labels:,} classes"
+        lines = [Line(n, table, [k]) for n, k in zip(line_names(labels, 20), codes, strict=True)]
+        some = f"{len(codes)} commonest of {n_labels:,} classes"
+        return lines, f"{kind}, {some if len(codes) < n_labels else 'each class against the rest'}"
 
 
 class ComparisonPlots(CurvePlots):
@@ -309,9 +306,8 @@ class ComparisonPlots(CurvePlots):
 
     def __init__(self, record: ComparisonRecord) -> None:
         self._record = record
-        partial = [bool(table.folds.failed) for table in record.tables.values()]
-        caution = f"PARTIAL: folds failed in {sum(partial)} of {len(partial)} models"
-        self._caution = caution if any(partial) else ""
+        if n_partial := sum(bool(table.folds.failed) for table in record.tables.values()):
+            self._caution = f"PARTIAL: folds failed in {n_partial} of {len(record.tables)} models"
 
     @plot
     def intervals(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
@@ -332,12 +328,13 @@ class ComparisonPlots(CurvePlots):
         'Models by recall, best first'
         """
         ranking = self._record.ranking(metric)
-        leader, y = ranking.index[0], np.arange(len(ranking))
+        leader = ranking.index[0]
         found = self._record.metrics(metric)[leader]
-        name, size = short(found.name, 32), (WIDTH, max(HEIGHT, 1.8 + 0.25 * len(y)))
+        name, size = short(found.name, 32), (WIDTH, max(HEIGHT, 1.8 + 0.25 * len(ranking)))
         ax = self._axes(ax, f"Models by {name}, best first", name, size=size)
         pooled = found.basis(self._record.tables[leader]) == "pooled"
         label, colour = ("pooled", POOLED) if pooled else ("mean over folds", MEAN)
+        y = np.arange(len(ranking))
         ax.hlines(y, ranking["ci_low"], ranking["ci_high"], color=colour, linewidth=2)
         bounded = ", 95% interval" if ranking["ci_low"].notna().any() else ""
         ax.plot(ranking["headline"], y, "o", color=colour, zorder=3, label=label + bounded)

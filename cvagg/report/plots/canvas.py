@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 
 Options = ParamSpec("Options")
 
-NEEDS_EXTRA = (
-    'Plots need matplotlib, the "plot" extra. In a clone of cvagg, run: pip install ".[plot]"'
-)
 WIDTH, HEIGHT = 5.4, 4.0  # inches
 DPI = 160
 _OWN_FIGURE = "cvagg picture"  # the label of a figure that a plot may resize
@@ -52,7 +49,7 @@ def plot(method: Callable[Options, Axes]) -> Callable[Options, Axes]:
 class Canvas:
     """Gives a plot its Axes."""
 
-    _caution: str  # goes under each title, in red
+    _caution = ""  # goes under each title, in red
 
     def _axes(
         self,
@@ -94,7 +91,10 @@ def _matplotlib() -> ModuleType:
         import matplotlib.axes
         import matplotlib.figure
     except ImportError as error:
-        raise ImportError(NEEDS_EXTRA) from error
+        raise ImportError(
+            'Plots need matplotlib, the "plot" extra. In a clone of cvagg, run: '
+            'pip install ".[plot]"'
+        ) from error
     return matplotlib
 
 

@@ -52,7 +52,8 @@ def fold_scores(
     ax: Axes, x: np.ndarray, scores: Assessment, failed: list[int], interval: tuple[float, float]
 ) -> None:
     """Draw a dot for each fold, a line for each way to sum them up, and the headline's interval."""
-    lost, size = np.isin(np.arange(len(x)), failed), np.clip(50 / np.sqrt(len(x)), 1.5, 6)
+    lost = np.isin(np.arange(len(x)), failed)
+    size = np.clip(50 / np.sqrt(len(x)), 1.5, 6)
     grey = FOLD if len(x) < CROWD else "0.75"  # a crowd must not hide the lines
     kinds: list[tuple[np.ndarray, str, dict[str, Any]]] = [
         (~lost & ~scores.undefined, "fold scores", {"mew": 0}),
@@ -79,7 +80,8 @@ def fold_scores(
 
     # The legend gets room of its own, without ticks at values that no score can have.
     ax.autoscale(axis="y")
-    (low, high), ticks = ax.get_ylim(), ax.get_yticks()
+    low, high = ax.get_ylim()
+    ticks = ax.get_yticks()
     ax.set_yticks(ticks[(ticks >= max(low, scores.metric.bounds[0] - 1e-9)) & (ticks <= high)])
     n_rows = math.ceil(len(ax.get_legend_handles_labels()[1]) / 2)
     ax.set_ylim(low, high + 0.13 * n_rows * (high - low))
