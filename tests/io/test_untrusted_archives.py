@@ -84,6 +84,7 @@ def test_version_1_still_opens():
         (("entries", "truth", "dtype"), "|O", "no array type"),
         (("entries", "truth", "shape"), [10**15], "size.*shape"),
         (("entries", "fold", "member"), "truth.bin", "missing"),
+        (("index", "levels", 1, "ordinals"), -1, "damaged"),
         (("time", "zone"), "dateutil//some/file", "damaged"),
         (("metrics", 0, "formula"), "os.system", "no formula"),
     ],

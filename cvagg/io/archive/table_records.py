@@ -302,7 +302,7 @@ def _check_table(table: Predictions) -> None:
 
 
 def _are_floats(values: Any, shape: tuple[int, ...], least: float) -> bool:
-    return values is None or (
-        (values.shape, values.dtype.kind) == (shape, "f")
-        and (np.isfinite(values) & (values >= least)).all()
-    )
+    if values is None:
+        return True
+    fits = values.shape == shape and values.dtype.kind == "f"
+    return fits and np.isfinite(values).all() and values.min(initial=0) >= least

@@ -133,7 +133,8 @@ def _read_arrow(values: np.ndarray, of: str, **about: Any) -> Any:
     return arrays.ArrowExtensionArray(pa.array(values.tolist(), kind))
 
 
-# Likewise for pandas' own arrays, whose parts have names. A part may be a column itself.
+# Likewise for pandas' own arrays, whose parts have names. These parts are columns themselves.
+_NESTED = {"codes", "categories", "utc", "ordinals", "left", "right", "values", "missing"}
 _COLUMNS: dict[str, tuple[Any, Callable[[Any], Described], Callable[..., Any]]] = {
     "categorical": (
         pd.Categorical,
@@ -183,7 +184,7 @@ def write_column(values: Any, name: str, packer: Packer) -> Described:
     tag = next((tag for tag, (kind, _, _) in _COLUMNS.items() if isinstance(values, kind)), "")
     expect(tag, f"the format has no columns of type {values.dtype}")
     return {"type": tag} | {
-        key: write_column(part, f"{name}.{key}", packer) if hasattr(part, "dtype") else part
+        key: write_column(part, f"{name}.{key}", packer) if key in _NESTED else part
         for key, part in _COLUMNS[tag][1](values).items()
     }
 
@@ -195,7 +196,7 @@ def read_column(described: Described, unpacker: Unpacker) -> Any:
         return unpacker.array(described)
     if tag in _COLUMNS:
         parts = {
-            key: read_column(part, unpacker) if isinstance(part, dict) else part
+            key: read_column(part, unpacker) if key in _NESTED else part
             for key, part in described.items()
             if key not in ("type", "names")
         }
