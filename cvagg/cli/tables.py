@@ -1,7 +1,6 @@
 """From table files to a result: which columns play which role, and what they declare."""
 
 import re
-import warnings
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
@@ -65,11 +64,6 @@ _EXPORTED = ["row", "fold", "repeat"]
 # before the scores. A "weight" anywhere else may be a car's.
 _FACTS = r"\0row\0fold\0repeat\0((?:(?:group|time|weight|task|pos_label)\0)+)y_true"
 _MARGINS = r"\0row\0fold\0repeat\0.*?\0((?:margin(?:_[^\0]*)?\0)+)(?:y_score|score_)"
-_USES = {
-    **{name: f"--{name} {name}" for name in ("weight", "group", "time")},
-    "task": "its value as --task",
-    "pos_label": "its value as --pos-label",
-}
 
 
 class Model(NamedTuple):
@@ -84,7 +78,7 @@ def read_table(paths: list[str], options: Namespace) -> tuple[Table, Roles]:
     """Read the columns that play a role, from one file or from several with the same roles."""
     named = {role: getattr(options, role) for role in NAMED if getattr(options, role)}
     likely = [*_columns(named), *LAYOUTS[""].values(), *" ".join(LAYOUTS).split()]
-    files, tables, roles, held = {}, {}, Roles(), set()
+    files, tables, roles = {}, {}, Roles()
     for path in paths:
         with about(path):
             file = files[path] = open_table(path, likely, options.encoding, options.sheet)
@@ -92,18 +86,12 @@ def read_table(paths: list[str], options: Namespace) -> tuple[Table, Roles]:
             head = file.header
             start = next((n for n in range(len(head)) if head[n : n + 3] == _EXPORTED), 0)
             head[:start] = ["" if cell in head[start:] else cell for cell in head[:start]]
-            held |= {cell.strip() for cell in head[start:]}
             roles = roles or _find_roles(file, named, options)
             hints = [name for name in ("id", "model") if len(file.positions(name)) == 1]
             tables[path] = file.read([*_columns(roles), *hints])
     table = replace(join_tables(tables), decimal=options.decimal)
     with about(*paths):
         _refuse_stacked_models(table, roles, files)
-    # These columns had a role wherever they stood in the tables that version 0.2.0 exported.
-    used = {*map(name_key, [*_columns(roles), *filter(vars(options).get, ["task", "pos_label"])])}
-    if unused := [name for name in _USES if name in held and name_key(name) not in used]:
-        fixes = "; ".join(f"to use {name!r}, pass {_USES[name]}" for name in unused)
-        warnings.warn(f"Not every column is used: {fixes}.", stacklevel=1)
     return table, roles
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.tables import worst_predictions
 from ..analysis.importance import permutation_importance
+from ..analysis.tables import worst_predictions
 from ..core.fold_models import FoldModels
 from ..core.tasks import each_label
 from ..core.types import MetricLike, PerRow

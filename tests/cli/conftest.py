@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 
@@ -13,11 +12,10 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def output(capsys):
-    def run(line, warning=None):
+    def run(line):
         status = main(line.split())
         out, err = capsys.readouterr()
-        assert status == 0
-        assert re.fullmatch(f"cvagg: warning: .*{warning}.*\n" if warning else "", err), err
+        assert (status, err) == (0, "")
         return out
 
     return run
