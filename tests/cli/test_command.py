@@ -114,7 +114,7 @@ def test_compare_pairs_rows_by_id(document, output, error):
     assert document("compare a.csv b.parquet --metric f1 --id id") == expected
     assert re.search(r"again.*line 22", error("compare a.csv b.csv --id shop"))
     RIVAL.replace("c7", "x").to_csv("b.csv")
-    assert re.search(r"'a' and 'b'.*(different rows|'c7')", error("compare a.csv b.csv --id id"))
+    assert re.search(r"'a' and 'b'.*second lacks 'c7'", error("compare a.csv b.csv --id id"))
 
 
 @pytest.mark.parametrize("command", ["report a.csv", "compare a.csv b.csv"])
@@ -246,7 +246,7 @@ def test_inputs_that_do_not_go_together_are_refused(output, error):
     assert "cannot change" in error("report a.cvagg --pos-label 0")
     assert "joined" in error("report a.cvagg a.csv")
     ROWS[1:].to_csv("fewer.csv")
-    assert "119" in error("compare fewer.csv a.csv --id id")
+    assert "120 and 119" in error("compare fewer.csv a.csv --id id")
     for name in ("b.csv", "c.csv"):
         ROWS.assign(repeat=np.arange(120) // 60).to_csv(name)
     assert "same folds" in error("report b.csv c.csv")

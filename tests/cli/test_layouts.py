@@ -15,7 +15,6 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import cvagg
-from cvagg.cli import main
 
 RNG = np.random.default_rng(0)
 ILL = RNG.random(40) < 0.4
@@ -230,7 +229,7 @@ def test_a_feature_named_like_a_role_is_left_alone(output):
     table = pd.DataFrame({"y_true": TRUE, "y_pred": SAID, "fold": FOLD})
     table.to_csv("a.csv")
     table.assign(weight=RISK, time=ROW, id=1).to_csv("features.csv")
-    assert output("report features.csv", "--weight weight.*--time time") == output("report a.csv")
+    assert output("report features.csv") == output("report a.csv")
 
 
 @pytest.mark.parametrize("name", ["weight", "group", "time", "margin", "task", "pos_label"])
@@ -238,8 +237,7 @@ def test_a_column_joined_to_the_predictions_is_left_alone(output, name):
     table = cvagg.evaluate(GaussianNB(), X, NOISY[:, 0] > 0).predictions
     table.to_csv("a.csv")
     table.assign(**{name: np.arange(90) // 9}).to_csv("joined.csv")
-    warning = None if name == "margin" else f"'{name}'.* --{name.replace('_', '-')}"
-    assert output("report joined.csv", warning) == output("report a.csv")
+    assert output("report joined.csv") == output("report a.csv")
 
 
 @pytest.mark.parametrize(
@@ -251,24 +249,13 @@ def test_a_column_joined_to_the_predictions_is_left_alone(output, name):
         ("other positive", "--pos-label 0"),
     ],
 )
-def test_an_export_of_version_0_2_is_told_which_options_it_needs(output, capsys, run, options):
+def test_an_export_of_version_0_2_reads_back_with_options(output, capsys, run, options):
     model, y, settings = RUNS[run]
     table = cvagg.evaluate(model, X, y, **{"cv": 3, **settings}).predictions
     table.to_csv("new.csv")
     last = ["weight", "group", "time", "task", "pos_label"]
-    for name in ("a.csv", "b.csv"):
-        table[sorted(table, key=last.__contains__)].to_csv(name)
-    for line in ("report a.csv", "compare a.csv b.csv"):
-        main(line.split())  # the scores of another positive class are refused, after the warning
-        [warning] = re.findall("cvagg: warning: .*", capsys.readouterr().err)
-        assert re.findall(r"--[\w-]+", warning) == options.split()[::2]
+    table[sorted(table, key=last.__contains__)].to_csv("a.csv")
     assert output(f"report a.csv {options}") == output("report new.csv")
-
-
-def test_a_column_that_is_used_or_named_otherwise_brings_no_warning(output):
-    table = pd.DataFrame({"y_true": TRUE, "y_pred": SAID, "task": FOLD, "group": REPEAT})
-    table.assign(Weight=RISK, time_taken=ROW).to_csv("a.csv")
-    output("report a.csv --fold task --by Group")
 
 
 @pytest.mark.parametrize("columns", [["id", "model"], ["id", "learner"], ["model"]])
