@@ -105,6 +105,8 @@ class Rows:
         has_their_order = index.equals(lines) and not lines.is_monotonic_increasing
         if has_their_order or (is_column and len(lines) > len(self)):
             return True
+        if is_column and self.labels.names != lines.names:  # the ids go by another name
+            return True
         may_be_part = only_lines and (self.line_labels is not None or is_unnamed(index))
         listed = lines[line].isin(index)
         if (every_line or may_be_part) and not lines[line][listed].equals(ids[listed]):
