@@ -4,10 +4,10 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 import joblib
-import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
@@ -27,20 +27,12 @@ from .engine.guards import check_model
 from .engine.guards.dated_rows import advice_on_dates
 from .engine.guards.inner_splits import design_params
 from .engine.guards.same_folds import SameFolds
-from .engine.inputs import (
-    anomaly_code,
-    check_rows,
-    check_truth,
-    has_detector_labels,
-    read_rows,
-    routing_enabled,
-    unwrap,
-)
+from .engine.inputs import anomaly_code, check_rows, check_truth, read_rows, routing_enabled, unwrap
 from .engine.parallel import Workers
 from .engine.plan import safe_plan
 from .engine.run import Run
 from .engine.scorers import Scorer
-from .engine.spec import Cells, Failure, FitSpec, FoldResult
+from .engine.spec import Cells, FitSpec, FoldResult, Stage
 from .metrics.scoring import Scoring
 from .metrics.sklearn_scorers import check_takes_weights
 from .result import CVResult, record_of
@@ -121,60 +113,42 @@ def evaluate(
     >>> round(result.pooled("recall"), 3)
     0.887
     """
-    options = dict(locals())
-    del options["estimator"]
-    return evaluate_all({"estimator": estimator}, {}, {}, **options)["estimator"]
+    return evaluate_all({"estimator": estimator}, {}, {}, **locals())["estimator"]
 
 
 def evaluate_all(
     estimators: Mapping[Any, Estimator],
     own_params: Mapping[Any, Mapping[str, Any]],
     earlier: Mapping[Any, Predictions],
-    /,
     X: PerRow,
     y: PerRow | None,
-    *,
-    cv: CV | CVResult,
-    scoring: ScoringLike | None,
-    groups: PerRow | None,
-    pos_label: Label | None,
-    task: TaskLike | None,
-    sample_weight: PerRow | None,
-    params: Mapping[str, Any] | None,
-    n_jobs: int | None,
-    error_score: float | str,
-    progress: bool | str,
-    memory: PathLike | joblib.Memory | None,
-    tags: Mapping[str, Any] | None,
-    keep_models: bool,
-    time: pd.Index | None = None,
+    **options: Any,
 ) -> dict[Any, CVResult]:
     """Evaluate several estimators on the same splits, in one pool of jobs.
 
     `own_params` holds fit parameters for some of them, by name. Their predictions must line up
-    with those of the `earlier` results, which is checked before any fit. `time` is each row's
-    time, where one of those results declares it.
+    with those of the `earlier` results, which is checked before any fit. The `options` are all of
+    `evaluate`'s, and each row's `time` where one of those results declares it.
     """
-    models, params, tags = list(estimators.values()), dict(params or {}), read_tags(tags)
+    call, models = SimpleNamespace(**options), list(estimators.values())
+    params, groups, tags = dict(call.params or {}), call.groups, read_tags(call.tags)
     if groups is None and routing_enabled():
         groups = params.pop("groups", None)
     fit_params = [{**params, **own_params.get(name, {})} for name in estimators]
     for name, model, given in zip(estimators, models, fit_params, strict=True):
         check_model(model, given, str(name))
-        check_rows(X, y, given, groups=groups, sample_weight=sample_weight)
-    if not isinstance(error_score, Real) and error_score != "raise":
-        raise ValueError(f"error_score must be 'raise' or a number, not {error_score!r}.")
-    cv, groups = reuse_folds(cv, X, y, groups)
+        check_rows(X, y, given, groups=groups, sample_weight=call.sample_weight)
+    if not isinstance(call.error_score, Real) and call.error_score != "raise":
+        raise ValueError(f"error_score must be 'raise' or a number, not {call.error_score!r}.")
+    cv, groups = reuse_folds(call.cv, X, y, groups)
     X, y = indexable(X, y)
-    rows = read_rows(
-        models, X, y, task=task, scoring=scoring, groups=groups, sample_weight=sample_weight
-    )
+    rows = read_rows(models, X, y, call.task, call.scoring, groups, call.sample_weight)
     check_truth(models, y, rows)
-    if pos_label is None and has_detector_labels(models, rows.task):
-        pos_label = -1  # the anomaly
-    rows = replace(rows.with_positive(pos_label), time=time)
+    rows = replace(rows.with_positive(call.pos_label), time=options.get("time"))
     anomaly = anomaly_code(models, rows.task)
-    resolved = Scoring.resolve(scoring, rows.task, weighted=rows.weight is not None)
+    if call.pos_label is None and anomaly is not None:
+        rows = rows.with_positive(rows.task.label(anomaly))
+    resolved = Scoring.resolve(call.scoring, rows.task, weighted=rows.weight is not None)
     needs = {name: metric.methods for name, metric in resolved.metrics.items()}
     if rows.task.is_pooled:
         needs["evaluate"] = ("predict",)
@@ -188,9 +162,9 @@ def evaluate_all(
         optional=tuple(method for method in SCORE_METHODS if method in rows.task.outputs),
         scorers=_model_scorers(resolved, models[0], rows.weight),
         anomaly=anomaly,
-        error_score=error_score,
-        on_failure=_stop if error_score == "raise" else None,
-        keep_models=keep_models,
+        error_score=call.error_score,
+        on_failure=_stop if call.error_score == "raise" else None,
+        keep_models=call.keep_models,
     )
     plan = safe_plan(cv, X, y, rows, {"groups": groups}, is_classifier(models[0])).with_probes()
     if earlier:
@@ -200,13 +174,13 @@ def evaluate_all(
         check_limit(size, MAX_CELLS, "scores (rows x classes)", "cross_validate keeps none.")
 
     run, results = Run(models, plan, spec, resolved, fingerprint(X, y), tags), {}
-    features = fingerprint(X) if keep_models else None
+    features = fingerprint(X) if call.keep_models else None
     fit_params = [design_params(m, plan, p) for m, p in zip(models, fit_params, strict=True)]
-    with run.fitting(fit_params, Workers(n_jobs), memory, progress):
+    with run.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
         for number, by_fold in run.fit_each():
             record = run.record(number, _without_failed_folds(run, number, by_fold))
             cells = list(by_fold.values())
-            kept = Ensemble.of(cells, record.table, plan, X, features) if keep_models else None
+            kept = Ensemble.of(cells, record.table, plan, X, features) if call.keep_models else None
             results[number] = CVResult(record, kept)
     return {name: results[number] for number, name in enumerate(estimators)}
 
@@ -223,11 +197,11 @@ def _check_methods(model: Any, needs: Mapping[str, tuple[str, ...]]) -> None:
     """Refuse a model that is sure to lack a method that a metric needs."""
     last = last_step(model)[1]
     for name, methods in needs.items():
-        if any(hasattr(model, method) for method in methods):
-            continue
         # One that holds other estimators, as a stack or a search does, may gain it once fitted.
-        declared = any(hasattr(type(last), method) for method in methods)
-        if declared and any("__" in key for key in last.get_params()):
+        if any(hasattr(model, method) for method in methods) or (
+            any(hasattr(type(last), method) for method in methods)
+            and any("__" in key for key in last.get_params())
+        ):
             continue
         fix = "Choose another metric, or add probabilities with CalibratedClassifierCV."
         if "predict" in methods:
@@ -238,32 +212,28 @@ def _check_methods(model: Any, needs: Mapping[str, tuple[str, ...]]) -> None:
 
 def _model_scorers(scoring: Scoring, model: Any, weight: Any) -> dict[str, Scorer]:
     """Leave to the workers what cannot be pooled: with nothing else, the model's own `score`."""
-    unpooled, scorers = scoring.unpooled, {}
-    if not scoring.task.is_pooled and not unpooled:
-        unpooled = {"score": None}
-    for name, item in unpooled.items():
-        call = check_scoring(model, item)
-        if weight is not None:
-            check_takes_weights(name, call)
-        scorers[name] = Scorer(name, call, {} if weight is None else {"sample_weight": weight})
+    items = scoring.unpooled or ({} if scoring.task.is_pooled else {"score": None})
+    params = {} if weight is None else {"sample_weight": weight}
+    scorers = {name: Scorer(name, check_scoring(model, items[name]), params) for name in items}
+    for scorer in scorers.values() if params else ():
+        check_takes_weights(scorer.name, scorer.call)
     return scorers
 
 
-def _stop(failure: Failure, error: Exception) -> None:
+def _stop(stage: Stage, error: Exception, model: Any, fold: Any) -> None:
     advice = advice_on_dates(error) or "To go on with the other folds, pass error_score=np.nan."
-    raise ValueError(
-        f"{failure.model} failed on fold {failure.fold}: {type(error).__name__}: {error}\n{advice}"
-    ) from error
+    place = f"{model.__class__.__name__} failed on fold {fold}"
+    raise ValueError(f"{place}: {type(error).__name__}: {error}\n{advice}") from error
 
 
 def _without_failed_folds(run: Run, number: int, cells: Cells) -> Cells:
     """Empty each fold in which anything failed, so that every metric covers the same rows."""
     failed = {f: FoldResult(failures=cell.failures) for f, cell in cells.items() if cell.failures}
     if failed:
-        first = failed[min(failed)].failures[0]
+        first = min(failed)
         message = (
             f"{type(run.models[number]).__name__} failed on {len(failed)} of {len(cells)} folds, "
-            f"first on fold {first.fold}: {first.message}"
+            f"first on fold {run.plan.folds.name(first)}: {failed[first].fault}"
         )
         if len(failed) == len(cells):
             raise ValueError(message)

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -81,8 +82,7 @@ class Recording:
                 f"Row {foreign[0]} is not a test row of fold {name}. Pass positions in X, taken "
                 "from fold.test."
             )
-        distinct, times = np.unique(places, return_counts=True)
-        if len(twice := test[distinct[(times > 1) | self._recorded[fold][distinct]]]):
+        if len(twice := positions[self._recorded[fold][places] | pd.Index(places).duplicated()]):
             raise ValueError(f"Row {twice[0]} is recorded twice in fold {name}. Record it once.")
         return places
 
@@ -209,7 +209,7 @@ class PooledCV(SplitterWrapper):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the wrapped splitter's pairs of train and test positions."""
         cv, groups = reuse_folds(self.cv, X, y, groups)
-        if isinstance(cv, Integral):
+        if isinstance(cv, Integral | None):
             is_column = y is not None and as_array(y, "y").ndim == 1
             classes = is_column and task_of_values(y) == "classification"
             rows = read_rows([], X, y, task="classification" if classes else "other", groups=groups)

@@ -367,3 +367,9 @@ def test_scores_that_nothing_needs_do_not_fail_the_run():
     assert "y_score" not in result.predictions
     with pytest.raises(ValueError, match=r"predict_proba.*missing"):
         quietly(cvagg.evaluate, NB, constant, y, scoring="roc_auc")
+
+
+@pytest.mark.parametrize("other", ["f1", lambda *_: {"a": 0.5}])
+def test_one_score_cannot_replace_another_of_its_name(other):
+    with pytest.raises(ValueError, match="Two scores are named 'a'"):
+        cvagg.evaluate(GaussianNB(), X, y, scoring={"a": other, "several": lambda *_: {"a": 1}})

@@ -94,6 +94,13 @@ def test_valid_as_cv_in_sklearn():
         )
 
 
+@pytest.mark.parametrize("cv", [None, 3])
+def test_split_gives_the_folds_of_the_loop(cv):
+    pooled = cvagg.PooledCV(cv)
+    tested = [test.tolist() for _, test in pooled.split(X, y)]
+    assert tested == [fold.test.tolist() for fold in pooled.folds(X, y)]
+
+
 def test_early_stopping_on_training_rows_is_at_chance_on_noise():
     def best_round(rounds, y, rows):
         return rounds[np.abs(rounds[:, rows] - y[rows]).mean(axis=1).argmin()]

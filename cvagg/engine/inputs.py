@@ -37,7 +37,6 @@ def read_rows(
     models: Sequence[Any],
     X: Any,
     y: Any,
-    *,
     task: TaskLike | None = None,
     scoring: Any = None,
     groups: Any = None,
@@ -69,11 +68,10 @@ def _kind(model: Any) -> str | None:
 
 def check_rows(X: Any, y: Any, params: Mapping[str, Any], **per_row: Any) -> None:
     """Refuse per-row input that is out of step with X, fit parameters included."""
-    n_rows = count_rows(X, "X")
     columns = {
         f"params[{name!r}]": value
         for name, value in params.items()
-        if index_of(value) is not None and len(value) == n_rows
+        if index_of(value) is not None and len(value) == count_rows(X, "X")
     }
     check_aligned(X=X, y=y, **per_row, **columns)
 
@@ -90,17 +88,11 @@ def check_truth(models: Sequence[Any], y: Any, rows: Rows) -> None:
         raise ValueError("y looks continuous: no two rows have the same class. Use a regressor.")
 
 
-def has_detector_labels(models: Sequence[Any], task: Task) -> bool:
-    """Whether one of the models is an outlier detector, and the classes are its -1 and 1."""
-    is_marked = task.is_binary and np.array_equal(task.labels, [-1, 1])
-    return is_marked and any(map(is_outlier_detector, models))
-
-
 def anomaly_code(models: Sequence[Any], task: Task) -> int | None:
     """Return the class that an outlier detector means by -1, if one of the models is a detector."""
     if not task.is_pooled or not any(map(is_outlier_detector, models)):
         return None
-    if has_detector_labels(models, task):
+    if task.is_binary and np.array_equal(task.labels, [-1, 1]):
         return 0
     if not task.is_binary:
         raise ValueError(

@@ -8,12 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import (
-    RepeatedStratifiedKFold,
-    ShuffleSplit,
-    StratifiedKFold,
-    StratifiedShuffleSplit,
-)
+from sklearn import model_selection
 
 from ..core.columns import MAX_PREDICTIONS, check_limit, encode
 from ..core.design import Folds
@@ -39,6 +34,8 @@ from .inputs import choose_splitter
 
 FEWEST_PROBES, MOST_PROBES = 100, 1000
 PROBED_SHARE = 0.1  # of the predictions
+STRATIFIED = model_selection.StratifiedKFold, model_selection.RepeatedStratifiedKFold
+OF_ONE_SIZE = model_selection.ShuffleSplit, model_selection.StratifiedShuffleSplit
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,13 +100,6 @@ class Plan:
             probe = np.sort(probe[np.argpartition(keys, count)[:count]])
         return replace(self, splits=[*others, replace(last, probe=probe)]) if len(probe) else self
 
-    def in_sample(self, outputs: Outputs) -> Predictions:
-        """Make a table of the last fold's outputs for its probe rows."""
-        probe, last = self.splits[-1].probe, len(self.splits) - 1
-        assert probe is not None
-        fold = np.full(len(probe), last, dtype=code_type(len(self.splits)))
-        return Predictions.of(self.rows, probe, fold=fold, folds=self.folds, outputs=outputs)
-
 
 def safe_plan(
     cv: Any, X: Any, y: Any, rows: Rows, split_params: Mapping[str, Any], classifier: bool
@@ -130,7 +120,7 @@ def draw(
     splitter: Any, X: Any, y: Any, rows: Rows, params: Mapping[str, Any]
 ) -> Iterable[tuple[Any, Any]]:
     """Ask the splitter for its pairs of train and test rows, once the first is wanted."""
-    if type(splitter) in (StratifiedKFold, RepeatedStratifiedKFold) and rows.task.has_classes:
+    if type(splitter) in STRATIFIED and rows.task.has_classes:
         y = rows.truth  # the same folds, without sorting text
     yield from splitter.split(X, y, **params)
 
@@ -149,43 +139,36 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
     by_time = None if clock is None else RowOrder.by(clock)
     bins, store = Bins(n_rows, by_time), RowStore(n_rows)
     splits, layout, unseen, n_tested = [], [], {}, 0
-    forward_in_rows, forward_in_time = True, clock is not None
-    one_size = isinstance(splitter, ShuffleSplit | StratifiedShuffleSplit)
+    forward = [] if timeline else [t for t in (np.arange(n_rows), clock) if t is not None]
     for fold, pair in enumerate(pairs):
         train = read_positions(pair[0], n_rows, f"The training set of fold {fold}")
         test = read_positions(pair[1], n_rows, f"The test set of fold {fold}")
         n_tested += len(test)
-        _check_size(len(test) * splitter.n_splits if one_size else n_tested)
+        _check_size(len(test) * splitter.n_splits if type(splitter) in OF_ONE_SIZE else n_tested)
         splits.append(Split.of(train, test, n_rows, by_time, store))
         layout.append([bins.percent(train), bins.percent(test)])
-        if task.has_classes:
-            seen = mask_of(rows.truth[train], len(task.labels))
-            if not seen.all():
-                unseen[fold] = task.labels[~seen]
-        if len(train) and len(test):
-            forward_in_rows = forward_in_rows and train.max() < test.min()
-            if forward_in_time and clock is not None:
-                forward_in_time = clock[train].max() < clock[test].min()
+        if task.has_classes and not (seen := mask_of(rows.truth[train], len(task.labels))).all():
+            unseen[fold] = task.labels[~seen]
+        if len(train) and len(test):  # keep the orders in which every fold tests after it trains
+            forward = [t for t in forward if t[train].max() < t[test].min()]
     if not splits:
         raise ValueError("cv gave no splits. A generator of splits can be used only once.")
-    temporal = bool(timeline) or (len(splits) > 1 and bool(forward_in_rows or forward_in_time))
-    shuffles = getattr(splitter, "shuffle", hasattr(splitter, "random_state"))
+    temporal = bool(timeline or (len(splits) > 1 and forward))
+    shuffles = bool(getattr(splitter, "shuffle", hasattr(splitter, "random_state")))
     folds = Folds(
         names=timeline.names if timeline else np.arange(len(splits)),
         # Test windows that overlap in time are one pass over it, not repeats of one another.
         repeat=np.zeros(len(splits), dtype=np.intp) if temporal else number_repeats(splits),
         temporal=temporal,
-        shuffled_dates=dates is not None and not temporal and bool(shuffles),
+        shuffled_dates=dates is not None and not temporal and shuffles,
         unseen=unseen,
         layout=np.array(layout),
         splits=kept_splits(splits),
         first_trained=_first_trained(splits) if temporal else None,
         notes=timeline.notes if timeline else (),
     )
-    rows = replace(
-        rows, time=pd.Index(dates, copy=True) if temporal and dates is not None else None
-    )
-    return examined(Plan(rows, splits, folds, splitter), X, dates, bool(shuffles))
+    time = pd.Index(dates, copy=True) if temporal and dates is not None else None
+    return examined(Plan(replace(rows, time=time), splits, folds, splitter), X, dates, shuffles)
 
 
 def _check_size(n_predictions: int) -> None:

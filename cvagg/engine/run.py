@@ -4,6 +4,7 @@ A *cell* is one model on one fold.
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -37,7 +38,8 @@ class Run:
     scoring: Scoring
     data: str | None = None  # the fingerprint of X and y
     tags: Mapping[str, Any] | None = None
-    cells: dict[int, dict[int, FoldResult]] = field(default_factory=dict)  # by model, then fold
+    # By model, then fold.
+    cells: dict[int, dict[int, FoldResult]] = field(default_factory=lambda: defaultdict(dict))
 
     @property
     def folds(self) -> range:
@@ -53,34 +55,34 @@ class Run:
         progress: bool | str = False,
     ) -> Iterator[None]:
         """Hold workers ready for `fit` and `fit_each`. Each model has its own `fit_params`."""
-        n_cells = len(self.models) * len(self.folds)
-        with _progress_bar(progress, n_cells) as self._bar, workers:
-            self._scheduler = Scheduler(
-                self.models, fit_params, self.plan, self.spec, workers, memory
-            )
+        if progress not in ("auto", True, False):
+            raise ValueError(f"progress must be 'auto', True or False, not {progress!r}.")
+        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        bar: Any = nullcontext()
+        if progress and (watched or progress != "auto"):
+            delay = SECONDS_BEFORE_PROGRESS if progress == "auto" else 0
+            total = len(self.models) * len(self.folds)
+            bar = tqdm(total=total, desc="Fitting", unit="fold", delay=delay, leave=False)
+        self._scheduler = Scheduler(self.models, fit_params, self.plan, self.spec, workers, memory)
+        with bar as self._bar, workers:
             yield
 
-    def fit(self, numbers: Sequence[int], folds: Sequence[int]) -> None:
-        """Add these models' results on these folds to `cells`, unless they are there."""
-        for _ in self._fit_cells(numbers, folds):
-            pass
-
-    def fit_each(self) -> Iterator[tuple[int, Cells]]:
-        """Fit every cell. Hand over each model's as soon as they are complete, and keep none."""
-        for number, _ in self._fit_cells(range(len(self.models)), self.folds):
-            if len(self.cells[number]) == len(self.folds):
-                yield number, dict(sorted(self.cells.pop(number).items()))
-
-    def _fit_cells(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
-        """Yield the model and the fold of each new cell, as it finishes."""
+    def fit(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Add what `cells` lacks of these models on these folds. Yield each new model and fold."""
         if self._bar is not None:
-            to_come = (len(self.folds) - len(self.cells.get(number, ())) for number in numbers)
+            to_come = (len(self.folds) - len(self.cells[number]) for number in numbers)
             self._bar.total = self._bar.n + sum(to_come)
         for number, fold, result in self._scheduler.run_round(numbers, folds):
-            self.cells.setdefault(number, {})[fold] = result
+            self.cells[number][fold] = result
             if self._bar is not None:
                 self._bar.update()
             yield number, fold
+
+    def fit_each(self) -> Iterator[tuple[int, Cells]]:
+        """Fit every cell. Hand over each model's as soon as they are complete, and keep none."""
+        for number, _ in self.fit(range(len(self.models)), self.folds):
+            if len(self.cells[number]) == len(self.folds):
+                yield number, dict(sorted(self.cells.pop(number).items()))
 
     def table(self, cells: Cells) -> Predictions:
         """Join the predictions of some cells, one for a fold, and give them the scores left out."""
@@ -110,11 +112,10 @@ class Run:
         table = self.table(cells)
         known = self.scoring.under(table.task).metrics
         metrics = {name: known[name] for name in known if name not in self.spec.scorers}
-        by_fold = gather_scores([cells.get(fold) for fold in self.folds], self.spec)
+        by_fold = gather_scores([cells.get(fold) for fold in self.folds], self.spec, taken=metrics)
         for name, (scorer, values) in by_fold.items():
             metrics[name] = scorer.pool(name, values, table, known.get(scorer.name))
-        in_order = [name for name in (*self.scoring.items, *metrics) if name in metrics]
-        return table, {name: metrics[name] for name in in_order}
+        return table, {n: metrics[n] for n in self.scoring.items if n in metrics} | metrics
 
     def record(self, number: int, cells: Cells) -> Record:
         """Return all that a result holds of a model that has a cell for every fold."""
@@ -125,18 +126,11 @@ class Run:
         if chosen or findings:
             table = table.with_folds(params=chosen, findings=(*plan.folds.findings, *findings))
         if probed := cells[self.folds[-1]].probed:
-            table = replace(table, in_sample=plan.in_sample(probed.under(table.task)))
+            rows: Any = plan.splits[-1].probe
+            fold = np.full(len(rows), self.folds[-1], dtype=table.fold.dtype)
+            in_sample = Predictions.of(table.rows, rows, fold=fold, folds=table.folds)
+            table = replace(table, in_sample=in_sample.with_outputs(probed.under(table.task)))
         origin = provenance(
             estimator=model, splitter=plan.splitter, data=self.data, tags=self.tags, chosen=chosen
         )
         return Record(table, metrics, origin)
-
-
-def _progress_bar(progress: bool | str, total: int) -> tqdm | nullcontext[None]:
-    if progress not in ("auto", True, False):
-        raise ValueError(f"progress must be 'auto', True or False, not {progress!r}.")
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not progress or (progress == "auto" and not watched):
-        return nullcontext()
-    delay = SECONDS_BEFORE_PROGRESS if progress == "auto" else 0
-    return tqdm(total=total, desc="Fitting", unit="fold", delay=delay, leave=False)

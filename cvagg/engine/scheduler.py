@@ -63,12 +63,11 @@ class Scheduler:
     ) -> Iterator[tuple[int, int, FoldResult]]:
         """Yield each cell's candidate, fold and result, as they finish. No cell is run twice."""
         for cell in product(numbers, folds):
-            known = self.early.pop(cell, None)
-            if self.cache and not self.done[cell]:
-                known = self.cache.load(*cell)
-            if known:
+            if cell in self.early:
+                yield *cell, self.early.pop(cell)
+            elif self.cache and not self.done[cell] and (stored := self.cache.load(*cell)):
                 self.done[cell] = True
-                yield *cell, known
+                yield *cell, stored
         strategies = self._strategies(numbers)
         jobs = list(self._jobs(strategies, folds))
         if self.workers.count > 1:

@@ -24,7 +24,8 @@ from ..metrics.scoring import NOT_POOLED, Scoring
 from ..metrics.sklearn_scorers import StandIn, replay
 from .spec import FitSpec, FoldData, FoldResult, Inputs, Part, take_params
 
-MOST_CLASSES_TO_REMEMBER = 16
+MOST_CLASSES = 16  # of a confusion matrix whose score is remembered
+NO_PREDICTIONS = "It needs predictions, and none could be pooled for this y."
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +74,7 @@ class Tested:
     def confusion(self) -> bytes | None:
         """The confusion matrix as a key, if it is small and counts whole rows."""
         table, n_classes = self.table, len(self.table.task.labels)
-        is_small = table.task.has_classes and n_classes <= MOST_CLASSES_TO_REMEMBER
-        if not is_small or table.weight is not None:
+        if not table.task.has_classes or n_classes > MOST_CLASSES or table.weight is not None:
             return None
         cells = table.y_true.astype(np.intp) * n_classes + table.outputs["predict"]
         return np.bincount(cells, minlength=n_classes**2).tobytes()
@@ -103,10 +103,8 @@ class Scorer:
     @cached_property
     def formula(self) -> Metric | None:
         """The metric, if cvagg computes it without the callable."""
-        if not self.scoring:
-            return None
-        metric = self.scoring.metrics[self.name]
-        return metric if metric.is_native else None
+        metric = self.scoring.metrics[self.name] if self.scoring else None
+        return metric if metric and metric.is_native else None
 
     @property
     def needs_model(self) -> bool:
@@ -135,17 +133,14 @@ class Scorer:
             return self._call(tested)
         key = tested.confusion if metric.is_count else None
         if key not in self._remembered:
-            values, undefined = metric.score(table, table.by_fold)
-            # scikit-learn also warns of a fold with a single class.
-            counts_classes = metric.is_count and table.task.has_classes
-            is_single = counts_classes and np.sum(table.counts(table.by_fold).present) < 2
-            value, caught = values[0], []
-            is_unusual = undefined[0] or is_single
+            (value,), (is_unusual,) = metric.score(table, table.by_fold)
+            if metric.is_count and table.task.has_classes:  # scikit-learn warns of a single class
+                is_unusual |= np.sum(table.counts(table.by_fold).present) < 2
             if key is None:
                 return self._call(tested) if is_unusual else value
+            caught: Any = []
             if is_unusual:
-                with warnings.catch_warnings(record=True) as caught:
-                    warnings.simplefilter("always")
+                with warnings.catch_warnings(record=True, action="always") as caught:
                     value = self._call(tested)
             self._remembered[key] = value, [(str(w.message), w.category) for w in caught]
         value, messages = self._remembered[key]
@@ -187,17 +182,13 @@ class Scorer:
 
         `metric` is what the scorer computes from predictions, where that is known.
         """
-        # The table holds the weights, if any scorer had them, but no other metadata.
-        same_metadata = {*self.params} == (set() if table.weight is None else {"sample_weight"})
+        # The table holds one scorer's weights, if any had some, but no other metadata.
+        same_metadata = self.scoring and bool(self.params) == (table.weight is not None)
         if metric and same_metadata and table.available(metric.methods):
             return metric
         kept = Recorded(name=name, fold_values=values, identity=identity(self.call))
-        if not table.task.is_pooled and self.parts:
-            return replace(
-                kept, reason="It needs predictions, and none could be pooled for this y."
-            )
         if metric is None or (self.params and not self.parts):
-            return replace(kept, reason=NOT_POOLED)
+            return replace(kept, reason=NO_PREDICTIONS if self.parts else NOT_POOLED)
         try:
             method = table.require(metric.methods, "Pooling")
             if self.params:
@@ -212,14 +203,15 @@ class Scorer:
 
 
 def gather_scores(
-    cells: Sequence[FoldResult | None], spec: FitSpec, part: Part = "test"
+    cells: Sequence[FoldResult | None], spec: FitSpec, part: Part = "test", taken: Any = ()
 ) -> dict[str, tuple[Scorer, np.ndarray]]:
     """Return each score's scorer and values. A failure has `error_score`, and a missing fit NaN."""
     gathered = {}
-    by_fit = [None if cell is None else getattr(cell, f"{part}_scores") for cell in cells]
     for key, scorer in spec.scorers.items():
-        scores = [None if fit is None else fit.get(key, {}) for fit in by_fit]
+        scores = [getattr(cell, f"{part}_scores").get(key, {}) if cell else None for cell in cells]
         for name in next(filter(None, scores), [key]):
+            if name in gathered or name in taken:
+                raise ValueError(f"Two scores are named {name!r}. Give each a name of its own.")
             values = [np.nan if s is None else s.get(name, spec.error_score) for s in scores]
             gathered[name] = scorer, np.array(values)
     return gathered

@@ -29,8 +29,6 @@ class Failure(NamedTuple):
     """An error on a fold, as text that can leave a worker process."""
 
     stage: Stage
-    model: str  # its class
-    fold: Any
     message: str  # in one line
     traceback: str
 
@@ -42,16 +40,16 @@ class FitSpec:
     X: Any
     y: Any
     rows: Rows
+    error_score: Any = "raise"
+    train_scores: bool = False
+    keep_models: bool = False
     fit_params: Mapping[str, Any] = field(default_factory=dict)  # of all models: see `Scheduler`
     needed: tuple[tuple[str, ...], ...] = ()  # from each, the first method that the model has
     optional: tuple[str, ...] = ()  # methods to call too, where the model has them
     scorers: Mapping[str, "Scorer"] = field(default_factory=dict)
     anomaly: int | None = None  # the class that an outlier detector means by -1
-    error_score: Any = "raise"
-    # Told of each failure where it happens, so that an entry point can end the run by raising.
-    on_failure: Callable[[Failure, Exception], None] | None = None
-    train_scores: bool = False
-    keep_models: bool = False
+    # Told the stage, error, model and fold of each failure, so that it can end the run by raising.
+    on_failure: Callable[[Stage, Exception, Any, Any], None] | None = None
 
     def __sizeof__(self) -> int:
         # Dask ships an argument once, not with every task, only if it reports some size.
@@ -88,9 +86,8 @@ class FoldData:
 
     def __init__(self, spec: FitSpec, split: Split, name: Any) -> None:
         self.spec, self.name = spec, name
-        self.rows = dict.fromkeys(["fit", "train"], split.train) | {"test": split.test}
-        if split.probe is not None:
-            self.rows["probe"] = split.probe
+        self.rows: dict[Part, Any] = dict.fromkeys(["fit", "train"], split.train)
+        self.rows |= {"test": split.test, "probe": split.probe}
 
     def X(self, part: Part) -> Any:
         """Return a part's features."""
@@ -125,13 +122,12 @@ def take_params(params: Mapping[str, Any], rows: np.ndarray, n_rows: int) -> dic
 
 def _length(value: Any) -> int | None:
     if hasattr(value, "shape") or hasattr(value, "__array__"):
-        return next(iter(value.shape if hasattr(value, "shape") else np.asarray(value).shape), None)
+        return next(iter(np.shape(value)), None)
     return len(value) if isinstance(value, Sized) and not isinstance(value, str | Mapping) else None
 
 
 def _take(values: Any, rows: np.ndarray) -> Any:
-    if type(values) is np.ndarray and values.flags.c_contiguous:
+    is_plain_array = type(values) is np.ndarray and values.flags.c_contiguous
+    if is_plain_array or type(values) in (pd.DataFrame, pd.Series):
         return values.take(rows, axis=0)  # several times faster than indexing
-    return (
-        values.take(rows) if type(values) in (pd.DataFrame, pd.Series) else take_rows(values, rows)
-    )
+    return take_rows(values, rows)

@@ -4,6 +4,7 @@ import copy
 import traceback
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from time import perf_counter
 from typing import Any
@@ -28,13 +29,8 @@ ROUNDING = 1e-6
 
 def fit(model: Any, X: Any, data: FoldData, params: Mapping[str, str]) -> float:
     """Fit on the fold's training rows, and return the seconds taken."""
-    return timed_fit(model, X, data.y("fit"), data.fit_params(params))
-
-
-def timed_fit(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> float:
-    """Fit a model, which may take no `y`, and return the seconds taken."""
     start = perf_counter()
-    fit_model(model, X, y, params)
+    fit_model(model, X, data.y("fit"), data.fit_params(params))
     return perf_counter() - start
 
 
@@ -62,16 +58,23 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
     failures: list[Failure] = []
     outputs, scores = _test(model, inputs, data, "test", failures)
     score_time = perf_counter() - start
+    train_scores = _test(model, inputs, data, "train", failures)[1] if spec.train_scores else {}
+    probed = None
+    if data.rows["probe"] is not None and outputs and not failures:
+        smooth = ["predict"] if outputs.task.is_regression else SCORE_METHODS
+        if methods := [method for method in smooth if method in outputs.values]:
+            with suppress(Exception):  # a model that cannot answer only loses the evidence
+                probed = outputs_of(model, inputs("probe"), methods[:1], spec.rows)
     return FoldResult(
         outputs,
         scores,
-        train_scores=_test(model, inputs, data, "train", failures)[1] if spec.train_scores else {},
+        train_scores,
         fit_time=fit_time,
         score_time=score_time,
         failures=tuple(failures),
         model=model if spec.keep_models else None,
         chosen=chosen_params(model),
-        probed=_probe(model, inputs, data, outputs) if outputs and not failures else None,
+        probed=probed,
     )
 
 
@@ -79,8 +82,7 @@ def _test(
     model: Any, inputs: Inputs, data: FoldData, part: Part, failures: list[Failure]
 ) -> tuple[Outputs | None, dict[str, dict[str, Any]]]:
     """Return a part's outputs and scores, and add to the failures."""
-    responses = _respond(model, inputs, part, data.spec)
-    outputs, errors = _read(model, responses, len(data.rows[part]), data.spec)
+    responses, outputs, errors = _ask(model, inputs, part, len(data.rows[part]), data.spec)
     failures += [_failure(stage, error, model, data) for stage, error in errors]
     answered = all(stage == "read" for stage, _ in errors)
     tested = Tested(model, inputs, data, part, responses, outputs if answered else None)
@@ -98,35 +100,20 @@ def _test(
     return tested.outputs, scores
 
 
-def _probe(model: Any, inputs: Inputs, data: FoldData, outputs: Outputs) -> Outputs | None:
-    """Predict the split's probe rows in one call. A model that cannot only loses the evidence."""
-    smooth = ["predict"] if outputs.task.is_regression else SCORE_METHODS
-    methods = [method for method in smooth if method in outputs.values]
-    if "probe" not in data.rows or not methods:
-        return None
-    try:
-        return outputs_of(model, inputs("probe"), methods[:1], data.spec.rows)
-    except Exception:
-        return None
-
-
 def _failure(stage: Stage, error: Exception, model: Any, data: FoldData) -> Failure:
-    message = f"{type(error).__name__}: {' '.join(str(error).split())}"
-    trace = "".join(traceback.format_exception(error))
-    failure = Failure(stage, model.__class__.__name__, data.name, message, trace)
     if data.spec.on_failure:
-        data.spec.on_failure(failure, error)
-    return failure
+        data.spec.on_failure(stage, error, model, data.name)
+    message = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    return Failure(stage, message, "".join(traceback.format_exception(error)))
 
 
 def outputs_of(model: Any, X: Any, methods: Sequence[str], rows: Rows) -> Outputs:
     """Call some methods on any X, and read the answers for the rows' task, as a fold does."""
     needed = tuple((method,) for method in methods)
     spec = FitSpec(X, None, rows, needed=needed, anomaly=anomaly_code([model], rows.task))
-    responses = _respond(model, lambda part: X, "test", spec)
-    outputs, errors = _read(model, responses, count_rows(X, "X"), spec)
-    for _, error in errors:
-        raise error
+    _, outputs, errors = _ask(model, lambda part: X, "test", count_rows(X, "X"), spec)
+    if errors:
+        raise errors[0][1]
     return outputs
 
 
@@ -145,13 +132,42 @@ def through(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
     return lambda part: copy.deepcopy(transformed(part))
 
 
-def _respond(model: Any, inputs: Inputs, part: Part, spec: FitSpec) -> dict[str, Any]:
-    """Call each wanted method once. A method that raises has its exception for a response."""
-    groups = [*dict.fromkeys(spec.needed), *((method,) for method in spec.optional)]
-    if spec.anomaly is not None:
-        groups.append(("predict",))  # which shows what way round a detector's scores are
-    found = (next((m for m in group if hasattr(model, m)), None) for group in groups)
-    methods = [method for method in dict.fromkeys(found) if method]
+def _ask(
+    model: Any, inputs: Inputs, part: Part, n_rows: int, spec: FitSpec
+) -> tuple[dict[str, Any], Outputs, list[tuple[Stage, Exception]]]:
+    """Return the responses as they came, those that could be read, and the needed ones' errors."""
+    needed = {group: next((m for m in group if hasattr(model, m)), None) for group in spec.needed}
+    lacks = f"{model.__class__.__name__} has none of the following attributes"
+    errors: list[tuple[Stage, Exception]] = [
+        ("lookup", AttributeError(f"{lacks}: {', '.join(group)}."))
+        for group, method in needed.items()
+        if not method
+    ]
+    # A detector's labels show what way round its scores are.
+    optional = spec.optional if spec.anomaly is None else (*spec.optional, "predict")
+    methods = [*filter(None, needed.values()), *(m for m in optional if hasattr(model, m))]
+    outputs = Outputs(spec.rows.task)
+    answers = responses = _respond(model, inputs, part, list(dict.fromkeys(methods)))
+    if spec.anomaly is not None and is_outlier_detector(model):
+        answers = _as_classes(responses, outputs.task, spec.anomaly)
+    for method in filter(answers.__contains__, outputs.task.outputs):
+        try:
+            if isinstance(answer := answers[method], Exception):
+                raise answer
+            if method == "predict":
+                outputs = outputs.task.read_predicted(answer, (n_rows, *spec.rows.truth.shape[1:]))
+            else:
+                outputs = _with_scores(outputs, model, method, answer, n_rows)
+        except Exception as error:
+            if method in needed.values():
+                errors.append(("predict" if error is answer else "read", error))
+            elif method != "predict":
+                warnings.warn(f"The result has no {method} scores: {error}", stacklevel=2)
+    return responses, outputs, errors
+
+
+def _respond(model: Any, inputs: Inputs, part: Part, methods: list[str]) -> dict[str, Any]:
+    """Call each method once. One that raises has its exception for a response."""
     if len(methods) > 1 and type(model) is Pipeline:
         *steps, model = (step for _, step in model.steps)
         inputs = through(steps, inputs)
@@ -164,39 +180,7 @@ def _respond(model: Any, inputs: Inputs, part: Part, spec: FitSpec) -> dict[str,
     return responses
 
 
-def _read(
-    model: Any, responses: Mapping[str, Any], n_rows: int, spec: FitSpec
-) -> tuple[Outputs, list[tuple[Stage, Exception]]]:
-    """Check and encode responses. Return those that could be, and the needed ones' errors."""
-    outputs, needed = Outputs(spec.rows.task), set()
-    errors: list[tuple[Stage, Exception]] = []
-    for group in dict.fromkeys(spec.needed):
-        if method := next((method for method in group if method in responses), None):
-            needed.add(method)
-        else:
-            lacks = f"has none of the following attributes: {', '.join(group)}."
-            errors.append(("lookup", AttributeError(f"{model.__class__.__name__} {lacks}")))
-    if spec.anomaly is not None and is_outlier_detector(model):
-        responses = _as_classes(responses, outputs.task, spec.anomaly)
-    for method in filter(responses.__contains__, spec.rows.task.outputs):
-        response = responses[method]
-        try:
-            if isinstance(response, Exception):
-                raise response
-            if method == "predict":
-                shape = (n_rows, *spec.rows.truth.shape[1:])
-                outputs = outputs.task.read_predicted(response, shape)
-            else:
-                outputs = _with_scores(outputs, model, method, response, n_rows)
-        except Exception as error:
-            if method in needed:
-                errors.append(("predict" if error is response else "read", error))
-            elif method != "predict":
-                warnings.warn(f"The result has no {method} scores: {error}", stacklevel=2)
-    return outputs, errors
-
-
-def _as_classes(responses: Mapping[str, Any], task: Task, anomaly: int) -> Mapping[str, Any]:
+def _as_classes(responses: dict[str, Any], task: Task, anomaly: int) -> dict[str, Any]:
     """Restate a detector's answers: -1 is an anomaly, and a higher score is more normal."""
     marks = responses.get("predict")
     if not (isinstance(marks, np.ndarray) and np.isin(marks, (-1, 1)).all()):

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -28,16 +30,14 @@ from ..engine.estimators import is_search
 from ..engine.inputs import read_rows, routing_enabled
 from ..engine.run import Run
 from ..engine.scorers import Scorer, gather_scores
-from ..engine.spec import Cells, Failure, FitSpec, FoldResult
-from ..metrics.catalogue import native_metric
+from ..engine.spec import Cells, FitSpec, FoldResult, Stage
 from ..metrics.metric import Metric
 from ..metrics.scoring import Scoring
 from ..metrics.sklearn_scorers import scorer_positive, without_idle_positive
 
 CLASSIFIERS = (ClassifierMixin, DummyClassifier, KNeighborsClassifier, RadiusNeighborsClassifier)
-PLAIN_SCORES = {
-    **{kind.score: "accuracy" for kind in CLASSIFIERS},
-    **{kind.score: "r2" for kind in (RegressorMixin, DummyRegressor)},
+PLAIN_SCORES = {kind.score: "accuracy" for kind in CLASSIFIERS} | {
+    kind.score: "r2" for kind in (RegressorMixin, DummyRegressor)
 }
 
 
@@ -84,14 +84,12 @@ def with_scorer(
     scoring = Scoring.resolve({**calls, **native}, rows.task, weighted=False, bind=bind)
     scorers, is_alone = {}, members_of(scorer) is None
     for name, (_, metadata) in members.items():
-        # Other metadata is for the scorer itself to read.
-        has_metric = name in scoring.metrics and all(
+        # The metric fits unless there is other metadata, which the scorer itself must read.
+        fits = name in scoring.metrics and all(
             key == "sample_weight" and value is weights and rows.weight is not None
             for key, value in metadata.items()
         )
-        scorers[name] = Scorer(
-            name, calls[name], metadata, scoring if has_metric else None, is_alone
-        )
+        scorers[name] = Scorer(name, calls[name], metadata, scoring if fits else None, is_alone)
     needed = (
         *(member.parts.methods for member in scorers.values() if member.parts),
         *(metric.methods for name, metric in scoring.metrics.items() if name in native),
@@ -104,7 +102,7 @@ def with_scorer(
         needed=needed,
         optional=("predict",) if unproven else (),
         scorers=scorers,
-        on_failure=partial(_stop_as_sklearn_does, spec.error_score, len(scorers)),
+        on_failure=partial(_stop, spec.error_score, len(scorers)),
     )
     return spec, scoring
 
@@ -126,8 +124,8 @@ def _plainest(scorer: Any, params: dict[str, Any], models: Sequence[Any]) -> Any
     """Swap a `score` method for the named scorer that it equals."""
     if not calls_score_method(scorer) or set(params) - {"sample_weight"}:
         return without_idle_positive(scorer)
-    names = {_name_of_score(model) for model in models}
-    return get_scorer(names.pop()) if len(names) == 1 and None not in names else scorer
+    name, *others = {_name_of_score(model) for model in models}
+    return get_scorer(name) if name and not others else scorer
 
 
 def _name_of_score(model: Any) -> str | None:
@@ -160,13 +158,10 @@ def _with_positive(rows: Rows, calls: list[Any], objections: list[Finding]) -> R
     return rows
 
 
-def _stop_as_sklearn_does(
-    error_score: Any, n_scorers: int, failure: Failure, error: Exception
-) -> None:
-    """Raise the errors that end a run. A response that fails is for its scorer to report."""
-    if failure.stage in ("fit", "score") and error_score == "raise":
-        raise error
-    if failure.stage == "lookup" and n_scorers > 1:
+def _stop(error_score: Any, n_scorers: int, stage: Stage, error: Exception, *place: Any) -> None:
+    """Raise what ends a run in scikit-learn. A response that fails is for its scorer to report."""
+    must_raise = error_score == "raise" and stage in ("fit", "score")
+    if must_raise or (stage == "lookup" and n_scorers > 1):
         raise error
 
 
@@ -187,16 +182,17 @@ class SklearnRun(Run):
         table, metrics = super().pool(cells)
         for name, scorer in self.spec.scorers.items():
             if calls_score_method(scorer.call) and name in metrics and "predict" in table.outputs:
-                usual = native_metric("r2" if table.task.is_regression else "accuracy", table.task)
-                assert usual
+                item = "r2" if table.task.is_regression else "accuracy"
+                usual = Scoring.resolve({name: item}, table.task, weighted=False).metrics[name]
                 scores = usual.fold_scores(table)[0], metrics[name].fold_scores(table)[0]
                 # A library that predicts in single precision also scores in it.
                 if np.allclose(*scores, rtol=1e-6, atol=1e-6, equal_nan=True):
-                    metrics[name] = replace(usual, name=name)
+                    metrics[name] = usual
         return table, metrics
 
-    def _fit_cells(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
-        for number, fold in super()._fit_cells(numbers, folds):
+    def fit(self, numbers: Sequence[int], folds: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Report on each cell as it finishes."""
+        for number, fold in super().fit(numbers, folds):
             for failure in self.cells[number][fold].failures:
                 if failure.stage == "score":
                     warnings.warn(
@@ -210,24 +206,21 @@ class SklearnRun(Run):
             yield number, fold
 
     def _line(self, number: int, fold: int) -> str:
-        cell, start, text = self.cells[number][fold], "[CV] END ", ""
-        if self.candidates and (settings := sorted(self.candidates[number].items())):
-            text = ", ".join(f"{name}={value}" for name, value in settings) + ";"
+        cell = self.cells[number][fold]
+        settings = sorted(self.candidates[number].items()) if self.candidates else []
+        text = ", ".join(f"{name}={value}" for name, value in settings) + (";" if settings else "")
+        place = f" {fold + 1}/{len(self.folds)}" if self.candidates and self.verbose > 2 else ""
         if self.verbose > 2:
-            start = f"[CV {fold + 1}/{len(self.folds)}] END " if self.candidates else start
             self.table({fold: cell})  # which completes its scores
-            text += "".join(self._scores_in_words(cell))
+            trains = gather_scores([cell], self.spec, "train") if self.spec.train_scores else {}
+            for name, (scorer, (test,)) in sorted(gather_scores([cell], self.spec).items()):
+                train = f"train={trains[name][1][0]:.3f}, " if name in trains else ""
+                if scorer.may_give_several and name == "score":
+                    text += f", score=({train}test={test:.3f})" if train else f", score={test:.3f}"
+                else:
+                    text += f" {name}: ({train}test={test:.3f})"
         text += f" total time={short_format_time(cell.fit_time + cell.score_time)}"
-        return start + text.rjust(80 - len(start), ".")
-
-    def _scores_in_words(self, cell: FoldResult) -> Iterator[str]:
-        trains = gather_scores([cell], self.spec, "train") if self.spec.train_scores else {}
-        for name, (scorer, (test,)) in sorted(gather_scores([cell], self.spec).items()):
-            train = f"train={trains[name][1][0]:.3f}, " if name in trains else ""
-            if not (scorer.may_give_several and name == "score"):
-                yield f" {name}: ({train}test={test:.3f})"
-            else:
-                yield f", score=({train}test={test:.3f})" if train else f", score={test:.3f}"
+        return f"[CV{place}] END ".ljust(80 - len(text), ".") + text
 
     def warn(self, cells: Sequence[FoldResult]) -> None:
         """Warn that some fits failed, or raise if all did. Then warn of each objection."""
@@ -236,5 +229,7 @@ class SklearnRun(Run):
             report = private("model_selection._validation", "_warn_or_raise_about_fit_failures")
             report([{"fit_error": trace} for trace in traces], self.spec.error_score)
         for finding in self.objections:
+            callers = (f.f_globals.get("__name__", "") for f, _ in walk_stack(currentframe()))
+            level = next(n for n, name in enumerate(callers, 1) if not name.startswith("cvagg."))
             text = f"cvagg.evaluate would refuse this input. {finding.message} {finding.advice}"
-            warnings.warn(text.strip(), stacklevel=4)
+            warnings.warn(text.strip(), stacklevel=level)

@@ -164,7 +164,7 @@ def cross_val_score(
     arguments = dict(locals())
     _check_arguments(model_selection.cross_val_score, arguments)
     arguments["scoring"] = {"score": check_scoring(estimator, scoring=scoring)}
-    validation = _cross_validate(**arguments)
+    validation = cross_validate(**arguments)
     return _with_result(validation["test_score"], validation.result)
 
 
@@ -217,28 +217,7 @@ def cross_validate(
     >>> round(scores.pooled["recall"], 3)
     0.969
     """
-    arguments = dict(locals())
-    _check_arguments(model_selection.cross_validate, arguments)
-    return _cross_validate(**arguments)
-
-
-def _cross_validate(
-    estimator: Estimator,
-    X: Any,
-    y: Any,
-    *,
-    groups: Any,
-    scoring: Any,
-    cv: Any,
-    n_jobs: int | None,
-    verbose: int,
-    params: dict[str, Any] | None,
-    pre_dispatch: int | str,
-    error_score: float | str,
-    return_train_score: bool = False,
-    return_estimator: bool = False,
-    return_indices: bool = False,
-) -> Validation:
+    _check_arguments(model_selection.cross_validate, locals())
     if groups is not None:
         private("model_selection._validation", "_check_groups_routing_disabled")(groups)
     X, y = indexable(X, y)
@@ -249,14 +228,8 @@ def _cross_validate(
     scorer = check_scoring(estimator, scoring=scoring)
     split_params, fit_params, score_params = _route(params, groups, splitter, estimator, scorer)
     units = earlier_groups if split_params.get("groups") is None else split_params["groups"]
-    spec = FitSpec(
-        X,
-        y,
-        read_rows_leniently([estimator], X, y, scoring, units, objections),
-        error_score=error_score,
-        train_scores=return_train_score,
-        keep_models=return_estimator,
-    )
+    rows = read_rows_leniently([estimator], X, y, scoring, units, objections)
+    spec = FitSpec(X, y, rows, error_score, return_train_score, return_estimator)
     spec, resolved = with_scorer(spec, [estimator], scorer, score_params, objections, native={})
     pairs = draw(splitter, X, y, spec.rows, split_params)
     pairs = list(pairs) if return_indices else pairs

@@ -1,8 +1,10 @@
 """Keep score during a search, in memory that does not grow with candidates x rows."""
 
 import pickle
-from collections.abc import Collection, Mapping
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..engine.spec import Cells
 from ..inference.resampling import Selection
 from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, assess
+from . import SklearnRun
 
 TIMES = ("fit_time", "score_time")
 
@@ -25,7 +28,7 @@ class Leaderboard:
     With `spill`, any candidate may yet be picked, so all predictions go to that file.
     """
 
-    def __init__(self, run: Run, refit: Any, spill: IO[bytes] | None) -> None:
+    def __init__(self, run: SklearnRun, refit: Any, spill: IO[bytes] | None) -> None:
         self._run, self._refit, self._spill = run, refit, spill
         self._kept: dict[int, Any] = {}  # the leader's cells, or each candidate's place in the file
         self._lead = (-np.inf, -np.inf)
@@ -39,9 +42,7 @@ class Leaderboard:
             self._assess(number, cells)
         else:
             self._run.table(cells)  # which completes their fold scores
-        self.cells[number] = {
-            f: replace(cells[f], outputs=None, probed=None) for f in sorted(cells)
-        }
+        self.cells[number] = {fold: replace(cell, outputs=None) for fold, cell in cells.items()}
         if self._spill:
             self._kept[number] = self._spill.tell()
             pickle.dump(cells, self._spill)
@@ -65,49 +66,43 @@ class Leaderboard:
                 if (value, -number) > self._lead:
                     self._lead, self._kept = (value, -number), {number: cells}
 
-    def all_scored(self, dropped: Collection[int]) -> bool:
-        """Whether every candidate that a race did not drop has every headline."""
-        return all(
-            scores and np.isfinite([score.headline for score in scores.values()]).all()
-            for number, scores in enumerate(self.scores)
-            if number not in dropped
-        )
+    def results(
+        self, lay_out: Any, dropped: Mapping[int, float] | None
+    ) -> tuple[dict[str, Any], list[str]]:
+        """Give the warnings that are due. Return `cv_results_`, and the names of its scores.
 
-    def fits(self) -> list[dict[str, Any]]:
-        """Return each fit's times and scores as scikit-learn lists them; NaN if it was not run."""
-        spec = self._run.spec
-        cells = [by_fold.get(fold) for by_fold in self.cells for fold in self._run.folds]
+        `lay_out` is scikit-learn's. A race gives the merit at which it `dropped` each candidate.
+        """
+        run, n_folds = self._run, np.array(list(map(len, self.cells)))
+        cells = [by_fold.get(fold) for by_fold in self.cells for fold in run.folds]
+        run.warn(list(filter(None, cells)))
         fits: list[dict[str, Any]] = [{t: getattr(c, t, np.nan) for t in TIMES} for c in cells]
-        for part in ("test", "train") if spec.train_scores else ("test",):
-            scores = gather_scores(cells, spec, part)
+        values = []  # of the fits that were run
+        for part in ("test", "train") if run.spec.train_scores else ("test",):
+            scores = gather_scores(cells, run.spec, part)
             for position, fit in enumerate(fits):
                 fit[f"{part}_scores"] = {name: v[position] for name, (_, v) in scores.items()}
-        return fits
+            values += [float(value) for _, v in scores.values() for value in compress(v, cells)]
+        with warnings.catch_warnings():
+            # A fold that was not run has no score, and one of a single class needs none.
+            if np.isfinite(values).all() or self._has_all_headlines(dropped or {}):
+                warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
+            results = lay_out(run.candidates, len(run.folds), fits)
+        for name in fits[0]["test_scores"]:
+            known = [by_name.get(name) for by_name in self.scores]
+            results[f"pooled_test_{name}"] = np.array([s.pooled if s else np.nan for s in known])
+            results[f"rank_test_{name}"] = _ranks(known, n_folds, dropped or {})
+        if dropped is not None:
+            results["n_folds"] = n_folds
+            for time in TIMES:
+                seconds = np.reshape([fit[time] for fit in fits], (len(n_folds), -1))
+                results[f"mean_{time}"] = np.nanmean(seconds, axis=1)
+                results[f"std_{time}"] = np.nanstd(seconds, axis=1)
+        return results, list(fits[0]["test_scores"])
 
-    def ranks(self, name: str, dropped: Mapping[int, float]) -> np.ndarray:
-        """Rank by one headline. `dropped` has the merit at which a race dropped each candidate."""
-        merit = np.array(
-            [s[name].metric.merit(s[name].headline) if name in s else np.nan for s in self.scores]
-        )
-        merit[list(dropped)] = list(dropped.values())
-        # Those that ran further come first, and those with no score come last.
-        n_folds = np.where(merit > -np.inf, list(map(len, self.cells)), 0)
-        keys = pd.DataFrame({"n_folds": n_folds, "merit": merit}).fillna(-np.inf)
-        order = keys.groupby(["n_folds", "merit"]).ngroup(ascending=False)
-        return order.rank(method="min").to_numpy(np.int32)
-
-    def pooled(self, name: str) -> np.ndarray:
-        """Return each candidate's pooled score."""
-        return np.array([s[name].pooled if name in s else np.nan for s in self.scores])
-
-    def race_columns(self) -> dict[str, np.ndarray]:
-        """Return how many folds each candidate ran, and its times on those."""
-        columns = {"n_folds": np.array(list(map(len, self.cells)))}
-        for time in TIMES:
-            seconds = [[getattr(cell, time) for cell in cells.values()] for cells in self.cells]
-            columns[f"mean_{time}"] = np.array(list(map(np.mean, seconds)))
-            columns[f"std_{time}"] = np.array(list(map(np.std, seconds)))
-        return columns
+    def _has_all_headlines(self, dropped: Mapping[int, float]) -> bool:
+        kept = (scores.values() for n, scores in enumerate(self.scores) if n not in dropped)
+        return all(scores and np.isfinite([s.headline for s in scores]).all() for scores in kept)
 
     def cells_of(self, winner: int) -> Cells:
         """Return the winner's cells, with their outputs."""
@@ -115,6 +110,14 @@ class Leaderboard:
             return self._kept[winner]
         self._spill.seek(self._kept[winner])
         return pickle.load(self._spill)
+
+
+def _ranks(scores: list[Any], n_folds: np.ndarray, dropped: Mapping[int, float]) -> np.ndarray:
+    """Rank by headline. Those that ran further come first, and those with no score come last."""
+    merit = np.array([s.metric.merit(s.headline) if s else -np.inf for s in scores])
+    merit[list(dropped)] = list(dropped.values())
+    keys = pd.Series(zip(np.where(merit > -np.inf, n_folds, 0), merit, strict=True))
+    return keys.rank(method="min", ascending=False).to_numpy(np.int32)
 
 
 def skips_hard_folds(run: Run, cells: Cells, table: Predictions, metric: Metric) -> bool:

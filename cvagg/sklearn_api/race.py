@@ -1,10 +1,12 @@
 """Drop a search's candidates as soon as the rows so far rule them out."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.constants import golden
 from scipy.special import ndtr, stdtrit
 
@@ -36,22 +38,22 @@ class Race:
         self._leaders: dict[int, int] = {}  # for each fold, who led before it was run
         self.dropped: dict[int, float] = {}  # each candidate's merit when it was dropped
 
-    def run(self) -> None:
-        """Fit the run's candidates until they are dropped or have finished."""
+    def run(self) -> Iterable[tuple[int, Cells]]:
+        """Fit the candidates until they are dropped or have finished, and return their cells."""
         self._leaders, self.dropped, done = {}, {}, []
         survivors = [n for n in range(len(self._run.models)) if n not in self._failed]
         for folds, next_folds in pairwise([*self._rounds, []]):
-            self._run.fit(survivors, folds)
+            list(self._run.fit(survivors, folds))
             done += folds
             judged = [n for n in survivors if next_folds or n in self._leaders.values()]
             standings = self._standings(judged, done)
             if not self._failed.isdisjoint(self._leaders.values()):
                 # Those that it beat may yet win, so race again without it. No cell is run twice.
-                self.run()
-                return
+                return self.run()
             if next_folds and standings:
                 self._leaders |= dict.fromkeys(next_folds, self._drop_trailing(standings, done))
             survivors = [n for n in standings if n not in self.dropped]
+        return self._run.cells.items()
 
     def optimism(self, winner: int) -> float:
         """Return how far the winner beats, on each fold, whoever led before that fold was run.
@@ -68,10 +70,9 @@ class Race:
             return metric.headline(table)
         # A unit that an earlier fold tested helped to choose, so only its first test counts.
         design = self._run.plan.design
-        units, turn = design.unit_codes, np.argsort(np.concatenate(self._rounds))[design.fold]
-        first = np.full(units.max() + 1, len(design.folds))
-        np.minimum.at(first, units, turn)
-        fresh = np.flatnonzero((first[units] == turn)[np.isin(design.fold, list(chosen))])
+        turn = pd.Series(np.argsort(np.concatenate(self._rounds))[design.fold])
+        is_first = turn == turn.groupby(design.unit_codes).transform("min")
+        fresh = np.flatnonzero(is_first[np.isin(design.fold, list(chosen))])
         return assess(table.take(fresh), metric).headline if len(fresh) else np.nan
 
     def _standings(

@@ -2,22 +2,17 @@
 
 import copy
 import tempfile
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, Self
 
 import joblib
 import numpy as np
+from sklearn import model_selection
 from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.model_selection import (
-    GridSearchCV,
-    ParameterGrid,
-    ParameterSampler,
-    RandomizedSearchCV,
-)
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -28,12 +23,12 @@ from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_par
 from ..core.task import Task
 from ..core.types import CV, Estimator, Label, MetricLike, PathLike, PerRow, ScoringLike
 from ..engine.guards import check_model
-from ..engine.guards.inner_splits import design_params
+from ..engine.guards.inner_splits import design_params, fit_model
 from ..engine.inputs import anomaly_code, check_rows, read_rows
 from ..engine.parallel import Workers
 from ..engine.plan import safe_plan
 from ..engine.spec import FitSpec
-from ..engine.worker import outputs_of, timed_fit
+from ..engine.worker import outputs_of
 from ..evaluation import reuse_folds
 from ..metrics.catalogue import NoPositiveClass
 from ..metrics.scoring import Scoring, find_metric, name_scoring
@@ -85,8 +80,9 @@ class MetricScorer:
 class _PooledSearch(BaseSearchCV):
     """scikit-learn's search with another `fit`."""
 
-    def _candidates(self) -> list[dict[str, Any]]:
-        raise NotImplementedError
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments under their own names, as scikit-learn's searches do."""
+        self.__dict__ |= {name: value for name, value in arguments.items() if name != "self"}
 
     def fit(self, X: PerRow, y: PerRow | None = None, **params: Any) -> Self:
         """Score every candidate on the same folds, pick the best headline, and refit.
@@ -120,11 +116,10 @@ class _PooledSearch(BaseSearchCV):
         with tempfile.TemporaryFile() if callable(self.refit) else nullcontext() as spill:
             board = Leaderboard(run, self.refit, spill)
             with run.fitting(fit_params, workers, self.memory, self.progress):
-                if race:
-                    race.run()
-                for number, cells in run.cells.items() if race else run.fit_each():
+                for number, cells in race.run() if race else run.fit_each():
                     board.add(number, cells)
-            results, names = self._results(run, board, race)
+            lay_out = private(self, "_format_results")
+            results, names = board.results(lay_out, race.dropped if race else None)
             self.multimetric_ = names != ["score"] or members_of(scorer) is not None
             if self.refit or not self.multimetric_:
                 best = self._pick(results, names, board, race)
@@ -132,7 +127,9 @@ class _PooledSearch(BaseSearchCV):
                 self.best_result_ = CVResult(run.record(best, board.cells_of(best)))
         if self.refit:
             model = clone(run.models[best])
-            self.refit_time_, self.best_estimator_ = timed_fit(model, X, y, fit_params[best]), model
+            start = perf_counter()
+            fit_model(model, X, y, fit_params[best])
+            self.refit_time_, self.best_estimator_ = perf_counter() - start, model
             if hasattr(model, "feature_names_in_"):
                 self.feature_names_in_ = model.feature_names_in_
         self.scorer_ = members_of(scorer) or scorer
@@ -179,28 +176,14 @@ class _PooledSearch(BaseSearchCV):
         rows = read_rows_leniently(models, X, y, self.scoring, groups, objections)
         rows = rows.with_positive(self.pos_label)
         self._check_sklearn_names(rows.task)
-        spec = FitSpec(
-            X,
-            y,
-            rows,
-            anomaly=anomaly_code(models, rows.task) if native else None,
-            error_score=self.error_score,
-            train_scores=self.return_train_score,
-        )
+        anomaly = anomaly_code(models, rows.task) if native else None
+        spec = FitSpec(X, y, rows, self.error_score, self.return_train_score, anomaly=anomaly)
         spec, scoring = with_scorer(spec, models, scorer, routed.scorer.score, objections, native)
         self._check_direction(scoring)
         split_params = {**routed.splitter.split, "groups": groups}
         plan = safe_plan(cv, X, y, spec.rows, split_params, is_classifier(self.estimator))
-        return SklearnRun(
-            models,
-            plan,
-            spec,
-            scoring,
-            fingerprint(X, y),
-            objections=objections,
-            verbose=self.verbose,
-            candidates=candidates,
-        )
+        extras = {"objections": objections, "verbose": self.verbose, "candidates": candidates}
+        return SklearnRun(models, plan, spec, scoring, fingerprint(X, y), **extras)
 
     def _check_sklearn_names(self, task: Task) -> None:
         """Refuse, before any fit, a name that would fail on every fold."""
@@ -228,22 +211,6 @@ class _PooledSearch(BaseSearchCV):
                 )
             raise ValueError(f"A search looks for the greatest score, so ask for 'neg_{item}'.")
 
-    def _results(
-        self, run: SklearnRun, board: Leaderboard, race: Race | None
-    ) -> tuple[dict[str, Any], list[str]]:
-        """Give the warnings that are due. Return `cv_results_`, and the names of its scores."""
-        run.warn([cell for cells in board.cells for cell in cells.values()])
-        fits, dropped = board.fits(), race.dropped if race else {}
-        with warnings.catch_warnings():
-            if board.all_scored(dropped):  # a fold of one class has no score, and needs none
-                warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
-            results = private(self, "_format_results")(run.candidates, len(run.folds), fits)
-        names = list(fits[0]["test_scores"])
-        for name in names:
-            results[f"pooled_test_{name}"] = board.pooled(name)
-            results[f"rank_test_{name}"] = board.ranks(name, dropped)
-        return results | (board.race_columns() if race else {}), names
-
     def _pick(
         self, results: dict[str, Any], names: list[str], board: Leaderboard, race: Race | None
     ) -> int:
@@ -267,7 +234,7 @@ class _PooledSearch(BaseSearchCV):
         return best
 
 
-class PooledGridSearchCV(_PooledSearch, GridSearchCV):
+class PooledGridSearchCV(_PooledSearch, model_selection.GridSearchCV):
     """Search a grid, and rank on the headline score.
 
     The headline is the pooled score, or the fold mean for ranking metrics on folds that allow it
@@ -335,25 +302,13 @@ class PooledGridSearchCV(_PooledSearch, GridSearchCV):
         progress: bool | str = "auto",
         race: bool = False,
     ) -> None:
-        super().__init__(
-            estimator,
-            param_grid,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
-        self.pos_label, self.memory, self.progress, self.race = pos_label, memory, progress, race
+        self._store(locals())
 
     def _candidates(self) -> list[dict[str, Any]]:
-        return list(ParameterGrid(self.param_grid))
+        return list(model_selection.ParameterGrid(self.param_grid))
 
 
-class PooledRandomizedSearchCV(_PooledSearch, RandomizedSearchCV):
+class PooledRandomizedSearchCV(_PooledSearch, model_selection.RandomizedSearchCV):
     """Search random candidates, and rank on the headline score.
 
     The attributes and methods are those of `PooledGridSearchCV`.
@@ -398,22 +353,8 @@ class PooledRandomizedSearchCV(_PooledSearch, RandomizedSearchCV):
         progress: bool | str = "auto",
         race: bool = False,
     ) -> None:
-        super().__init__(
-            estimator,
-            param_distributions,
-            n_iter=n_iter,
-            random_state=random_state,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
-        self.pos_label, self.memory, self.progress, self.race = pos_label, memory, progress, race
+        self._store(locals())
 
     def _candidates(self) -> list[dict[str, Any]]:
         space, seed = self.param_distributions, self.random_state
-        return list(ParameterSampler(space, self.n_iter, random_state=seed))
+        return list(model_selection.ParameterSampler(space, self.n_iter, random_state=seed))

@@ -278,6 +278,26 @@ def test_metadata_routing():
     )
 
 
+def test_each_scorer_is_pooled_with_its_own_weights():
+    weights = {"a": WEIGHT, "b": WEIGHT[::-1]}
+    with sklearn.config_context(enable_metadata_routing=True):
+        scoring = {
+            name: metrics.make_scorer(metrics.f1_score).set_score_request(sample_weight=name)
+            for name in weights
+        }
+        out = assert_same("cross_validate", NB, X, y, scoring=scoring, params=weights)
+    predicted = ms.cross_val_predict(NB, X, y)
+    expected = {k: metrics.f1_score(y, predicted, sample_weight=w) for k, w in weights.items()}
+    assert out.pooled == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("function", [cvagg.cross_val_score, cvagg.cross_validate])
+def test_an_objection_points_at_the_caller(function):
+    with pytest.warns(UserWarning, match=OWN_WARNING) as caught:
+        function(NB, X, y + 1, scoring="f1")
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_a_score_does_not_depend_on_the_other_scorers():
     # scikit-learn reuses one scorer's margins for the next, even if its positive class differs.
     out = quietly(cvagg.cross_validate, LR, X, y + 1, scoring=["roc_auc", "average_precision"])

@@ -139,6 +139,14 @@ def test_a_candidate_with_a_failed_fold_cannot_win():
         quietly(search.set_params(param_grid={"when": ["fit"]}).fit, X, y)
 
 
+def test_folds_that_a_race_left_out_are_no_scores_to_warn_of():
+    search = cvagg.PooledGridSearchCV(Fragile(), {"when": ["fit", "never"]}, error_score=0)
+    with pytest.warns(FitFailedWarning) as caught:
+        search.set_params(race=True).fit(X, y)
+    assert search.cv_results_["n_folds"][0] < 5
+    assert len(caught) == 1
+
+
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
