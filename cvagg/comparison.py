@@ -148,10 +148,11 @@ def _as_before(
 def _scoring_of(results: list[CVResult]) -> dict[str, Any] | None:
     """Return the metrics that the results were asked for, in a form that can be asked again."""
     asked = next(filter(None, (record_of(result).asked for result in results)), {})
-    again = {
-        name: m.formula_name or m.scorer_name or getattr(m, "scorer", "")
-        for name, m in asked.items()
-    }
+    again = {}
+    for name, metric in asked.items():
+        again[name] = metric.formula_name or metric.scorer_name or getattr(metric, "scorer", "")
+        if metric.is_native and metric.sign < 0:  # a scorer's sign is not in its formula's name
+            again[name] = f"neg_{again[name].removeprefix('neg_')}"
     if asked and not any(again.values()):
         raise ValueError(
             f"The results are scored by {next(iter(asked))!r}, whose code they do not keep. Pass "

@@ -464,3 +464,52 @@ class TestAHeldOutResultInAComparison:
             assert (untested, scores) == (None, pytest.approx(later_folds))
         expected = accuracy_score(tuned.predictions.y_true, tuned.predictions.y_pred)
         assert models["tuned"]["metrics"]["accuracy"]["headline"] == pytest.approx(expected)
+
+
+class TestStoredPositions:
+    """Another tool's table, in the order of the folds, whose ids are the positions of the rows."""
+
+    @staticmethod
+    def both(cv):
+        X, y, about = people()
+        result = cvagg.evaluate(GaussianNB(), X.to_numpy(), y.to_numpy(), cv=cv)
+        table = result.predictions.sort_values("fold", kind="stable", ignore_index=True)
+        stored = cvagg.from_predictions(table.y_true, table.y_pred, fold=table.fold, row=table.row)
+        return result, stored, table, about
+
+    def test_as_many_lines_as_people_does_not_make_their_column_the_tables(self):
+        _, stored, table, about = self.both(AS_MANY_AS_ROWS)
+        with pytest.raises(ValueError, match="could label the lines"):
+            stored.by(about.sex, "accuracy")
+        sex = about.sex[table.row].reset_index(drop=True)
+        expected = (table.y_true == table.y_pred).groupby(sex).mean().tolist()
+        for key in sex, about.sex.rename_axis("id"):
+            assert stored.by(key, "accuracy").accuracy.tolist() == pytest.approx(expected)
+
+    @pytest.mark.parametrize(
+        "cv",
+        [FOLDS, ShuffleSplit(20, test_size=5, random_state=0), ShuffleSplit(1, random_state=0)],
+        ids=["k-fold", "random splits", "one split"],
+    )
+    def test_it_pairs_with_the_result_on_arrays(self, cv):
+        result, stored, _, _ = self.both(cv)
+        for models in {"a": result, "b": stored}, {"a": stored, "b": result}:
+            pair = cvagg.compare(models, scoring="accuracy").pairwise().iloc[0]
+            assert (pair.difference, pair.p_value) == (0, 1)
+
+
+def test_an_estimator_beside_a_drop_in_gets_its_negated_scorer():
+    X, y, _ = people()
+    old = cvagg.cross_val_score(GaussianNB(), X, y, cv=FOLDS, scoring="neg_log_loss").result
+    summary = cvagg.compare({"old": old, "new": LogisticRegression()}, X, y).summary()
+    expected = cross_val_score(LogisticRegression(), X, y, cv=FOLDS, scoring="neg_log_loss")
+    assert summary["mean"]["new"] == pytest.approx(expected.mean())
+
+
+def test_a_comparison_names_tasks_that_differ():
+    y = np.arange(30) % 3
+    results = {
+        task: cvagg.from_predictions(y, y, task=task) for task in ("multiclass", "regression")
+    }
+    with pytest.raises(ValueError, match="Pass the same task="):
+        cvagg.compare(results)

@@ -8,7 +8,7 @@ import numpy as np
 from .columns import same_division, show
 from .design import Folds
 from .predictions import Predictions
-from .rows import find_labels
+from .rows import Rows, find_labels
 
 Tables = Mapping[Hashable, Predictions]
 
@@ -88,18 +88,20 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
     if reference.rows.counted or table.rows.counted:
         return None
     if table.knows_rows or not reference.knows_rows:
-        wanted = reference.rows.among(table.rows.key, len(table.rows))[reference.positions]
-        held = table.positions.astype(np.intp)
-        if table.coverage["tested_again"]:  # the repeat, or the time fold, tells such tests apart
-            step = np.int64(len(table.rows) + 1)  # with room for the -1 of a row that it lacks
-            turns = [t.fold if t.folds.temporal else t.by_repeat.codes for t in (reference, table)]
-            wanted, held = turns[0] * step + wanted, turns[1] * step + held
-        order = np.argsort(held, kind="stable")  # quick, since each fold's rows tend to rise
-        if np.array_equal(held := held[order], wanted):
-            return order
-        found = np.searchsorted(held, wanted).clip(max=len(held) - 1)
-        if np.diff(held).all() and np.array_equal(held[found], wanted):
-            return order[found]
+        rows = _same_rows(reference.rows, table.rows)[reference.positions]
+        # The repeat, or else the fold, tells a row's tests apart.
+        for turn in ("by_fold",) if table.folds.temporal else ("by_repeat", "by_fold"):
+            wanted, held = rows, table.positions.astype(np.intp)
+            if table.coverage["tested_again"]:
+                step = np.int64(len(table.rows) + 1)  # with room for the -1 of a row that it lacks
+                wanted = wanted + step * getattr(reference, turn).codes
+                held += step * getattr(table, turn).codes
+            order = np.argsort(held, kind="stable")  # quick, since each fold's rows tend to rise
+            if np.array_equal(held := held[order], wanted):
+                return order
+            found = np.searchsorted(held, wanted).clip(max=len(held) - 1)
+            if np.diff(held).all() and np.array_equal(held[found], wanted):
+                return order[found]
     if len(table) != len(reference):
         return None
     # Keys that recur, and repeats without `row=`, identify no row. The order must then agree.
@@ -108,6 +110,14 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
     if reference.rows.key is not None and table.rows.key is not None:
         return entries if reference.rows.key[a].equals(table.rows.key[b]) else None
     return entries if reference.knows_rows != table.knows_rows or np.array_equal(a, b) else None
+
+
+def _same_rows(a: Rows, b: Rows) -> np.ndarray:
+    """Find each of a's rows among b's. Stored ids may be the positions of rows without a key."""
+    may_be_positions = (a.key is None and b.n_lines) or (b.key is None and a.n_lines)
+    if may_be_positions and not np.array_equal(a.task.decoded(a.truth), b.task.decoded(b.truth)):
+        return find_labels(a.labels, b.labels)  # the truth refutes that they are in one order
+    return a.among(b.key, len(b))
 
 
 def pair_with(reference: Predictions, table: Predictions, refusal: str) -> Predictions:
@@ -159,6 +169,8 @@ def _difference(a: Predictions, b: Predictions) -> str | None:
     else:
         same_task = a.task.name == b.task.name and np.array_equal(a.task.labels, b.task.labels)
         same_truth = same_task and np.array_equal(a.y_true, b.y_true)
+    if a.task.is_regression != b.task.is_regression:
+        return "one was read as classes, and the other as regression. Pass the same task= to both."
     if not same_truth:
         return "their true values differ. Evaluate both on the same y, in the same order."
     if not same_division(a.fold, b.fold):

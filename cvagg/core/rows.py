@@ -78,7 +78,7 @@ class Rows:
     def locate(self, values: Any, name: str, row: np.ndarray, line: np.ndarray) -> np.ndarray:
         """Return where some rows stand among a user's values. `line` is their input position."""
         index, size = index_of(values), self.n_lines or len(self)
-        if index is not None and self.n_lines and self._is_by_line(index, name, row, line):
+        if index is not None and self.n_lines and self._is_by_line(values, name, row, line):
             return _by_label(values, name, self.line_labels, size, line)
         if index is not None:
             return _by_label(values, name, self.key, len(self), row)
@@ -90,10 +90,10 @@ class Rows:
             )
         return line
 
-    def _is_by_line(self, index: pd.Index, name: str, row: np.ndarray, line: np.ndarray) -> bool:
+    def _is_by_line(self, values: Any, name: str, row: np.ndarray, line: np.ndarray) -> bool:
         """Whether an index labels the lines of the stored table, and not the rows by their ids."""
         lines = pd.RangeIndex(self.n_lines) if self.line_labels is None else self.line_labels
-        if index.names != lines.names:
+        if (index := values.index).names != lines.names:
             return False
         ids = self.labels[row]
         if (find_labels(ids, index.unique()) < 0).any():
@@ -101,11 +101,15 @@ class Rows:
         # It has every id, as the lines' own labels may have by chance.
         only_lines, every_line = index.isin(lines).all(), lines.isin(index).all()
         is_column = index.equals(lines) or (only_lines and every_line and lines.is_unique)
-        # Chance gives neither more labels than there are ids, nor the lines' own unsorted order.
-        has_their_order = index.equals(lines) and not lines.is_monotonic_increasing
-        if has_their_order or (is_column and len(lines) > len(self)):
-            return True
-        if is_column and self.labels.names != lines.names:  # the ids go by another name
+        if index.equals(lines) and not lines.is_monotonic_increasing:
+            return True  # chance does not give the lines' own unsorted order
+        if is_column and len(lines) > len(self):
+            # The further labels may be rows that random splits left out. Then they would not give
+            # all lines of a row the same value.
+            column = values.iloc[_by_label(values, name, lines, len(lines), line)]
+            if len(set(np.bincount(row)) - {0}) == 1 or _agrees(column.set_axis(row)):
+                return True
+        elif is_column and self.labels.names != lines.names:  # the ids go by another name
             return True
         may_be_part = only_lines and (self.line_labels is not None or is_unnamed(index))
         listed = lines[line].isin(index)
@@ -139,7 +143,7 @@ def _by_label(
             f"be matched. {by_position}"
         )
     first = np.flatnonzero(~index.duplicated())
-    if len(first) < len(index) and not values.iloc[first].reindex(index).equals(values):
+    if len(first) < len(index) and not _agrees(values):
         raise ValueError(
             f"A label recurs in the index of {name} with different values, so its rows cannot be "
             f"matched. Keep one value for each row. {by_position}"
@@ -152,6 +156,11 @@ def _by_label(
             f"index. Pass a value for each row that was tested. {by_position}"
         )
     return first[found]
+
+
+def _agrees(values: Any) -> bool:
+    """Whether a pandas object has the same value wherever a label recurs."""
+    return bool(values[~values.index.duplicated()].reindex(values.index).equals(values))
 
 
 def find_labels(labels: pd.Index, index: pd.Index) -> np.ndarray:
