@@ -14,8 +14,8 @@ from .core.provenance import provenance
 from .core.steps import Mix, outputs_from
 from .core.task import Outputs
 from .core.types import MetricLike, PerRow
-from .decisions import CrossFit, cross_fit, part_by_part
-from .decisions.blends import Member, MemberModels, best_weights, mixed_output, side_by_side
+from .decisions import CrossFit, part_by_part
+from .decisions.blends import MemberModels, best_weights, mixed_output, side_by_side
 from .metrics.scoring import Record
 from .report.document import Column, Table, names, numbers
 from .result import CVResult, record_of
@@ -122,15 +122,16 @@ class Blend:
         metric = replace(source, table=table).metric(scoring)
         metric.require_predictions("a blend")
 
-        learn = part_by_part(partial(best_weights, table, metric))
-        self._found = found = cross_fit(table, learn, partial(_mix, tuple(map(str, members))))
+        learn = partial(part_by_part, partial(best_weights, table, metric))
+        self._found = found = CrossFit(table, learn, partial(_mix, tuple(map(str, members))))
         given = [list(members).index(name) for name in results]
         index = pd.Index(list(results), name="model", tupleize_cols=False)
         self.weights = pd.Series(np.array(found.step.parameters)[given], index, name="weight")
         self.metric = metric.name
 
         self._lacking = [name for name, result in results.items() if models_of(result) is None]
-        models = None if self._lacking else _fold_models(members, found)
+        kept = {name: (record_of(own).table, models_of(own)) for name, own in members.items()}
+        models = None if self._lacking else MemberModels.of(found.applied, kept)
         origin = provenance() | {
             "estimator": found.step.description.removesuffix("."),
             "params": _named(index, self.weights.to_numpy()),
@@ -226,19 +227,3 @@ def _mix(members: tuple[str, ...], weights: tuple[float, ...]) -> Mix:
 def _named(index: pd.Index, weights: np.ndarray) -> dict[str, float]:
     pairs = zip(map(str, index), weights.tolist(), strict=True)
     return {} if np.isnan(weights).any() else dict(pairs)
-
-
-def _fold_models(results: Mapping[Hashable, CVResult], found: CrossFit) -> MemberModels:
-    """List each fold's models by the members' names."""
-    members = {
-        name: Member.of(record_of(result).table, models, found.applied)
-        for name, result in results.items()
-        if (models := models_of(result))
-    }
-    by_fold = [
-        {name: own.models.models[own.folds[k]] for name, own in members.items()} if size else None
-        for k, size in enumerate(found.applied.by_fold.sizes())
-    ]
-    used = np.array(found.step.parameters) > 0
-    used_in_folds = np.nansum(found.fold_parameters, axis=0) > 0
-    return MemberModels(by_fold, found.applied, members, used, used_in_folds)

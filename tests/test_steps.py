@@ -1,4 +1,4 @@
-"""Steps and `cross_fit`. A new kind of step reaches into the package, as its author would."""
+"""Steps and `CrossFit`. A new kind of step reaches into the package, as its author would."""
 
 import json
 import zipfile
@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import cvagg
 from cvagg.core.steps import STEPS, Step, outputs_from
-from cvagg.decisions import cross_fit, part_by_part
+from cvagg.decisions import CrossFit, part_by_part
 from cvagg.report.document import Table, names, numbers
 from cvagg.result import record_of
 from cvagg.result.models import models_of
@@ -36,10 +36,10 @@ class Sigmoid(Step):
     def source(self, output):
         return self.method
 
-    def transform(self, outputs, part=None):
+    def transform(self, outputs, design=None):
         scores = outputs.values[self.method]
         scores = scores if scores.ndim == 1 else scores[:, 1]
-        slope, intercept = self.parameters_of(part).T
+        slope, intercept = self.parameters_for(design).T
         return outputs_from(outputs.task, expit(slope * scores + intercept))
 
 
@@ -55,7 +55,8 @@ def calibrate(result):
         fitted = unpenalised().fit(scores[marked], table.y_true[marked], weight)
         return np.append(fitted.coef_, fitted.intercept_)
 
-    found = cross_fit(table, part_by_part(learn), partial(Sigmoid, "A sigmoid.", method=method))
+    make_step = partial(Sigmoid, "A sigmoid.", method=method)
+    found = CrossFit(table, partial(part_by_part, learn), make_step)
     notes = []
     if table.proba is not None:
         notes = [found.verdict(metric, "sigmoid", found.on_tested(table), "the model")]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from itertools import islice, product
+from math import prod
 from numbers import Integral
 from typing import Any
 
@@ -16,7 +17,7 @@ from scipy import sparse
 from ..core.columns import column_names, show
 from ..core.fold_models import FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
-from ..core.task import Outputs
+from ..core.segments import chunks
 from ..inference.intervals import Uncertainty, check_level, paired_test, uncertainty_of
 from ..metrics.metric import Metric
 
@@ -46,8 +47,8 @@ def permutation_importance(
         raise ValueError(f"n_repeats must be 1 or more, not {n_repeats!r}.")
     metric.require_predictions("shuffled ones")
     models.check_input(X)
-    columns = Features(in_order_of_rows(table.rows, X))
-    sets = columns.sets(features)
+    X = _with_columns(in_order_of_rows(table.rows, X))
+    sets = _column_sets(column_names(X) or list(range(X.shape[1])), features)
     # Each entry gets its values from a donor in its own fold, unless that would change nothing:
     # a fold of one patient, or of one month, has a single value of many features.
     n_folds = np.count_nonzero(table.by_fold.sizes())
@@ -60,7 +61,7 @@ def permutation_importance(
         own[members] = rng.permutation(own[members])
 
     swaps = list(product(sets.values(), table.positions[donors]))
-    shuffled = _shuffled_tables(table, metric, models, columns, swaps)
+    shuffled = _shuffled_tables(table, metric, models, X, swaps)
     intact = _as_merit(uncertainty_of(table, metric))
     means = (_mean_of(islice(shuffled, n_repeats), donors, intact) for _ in sets)
     tests = [paired_test(intact, mean, level) for mean in means]
@@ -106,131 +107,119 @@ def _as_merit(found: Uncertainty) -> Uncertainty:
 
 
 def _shuffled_tables(
-    table: Predictions,
-    metric: Metric,
-    models: FoldModels,
-    features: "Features",
-    swaps: Sequence[Swap],
+    table: Predictions, metric: Metric, models: FoldModels, X: Any, swaps: Sequence[Swap]
 ) -> Iterator[Predictions]:
     """Yield the table that the fold models give after each swap."""
     methods = [table.require(metric.methods, metric.name)]
     if table.folds.unseen:  # the metric may fall back on probabilities
         methods = [method for method in metric.methods if method in table.outputs]
-    entries, rows = np.arange(len(table)), table.positions
-    folds = [own for members in table.by_fold.members() if len(own := entries[members])]
+    table, rows = replace(table, outputs={}, in_sample=None), table.positions
 
-    def retest(members: np.ndarray, batch: Sequence[Swap]) -> Outputs:
-        X = features.stacked(rows[members], [(own, donors[members]) for own, donors in batch])
-        stacked_rows = np.tile(rows[members], len(batch))
-        return models.retest(table, table.fold[members[0]], stacked_rows, X, methods)
+    def retest(entries: np.ndarray, batch: Sequence[Swap]) -> Mapping[str, np.ndarray]:
+        """Return the outputs for a copy of these entries after each swap, copy by copy."""
 
-    largest = max(folds, key=len)
-    size = features.most_copies(len(largest), len(table) * max(1, len(models.table.task.labels)))
+        def features(in_fold: np.ndarray) -> Any:
+            own = entries[in_fold[: len(in_fold) // len(batch)]]
+            return _stacked(X, rows[own], [(columns, donors[own]) for columns, donors in batch])
+
+        return models.retest(table.take(np.tile(entries, len(batch))), features, methods).values
+
+    largest = np.flatnonzero(table.fold == table.by_fold.sizes().argmax())
+    cells = len(largest) * (X.nnz // X.shape[0] + 1 if sparse.issparse(X) else prod(X.shape[1:]))
+    n_outputs = len(table) * max(1, len(models.table.task.labels))
+    size = max(1, min(MOST_ROWS // len(largest), MOST_CELLS // max(cells, n_outputs)))
+    if isinstance(X, np.ndarray):
+        size = min(size, max(MOST_CELLS_OF_AN_ARRAY // cells, 2))
     if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], rows)):
         size = 1
-    fold_ends = np.cumsum([len(members) for members in folds[:-1]], dtype=np.intp)
-    table_order = np.argsort(np.concatenate(folds))
     for start in range(0, len(swaps), size):
         batch = swaps[start : start + size]
-        answers = Outputs.join([retest(members, batch) for members in folds]).values
-        # They come by fold, then by copy, and then by entry.
-        blocks = np.split(np.arange(len(batch) * len(table)), len(batch) * fold_ends)
-        for places in np.hstack([own.reshape(len(batch), -1) for own in blocks]):
-            outputs = {name: answers[name][places[table_order]] for name in methods}
-            yield replace(table, outputs=outputs, in_sample=None)
+        answers = retest(np.arange(len(table)), batch)
+        for own in chunks(len(batch) * len(table), len(table)):
+            yield replace(table, outputs={name: answers[name][own] for name in methods})
 
 
-def _ignores_other_rows(retest: Callable[[Sequence[Swap]], Outputs], no_swap: Swap) -> bool:
+def _ignores_other_rows(retest: Callable[..., Mapping[str, np.ndarray]], no_swap: Swap) -> bool:
     """Whether a model gives two stacked copies of its rows what it gives each alone."""
-    apart = Outputs.join([retest([no_swap])] * 2).values
+    apart = {name: np.concatenate([own, own]) for name, own in retest([no_swap]).items()}
     try:
-        stacked = retest([no_swap, no_swap]).values
+        stacked = retest([no_swap, no_swap])
     except Exception:  # as when a transformer needs a unique index
         return False
     return all(np.allclose(apart[name], stacked[name], 1e-4, equal_nan=True) for name in apart)
 
 
-class Features:
-    """A DataFrame, a polars table, an array or a sparse matrix of features."""
+def _with_columns(X: Any) -> Any:
+    """Return X as a pandas or polars table, an array or a CSR matrix."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if isinstance(X, list | tuple):  # mixed text and numbers must not all become text
+        X = np.array(X, dtype=None if np.asarray(X[0]).dtype.kind in "biuf" else object)
+    if isinstance(X, np.ndarray) and X.ndim > 1:
+        return np.ascontiguousarray(X)  # `take` would otherwise copy it at every call
+    if not column_names(X) or len(X.shape) < 2:
+        raise TypeError(
+            f"Importance shuffles columns, and X is a {type(X).__name__} without any that it "
+            "can shuffle. Evaluate a DataFrame, a matrix or a sparse matrix."
+        )
+    return X
 
-    def __init__(self, X: Any) -> None:
-        if sparse.issparse(X):
-            X = X.tocsr()
-        elif isinstance(X, list | tuple):  # mixed text and numbers must not all become text
-            X = np.array(X, dtype=None if np.asarray(X[0]).dtype.kind in "biuf" else object)
-        if isinstance(X, np.ndarray):
-            X = np.ascontiguousarray(X)  # `take` would otherwise copy it at every call
-        self.X, names = X, column_names(X)
-        if not (names or sparse.issparse(X) or isinstance(X, np.ndarray)) or len(X.shape) < 2:
-            raise TypeError(
-                f"Importance shuffles columns, and X is a {type(X).__name__} without any that it "
-                "can shuffle. Evaluate a DataFrame, a matrix or a sparse matrix."
-            )
-        self.names = names or list(range(X.shape[1]))
 
-    def most_copies(self, n_rows: int, n_outputs: int) -> int:
-        """Return how many copies of so many rows to stack, if each leads to so many outputs."""
-        X = self.X
-        width = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else int(np.prod(X.shape[1:]))
-        copies = min(MOST_ROWS // n_rows, MOST_CELLS // max(n_rows * width, n_outputs))
-        if isinstance(X, np.ndarray):
-            copies = min(copies, max(MOST_CELLS_OF_AN_ARRAY // (n_rows * width), 2))
-        return max(copies, 1)
+def _column_sets(names: list[Any], features: Any) -> dict[Hashable, list[int]]:
+    """Read `features` as named sets of column positions. By default each column is a set."""
 
-    def sets(self, features: Any) -> dict[Hashable, list[int]]:
-        """Read `features` as named sets of column positions. By default each column is a set."""
-        if features is None:
-            if len(set(self.names)) < len(self.names):
-                raise ValueError("Some columns of X share a name. Pass features by position.")
-            return {name: [position] for position, name in enumerate(self.names)}
-        if not isinstance(features, Mapping):
-            features = {
-                " + ".join(map(str, columns)) if self._is_set(columns) else columns: columns
-                for columns in (features if self._is_set(features) else [features])
-            }
-        sets = {
-            name: [self._position(c) for c in (columns if self._is_set(columns) else [columns])]
-            for name, columns in features.items()
-        }
-        if not sets or not all(sets.values()):
-            raise ValueError("features holds an empty set. Name one or more columns in each.")
-        return sets
-
-    def _is_set(self, columns: Any) -> bool:
-        is_name = isinstance(columns, tuple) and columns in self.names
+    def is_set(columns: Any) -> bool:
+        is_name = isinstance(columns, tuple) and columns in names
         return pd.api.types.is_list_like(columns) and not is_name
 
-    def _position(self, column: Any) -> int:
-        if isinstance(column, bool | np.bool_):
-            raise ValueError("features holds True and False. Pass the columns that they mark.")
-        if column in self.names:
-            return self.names.index(column)
-        numbered = any(isinstance(name, Integral) for name in self.names)
-        if isinstance(column, Integral) and not numbered and 0 <= int(column) < len(self.names):
-            return int(column)
-        close = get_close_matches(str(column), [str(name) for name in self.names], n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"It has {show(self.names)}."
-        raise ValueError(f"X has no column {column!r}. {hint}")
+    if features is None:
+        if len(set(names)) < len(names):
+            raise ValueError("Some columns of X share a name. Pass features by position.")
+        return {name: [position] for position, name in enumerate(names)}
+    if not isinstance(features, Mapping):
+        listed = features if is_set(features) else [features]
+        features = {" + ".join(map(str, own)) if is_set(own) else own: own for own in listed}
+    sets = {
+        name: [_position(names, column) for column in (own if is_set(own) else [own])]
+        for name, own in features.items()
+    }
+    if not sets or not all(sets.values()):
+        raise ValueError("features holds an empty set. Name one or more columns in each.")
+    return sets
 
-    def stacked(self, rows: np.ndarray, swaps: Sequence[Swap]) -> Any:
-        """Stack a copy of these rows for each swap, in X's own container and types."""
-        X, copies = self.X, np.tile(rows, (len(swaps), 1))
-        if sparse.issparse(X):
-            return sparse.vstack([_swap_sparse(X, rows, *swap) for swap in swaps], format="csr")
-        sources: dict[int, np.ndarray] = defaultdict(copies.copy)  # each swapped column's rows
-        for number, (columns, donors) in enumerate(swaps):
-            for column in columns:
-                sources[column][number] = donors
-        if not isinstance(X, pd.DataFrame | np.ndarray):  # polars
-            swapped = [X.to_series(column).gather(at.ravel()) for column, at in sources.items()]
-            return X[copies.ravel()].with_columns(swapped)
-        stack: Any = X.take(copies.ravel(), axis=0)
-        for column, at in sources.items():
-            if isinstance(X, np.ndarray):
-                stack[:, column] = X[:, column][at.ravel()]
-            else:
-                stack.isetitem(column, X.iloc[:, column].take(at.ravel()).set_axis(stack.index))
-        return stack
+
+def _position(names: list[Any], column: Any) -> int:
+    if isinstance(column, bool | np.bool_):
+        raise ValueError("features holds True and False. Pass the columns that they mark.")
+    if column in names:
+        return names.index(column)
+    numbered = any(isinstance(name, Integral) for name in names)
+    if isinstance(column, Integral) and not numbered and 0 <= int(column) < len(names):
+        return int(column)
+    close = get_close_matches(str(column), [str(name) for name in names], n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"It has {show(names)}."
+    raise ValueError(f"X has no column {column!r}. {hint}")
+
+
+def _stacked(X: Any, rows: np.ndarray, swaps: Sequence[Swap]) -> Any:
+    """Stack a copy of these rows for each swap, in X's own container and types."""
+    if sparse.issparse(X):
+        return sparse.vstack([_swap_sparse(X, rows, *swap) for swap in swaps], format="csr")
+    copies = np.tile(rows, (len(swaps), 1))
+    sources: dict[int, np.ndarray] = defaultdict(copies.copy)  # each swapped column's rows
+    for number, (columns, donors) in enumerate(swaps):
+        for column in columns:
+            sources[column][number] = donors
+    if not isinstance(X, pd.DataFrame | np.ndarray):  # polars
+        swapped = [X.to_series(column).gather(at.ravel()) for column, at in sources.items()]
+        return X[copies.ravel()].with_columns(swapped)
+    stack: Any = X.take(copies.ravel(), axis=0)
+    for column, at in sources.items():
+        if isinstance(X, np.ndarray):
+            stack[:, column] = X[:, column][at.ravel()]
+        else:
+            stack.isetitem(column, X.iloc[:, column].take(at.ravel()).set_axis(stack.index))
+    return stack
 
 
 def _swap_sparse(X: Any, rows: np.ndarray, columns: Sequence[int], donors: np.ndarray) -> Any:

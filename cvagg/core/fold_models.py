@@ -1,7 +1,7 @@
 """The fitted model of each fold, and its answers after a result's steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from .rows import Rows
 from .steps import trace
 from .task import Outputs
 
+# Gives the features of some entries of a table, which are those of one fold, in rising order.
+FeaturesOf = Callable[[np.ndarray], Any]
+
 
 @dataclass(frozen=True, eq=False)
 class FoldModels(ABC):
@@ -22,8 +25,8 @@ class FoldModels(ABC):
     table: Predictions  # what they predicted for their test rows
 
     @abstractmethod
-    def answer(self, fold: int, X: Any, methods: Sequence[str], rows: np.ndarray) -> Outputs:
-        """Return one fold's own outputs for some of its test rows, given their features."""
+    def answer(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
+        """Return each entry's outputs before any step, from the model of its fold."""
 
     @abstractmethod
     def combine(self, X: Any, method: str) -> np.ndarray:
@@ -33,17 +36,12 @@ class FoldModels(ABC):
     def check_input(self, X: Any) -> None:
         """Refuse an X whose columns cannot be shuffled among each fold's own test rows."""
 
-    def retest(
-        self, table: Predictions, fold: int, rows: np.ndarray, X: Any, methods: Sequence[str]
-    ) -> Outputs:
-        """Return what a table would hold for some test rows of a fold, had their features been X.
-
-        Each row goes through the table's steps with its own held-out parameters.
-        """
+    def retest(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
+        """Return what a table would hold after its steps, had its entries had these features."""
         steps, sources = trace(table.steps, methods)
-        outputs = self.answer(fold, X, sources, rows)
+        outputs = self.answer(table, features, sources)
         for step in steps:
-            outputs = step.transform(outputs, step.part_of(table, fold, rows))
+            outputs = step.transform(outputs, table)
         return outputs
 
     def predict(self, table: Predictions, X: Any, method: str) -> np.ndarray:

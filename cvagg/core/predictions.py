@@ -99,11 +99,11 @@ class Predictions(Design):
 
     def with_step(self, step: Step) -> "Predictions":
         """Apply a step and remember it. Earlier steps that it makes pointless are forgotten."""
-        part = step.part_of(self, self.fold, self.row)
-        outputs = step.transform(Outputs(self.task, self.outputs), part).values
+        outputs = step.transform(Outputs(self.task, self.outputs), self).values
         steps, _ = trace((*self.steps, step), outputs)
         if (in_sample := self.in_sample) is not None:
-            if part is None and set(map(step.source, outputs)) <= {None, *in_sample.outputs}:
+            has_sources = set(map(step.source, outputs)) <= {None, *in_sample.outputs}
+            if has_sources and not step.fold_parameters:
                 in_sample = in_sample.with_step(step)
             else:  # what the step leaves alone still shows how stable the models are
                 kept = {name for name in outputs if not step.source(name)}

@@ -7,7 +7,6 @@ fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` l
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -20,9 +19,6 @@ from .types import Label
 
 USUAL_CUT = {"predict_proba": 0.5, "decision_function": 0.0}
 MEMBERS = "members"  # the output that a blend mixes, with its members along the last axis
-
-# Whose held-out parameters to use, for all rows or for each. `None` asks for the final ones.
-Part = int | np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -38,33 +34,24 @@ class Step(ABC):
 
     kind: ClassVar[str]  # its name in messages and in saved files
 
-    @abstractmethod
     def source(self, output: str) -> str | None:
         """Name the output from which the step makes this one, or `None` if it leaves it alone."""
+        return output
 
     @abstractmethod
-    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
-        """Return the outputs that hold after the step, using `parameters_of(part)`."""
+    def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
+        """Return what the outputs of a design's entries, or else of new rows, become."""
 
     def suits(self, task: Task) -> bool:
         """Whether a step that was read from a file can belong to a result with this task."""
         return True
 
-    def parameters_of(self, part: Part) -> np.ndarray:
-        """Return one set of parameters, or a row of them for each element of `part`."""
-        return np.array(self.parameters) if part is None else self._by_part[part]
-
-    @cached_property
-    def _by_part(self) -> np.ndarray:
-        return np.array(self.fold_parameters)
-
-    def part_of(self, design: Design, fold: int | np.ndarray, rows: np.ndarray | None) -> Part:
-        """Return the part of some rows that a fold tests. `rows` is read as `Design.row` is."""
-        if not self.by_unit:
-            return fold if self.fold_parameters else None
-        part_of_row = np.zeros(len(design.rows), dtype=np.intp)
-        part_of_row[design.positions] = design.deal(len(design.folds)).codes
-        return part_of_row if rows is None else part_of_row[rows]
+    def parameters_for(self, design: Design | None) -> np.ndarray:
+        """Return the final parameters or, for the entries of a held-out step, a row for each."""
+        if design is None or not self.fold_parameters:
+            return np.array(self.parameters)
+        part = design.deal(len(design.folds)).codes if self.by_unit else design.fold
+        return np.array(self.fold_parameters).take(part, axis=0)
 
 
 def trace(steps: Sequence[Step], outputs: Collection[str]) -> tuple[tuple[Step, ...], list[str]]:
@@ -91,9 +78,9 @@ class Cut(Step):
         """Make labels from the scores."""
         return self.method if output == "predict" else None
 
-    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+    def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Replace the labels, and keep the scores."""
-        scores, cuts = outputs.values[self.method], self.parameters_of(part)
+        scores, cuts = outputs.values[self.method], self.parameters_for(design)
         labels = decide(scores, cuts, self.method, self.positive, outputs.task.is_multilabel)
         return outputs.with_values("predict", labels)
 
@@ -125,11 +112,7 @@ class OneAgainstRest(Step):
 
     kind = "one against the rest"
 
-    def source(self, output: str) -> str | None:
-        """Make each output from its own kind."""
-        return output
-
-    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+    def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Keep the label's own scores, and whether it was predicted."""
         code, own = outputs.task.code(self.label), {}
         for name, values in outputs.values.items():
@@ -152,9 +135,9 @@ class Mix(Step):
         """Make every output from the members'."""
         return MEMBERS
 
-    def transform(self, outputs: Outputs, part: Part = None) -> Outputs:
+    def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Replace the members' outputs by their weighted average."""
-        weights = np.atleast_2d(self.parameters_of(part))
+        weights = np.atleast_2d(self.parameters_for(design))
         mix = np.einsum("i...m,im->i...", outputs.values[MEMBERS], weights)
         return outputs_from(outputs.task, mix)
 

@@ -1,12 +1,12 @@
 """Whatever is learnt from the predictions comes with a held-out score.
 
-`cross_fit` learns a step of `core.steps` on all predictions, for use on new rows. It learns it
+`CrossFit` learns a step of `core.steps` on all predictions, for use on new rows. It learns it
 again for each fold, never from a unit that the fold tests, nor from the fold's own time or later.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,57 +26,32 @@ from ..temporal.times import instants
 MOST_TESTED = 0.75  # of the units, by a random split that learns from the rest
 MOST_BATCHES = 20  # in a repeat; with more folds, neighbours share what is slow to learn
 
-# Finds the parameters on all entries, and a row of them for each part, NaN if it cannot learn any.
-Learner = Callable[["HoldOut"], tuple[np.ndarray, np.ndarray]]
+# The parameters for all entries, and a row of them for each part: NaN if it had nothing to learn.
+Learnt = tuple[np.ndarray, np.ndarray]
 
 
-def cross_fit(
-    table: Predictions, learn: Learner, make_step: Callable[[tuple[float, ...]], Step]
-) -> "CrossFit":
-    """Learn a step, and apply it to each part of the table as the other parts would have it."""
-    hold_out = HoldOut(table)
-    parameters, fold_parameters = learn(hold_out)
-    step = make_step(tuple(parameters.tolist()))
-    is_tested = ~np.isnan(fold_parameters[:, 0])[hold_out.part]
-    applied = replace(table, in_sample=None).with_step(step)
-    found = CrossFit(step, fold_parameters, is_tested, applied)
-    if not is_tested.any():
-        return found
-    by_part = replace(
-        step,
-        description=f"{step.description} In this result, each fold's {step.kind} was chosen "
-        "without its rows.",
-        fold_parameters=tuple(map(tuple, fold_parameters.tolist())),
-        by_unit=hold_out.by_unit,
-    )
-    return replace(found, held_out=found.on_tested(table).with_step(by_part))
-
-
-def part_by_part(learn: Callable[[np.ndarray], np.ndarray]) -> Learner:
-    """Make a learner of a function that finds parameters on the entries that a mask marks."""
-
-    def learner(hold_out: HoldOut) -> tuple[np.ndarray, np.ndarray]:
-        table = hold_out.table
-        parameters = learn(np.ones(len(table), dtype=bool))
-        fold_parameters = np.full((len(table.folds), len(parameters)), np.nan)
-        for parts, marked in hold_out.batches():
-            truth = table.y_true[marked if table.weight is None else marked & (table.weight > 0)]
-            if (truth != truth[:1]).any():  # a single class or value teaches nothing
-                fold_parameters[parts] = learn(marked)
-        return parameters, fold_parameters
-
-    return learner
-
-
-@dataclass(frozen=True, eq=False)
 class CrossFit:
-    """A step that was learnt, and the predictions after it."""
+    """Learns a step, and applies it to each part of a table as the other parts would have it."""
 
-    step: Step
-    fold_parameters: np.ndarray  # (parts, parameters)
-    is_tested: np.ndarray  # marks the entries whose part had something to learn from
-    applied: Predictions  # by the final parameters, so its scores are too good
-    held_out: Predictions | None = None  # the tested entries, each by its part's parameters
+    def __init__(
+        self,
+        table: Predictions,
+        learn: Callable[["HoldOut"], Learnt],
+        make_step: Callable[[tuple[float, ...]], Step],
+    ) -> None:
+        hold_out = HoldOut(table)
+        parameters, self.fold_parameters = learn(hold_out)
+        self.step = step = make_step(tuple(parameters.tolist()))
+        self.is_tested = ~np.isnan(self.fold_parameters[:, 0])[hold_out.part]
+        self.applied = replace(table, in_sample=None).with_step(step)  # its scores are too good
+        by_part = replace(
+            step,
+            description=f"{step.description} In this result, each fold's {step.kind} was chosen "
+            "without its rows.",
+            fold_parameters=tuple(map(tuple, self.fold_parameters.tolist())),
+            by_unit=hold_out.by_unit,
+        )
+        self.held_out = self.on_tested(table).with_step(by_part) if self.is_tested.any() else None
 
     def on_tested(self, table: Predictions) -> Predictions:
         """Keep the held-out entries of a table that has all of them. With none, keep it whole."""
@@ -122,6 +97,18 @@ class CrossFit:
         if self.applied.folds.failed:
             notes.append("This result is partial: some folds failed.")
         return as_text(Document(title, [Section(tables=[scores], notes=notes)]))
+
+
+def part_by_part(learn: Callable[[np.ndarray], np.ndarray], hold_out: "HoldOut") -> Learnt:
+    """Learn with a function that finds parameters on the entries that a mask marks."""
+    table = hold_out.table
+    parameters = learn(np.ones(len(table), dtype=bool))
+    fold_parameters = np.full((len(table.folds), len(parameters)), np.nan)
+    for parts, marked in hold_out.batches():
+        truth = table.y_true[marked if table.weight is None else marked & (table.weight > 0)]
+        if (truth != truth[:1]).any():  # a single class or value teaches nothing
+            fold_parameters[parts] = learn(marked)
+    return parameters, fold_parameters
 
 
 class Evidence(NamedTuple):

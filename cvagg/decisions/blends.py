@@ -1,7 +1,6 @@
 """The weights that mix several models' predictions best, and the fold models of that mix."""
 
-import copy
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..core.columns import show
-from ..core.fold_models import FoldModels
+from ..core.fold_models import FeaturesOf, FoldModels
 from ..core.pairing import in_order_of
 from ..core.predictions import Predictions
 from ..core.rows import check_aligned
@@ -34,22 +33,20 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
     task = tables[0].task
     for table in tables:  # one may have predicted a class of its own
         task = task.including(table.task.labels)
-    each = [_under(task, table.outputs[mixed_output(task)], table.task) for table in tables]
+    each = [_under(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
     outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
     return replace(tables[0].with_outputs(outputs), steps=(), in_sample=None)
 
 
-def _under(task: Task, values: np.ndarray, own: Task) -> np.ndarray:
+def _under(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
     """Restate one member's numbers or probabilities, so that all members' columns agree."""
-    if task.has_classes:
-        values = task.restated("predict_proba", values, own.labels)
+    values = task.restated("predict_proba", values, own.labels)
     return values[:, 1] if task.is_binary and values.ndim == 2 else values
 
 
 def best_weights(table: Predictions, metric: Metric, marked: np.ndarray) -> np.ndarray:
     """Find weights, non-negative and with a sum of 1, on the marked entries of `side_by_side`."""
-    if not marked.all():
-        table = table.take(np.flatnonzero(marked))
+    table = table.take(np.flatnonzero(marked))
     members, truth = table.outputs[MEMBERS], table.y_true
     weight = np.ones(len(table)) if table.weight is None else table.weight
     if metric.stem == "log_loss":
@@ -131,39 +128,31 @@ def _local_search(table: Predictions, metric: Metric) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    """One result of a blend, which may hold the blend's folds and rows in another order."""
-
-    table: Predictions
-    models: FoldModels
-    folds: np.ndarray  # its own position for each fold of the blend
-    rows: np.ndarray  # and for each row
-
-    @classmethod
-    def of(cls, table: Predictions, models: FoldModels, blended: Predictions) -> "Member":
-        """Match a table to the blend, all of whose entries it has."""
-        folds, rows = np.full(len(blended.folds), -1), np.full(len(blended.rows), -1)
-        matched = in_order_of(blended, table)
-        folds[blended.fold], rows[blended.positions] = matched.fold, matched.positions
-        return cls(table, models, folds, rows)
-
-
-@dataclass(frozen=True, eq=False)
 class MemberModels(FoldModels):
     """The members' fold models. Each answers after its own steps, and a `Mix` comes next."""
 
-    members: Mapping[Hashable, Member]
-    used: np.ndarray  # marks the members that have a final weight
-    used_in_folds: np.ndarray  # and those that have one in some fold
+    # Each member's own table, which may hold the folds and rows in another order, and its models.
+    members: Mapping[Hashable, tuple[Predictions, FoldModels]]
 
-    def answer(self, fold: int, X: Any, methods: Sequence[str], rows: np.ndarray) -> Outputs:
-        """Return each member's outputs in one fold."""
+    @classmethod
+    def of(cls, table: Predictions, members: Mapping[Hashable, Any]) -> "MemberModels":
+        """List the models of each of the blend's folds by the members' names."""
+        by_fold: list[dict[Hashable, Any]] = [{} for _ in range(len(table.folds))]
+        folds, entries = np.unique(table.fold, return_index=True)
+        for name, (own, models) in members.items():
+            for fold, own_fold in zip(folds, in_order_of(table, own).fold[entries], strict=True):
+                by_fold[fold][name] = models.models[own_fold]
+        return cls([named or None for named in by_fold], table, members)
+
+    def answer(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
+        """Return each member's outputs for the table's entries."""
         method = mixed_output(self.table.task)
-        answers = {}
-        for name, own in compress(self.members.items(), self.used_in_folds):
-            asked = own.table, own.folds[fold], own.rows[rows], copy.deepcopy(X), [method]
-            answers[name] = own.models.retest(*asked).values[method]
-        return Outputs(self.table.task, {MEMBERS: self._stacked(answers)})
+
+        def ask(name: Hashable, own: Predictions, models: FoldModels) -> np.ndarray:
+            return models.retest(in_order_of(table, own), features, [method]).values[method]
+
+        weights = np.nansum(table.steps[0].fold_parameters, axis=0)
+        return Outputs(self.table.task, {MEMBERS: self._stacked(weights, ask)})
 
     def combine(self, X: Any, method: str) -> np.ndarray:
         """Return each member's outputs for new rows. `X` may be a dict of their own features."""
@@ -171,23 +160,25 @@ class MemberModels(FoldModels):
         if missing := [name for name in self.members if name not in features]:
             raise ValueError(f"X lacks the features of {show(missing)}. Pass each model's by name.")
         check_aligned(**_by_path({name: features[name] for name in self.members}, "X"))
-        answers = {
-            name: own.models.predict(own.table, features[name], mixed_output(self.table.task))
-            for name, own in compress(self.members.items(), self.used)
-        }
-        return self._stacked(answers)
+        method = mixed_output(self.table.task)
+        return self._stacked(
+            self.table.steps[0].parameters,
+            lambda name, own, models: models.predict(own, features[name], method),
+        )
 
     def check_input(self, X: Any) -> None:
         """Refuse an X that some member was not evaluated on."""
-        for member in self.members.values():
-            member.models.check_input(X)
+        for _, models in self.members.values():
+            models.check_input(X)
 
-    def _stacked(self, answers: Mapping[Hashable, np.ndarray]) -> np.ndarray:
-        """Put answers side by side. Members without a weight were not run, and get zeros."""
-        task = self.table.task
-        each = {n: _under(task, own, self.members[n].table.task) for n, own in answers.items()}
-        zeros = np.zeros(next(iter(each.values())).shape)
-        return np.stack([each.get(name, zeros) for name in self.members], axis=-1, dtype=np.float64)
+    def _stacked(self, weights: Any, ask: Callable[..., np.ndarray]) -> np.ndarray:
+        """Put the members' answers side by side. One without a weight is not asked, and gets 0."""
+        answers = {
+            name: _under(self.table.task, own.task, ask(name, own, models))
+            for name, (own, models) in compress(self.members.items(), weights)
+        }
+        zeros = np.zeros(next(iter(answers.values())).shape)
+        return np.stack([answers.get(n, zeros) for n in self.members], axis=-1, dtype=np.float64)
 
 
 def _by_path(X: Any, path: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ..core.types import Estimator, Label, MetricLike
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Table, names, numbers
-from . import CrossFit, Learner, cross_fit, part_by_part
+from . import CrossFit, part_by_part
 from .cut_search import Goal, best_class_cuts, best_label_cuts, share_of
 
 Result = TypeVar("Result")
@@ -184,10 +184,10 @@ def tune(
             )
         return thresholds.make_cut(table, method, cuts, remark)
 
-    learn: Learner = partial(best_label_cuts, method, goal)
+    learn = partial(best_label_cuts, method, goal)
     if table.task.is_multiclass:
-        learn = part_by_part(partial(best_class_cuts, table, method, goal.metric))
-    found = cross_fit(table, learn, make_cut)
+        learn = partial(part_by_part, partial(best_class_cuts, table, method, goal.metric))
+    found = CrossFit(table, learn, make_cut)
     _refuse_unmet(found.applied, goal)
     if table.y_pred is None:
         table = table.with_step(make_cut((USUAL_CUT[method],) * len(found.step.parameters)))

@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from ..core.columns import column_names, count_rows, show
 from ..core.fingerprint import fingerprint
-from ..core.fold_models import FoldModels, in_order_of_rows
+from ..core.fold_models import FeaturesOf, FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
 from ..core.steps import top_labels
 from ..core.task import Outputs
@@ -39,7 +39,14 @@ class Ensemble(FoldModels):
         trained_on = [split.train for split in plan.splits] if pairwise else None
         return cls(models, table, data, column_names(X), trained_on)
 
-    def answer(self, fold: int, X: Any, methods: Sequence[str], rows: Any = None) -> Outputs:
+    def answer(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
+        """Call each fold's model once, and put the answers in the order of the entries."""
+        entries = np.arange(len(table))
+        folds = [entries[members] for members in table.by_fold.members()]
+        each = [self._ask(k, features(own), methods) for k, own in enumerate(folds) if len(own)]
+        return Outputs.join(each).take(np.argsort(np.concatenate(folds), kind="stable"))
+
+    def _ask(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
         """Return one fold's outputs for any rows, with a column for each label of the table."""
         if self.trained_on is not None:
             if np.shape(X)[1:] != (self.table.n_rows,):
@@ -76,7 +83,7 @@ class Ensemble(FoldModels):
         total = count = np.zeros((), dtype=np.float32)  # single precision stays single
         for fold in (fold for fold, model in enumerate(self.models) if model is not None):
             # A copy, since a transformer with copy=False would change the rows for the next model.
-            values = self.answer(fold, copy.deepcopy(X), [method]).values[method]
+            values = self._ask(fold, copy.deepcopy(X), [method]).values[method]
             if task.has_classes and method == "predict":
                 values = values[:, None] == np.arange(len(task.labels))
             elif task.has_classes:
