@@ -201,8 +201,10 @@ class Blend:
     def _alone(self, member: Predictions) -> Predictions:
         """Return a member's own predictions, on the held-out entries and in the blend's labels."""
         member, task = self._found.on_tested(member), self._found.applied.task
-        outputs = Outputs(member.task, member.outputs).under(task)
-        if "predict" not in outputs.values:
+        # Its margins are left out: they are not blended, and may rank the rows otherwise.
+        own = {name: own for name, own in member.outputs.items() if name != "decision_function"}
+        outputs = Outputs(member.task, own).under(task)
+        if "predict" not in own:
             outputs = outputs_from(task, outputs.values["predict_proba"])
         return member.with_outputs(outputs)
 

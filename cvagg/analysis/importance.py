@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from itertools import islice, product
 from math import prod
 from numbers import Integral
@@ -113,28 +113,34 @@ def _shuffled_tables(
     methods = [table.require(metric.methods, metric.name)]
     if table.folds.unseen:  # the metric may fall back on probabilities
         methods = [method for method in metric.methods if method in table.outputs]
-    table, rows = replace(table, outputs={}, in_sample=None), table.positions
+    table = replace(table, outputs={}, in_sample=None)
 
-    def retest(entries: np.ndarray, batch: Sequence[Swap]) -> Mapping[str, np.ndarray]:
-        """Return the outputs for a copy of these entries after each swap, copy by copy."""
+    @cache
+    def copies(tested: Predictions, count: int) -> Predictions:
+        return tested.take(np.tile(np.arange(len(tested)), count))
 
-        def features(in_fold: np.ndarray) -> Any:
-            own = entries[in_fold[: len(in_fold) // len(batch)]]
-            return _stacked(X, rows[own], [(columns, donors[own]) for columns, donors in batch])
+    def retest(tested: Predictions, batch: Sequence[Swap]) -> Mapping[str, np.ndarray]:
+        """Return the outputs after each swap, one after another."""
+        stack = copies(tested, len(batch))
 
-        return models.retest(table.take(np.tile(entries, len(batch))), features, methods).values
+        def features(entries: np.ndarray) -> Any:
+            first = entries[: len(entries) // len(batch)]
+            own_swaps = [(columns, donors[first]) for columns, donors in batch]
+            return _stacked(X, stack.positions[first], own_swaps)
 
-    largest = np.flatnonzero(table.fold == table.by_fold.sizes().argmax())
+        return models.retest(stack, features, methods).values
+
+    largest = table.take(np.flatnonzero(table.fold == table.by_fold.sizes().argmax()))
     cells = len(largest) * (X.nnz // X.shape[0] + 1 if sparse.issparse(X) else prod(X.shape[1:]))
     n_outputs = len(table) * max(1, len(models.table.task.labels))
     size = max(1, min(MOST_ROWS // len(largest), MOST_CELLS // max(cells, n_outputs)))
     if isinstance(X, np.ndarray):
         size = min(size, max(MOST_CELLS_OF_AN_ARRAY // cells, 2))
-    if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], rows)):
+    if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], largest.positions)):
         size = 1
     for start in range(0, len(swaps), size):
         batch = swaps[start : start + size]
-        answers = retest(np.arange(len(table)), batch)
+        answers = retest(table, batch)
         for own in chunks(len(batch) * len(table), len(table)):
             yield replace(table, outputs={name: answers[name][own] for name in methods})
 

@@ -17,6 +17,7 @@ from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, PerRow, ScoringLike
 from ..metrics.catalogue import cost_name
 from ..metrics.metric import Metric
+from ..metrics.rank_metrics import sort_sides
 from ..metrics.scoring import Record
 
 Threshold: TypeAlias = float | Mapping[Label, float] | pd.Series
@@ -67,11 +68,9 @@ def cut_metrics(record: Record, binary: Record, scoring: ScoringLike) -> dict[st
     own, cut = record.table.task.positive, binary.table.task.positive
     # A metric of the positive class follows the class that is being cut.
     asked = {
-        name: replace(metric, positive=cut)
-        if own is not None and metric.positive == own
-        else metric
-        for name, metric in record.asked.items()
-        if metric.is_count
+        name: replace(m, positive=cut) if own is not None and m.positive == own else m
+        for name, m in record.asked.items()
+        if m.is_count
     }
     return replace(binary, asked=asked).metrics(scoring)
 
@@ -86,15 +85,11 @@ def threshold_table(
     metrics |= {} if scoring is None else cut_metrics(record, binary, scoring)
     table, code = binary.table, binary.table.task.scored
     scores = table.class_scores(cut_method(binary), code)
-    order = np.argsort(scores)[::-1]
-    scores, is_class = scores[order], table.is_class(code)[order]
-    weight = 1.0 if table.weight is None else table.weight[order]
-    ends = np.append(scores[1:] != scores[:-1], True)  # the last of each run of equal scores
-    tp, fp = (np.cumsum(side * weight)[ends] for side in (is_class, ~is_class))
+    cuts, sides = np.unique(scores), sort_sides(scores, table.is_class(code), table.weight)
+    tp, fp = (side.above(cuts)[::-1] for side in sides)
     cells = tp, fp, tp[-1] - tp, fp[-1] - fp
-    counts, dtype = Counts.binary(cells, code), np.int64 if table.weight is None else np.float64
-    columns = {"threshold": scores[ends]}
-    columns |= {name: cell.astype(dtype) for name, cell in zip(CELLS, cells, strict=True)}
+    columns = {"threshold": cuts[::-1], **dict(zip(CELLS, cells, strict=True))}
+    counts = Counts.binary(cells, code)
     columns |= {name: metric.of_counts(counts).values for name, metric in metrics.items()}
     return pd.DataFrame(columns, copy=False)
 
@@ -143,6 +138,8 @@ def _read_cuts(threshold: Threshold, task: Task, method: str) -> tuple[float, ..
 
 def make_cut(table: Predictions, method: str, cuts: tuple[float, ...], remark: str = "") -> Cut:
     """Describe one cut-off for the positive class, or one for each label."""
+    if np.isnan(cuts).any():
+        raise ValueError("A threshold is tuned on rows both in and out of a class. These lack one.")
     task, positive = table.task, None
     one_class = next((s.label for s in table.steps if isinstance(s, OneAgainstRest)), None)
     score = "probability" if method == "predict_proba" else "score"

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import clone
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.columns import show
@@ -16,7 +16,7 @@ from ..core.tasks import label_chances
 from ..core.types import Estimator, Label, PerRow
 
 
-class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ThresholdClassifier(FixedThresholdClassifier):
     """A multiclass or multilabel classifier with its own cut-offs.
 
     Get one from `TunedThreshold.classifier`.
@@ -45,7 +45,6 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: PerRow, y: PerRow, **params: Any) -> Self:
         """Fit a copy of the estimator, with any fit parameters."""
         self.estimator_ = clone(self.estimator).fit(X, y, **params)
-        self.classes_ = self.estimator_.classes_
         shape = np.shape(y)
         self.multilabel_ = len(shape) == 2 and shape[1] > 1
         names = getattr(y, "columns", range(shape[1])) if self.multilabel_ else self.classes_
@@ -69,18 +68,6 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             scores = label_chances(scores, self.classes_)
         codes = decide(scores, self.cuts_, self.response_method, self.positive_, self.multilabel_)
         return codes.astype(int) if self.multilabel_ else self.classes_[codes]
-
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
-    def predict_proba(self, X: PerRow) -> np.ndarray:
-        """Return the estimator's own probabilities."""
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
-
-    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
-    def decision_function(self, X: PerRow) -> np.ndarray:
-        """Return the estimator's own margins."""
-        check_is_fitted(self)
-        return self.estimator_.decision_function(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

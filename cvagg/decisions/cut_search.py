@@ -7,10 +7,10 @@ ones, so nearly all runs are dropped unread. A plain scan is 6 to 51 times slowe
 No fast search is exact for three or more classes, whose cut-offs come from coordinate ascent.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ..core.segments import Counts, tally
 from ..core.steps import USUAL_CUT
 from ..metrics import count_metrics
 from ..metrics.metric import Metric
-from . import Evidence, HoldOut
+from . import Evidence, HoldOut, Learnt
 
 MOST_RUNS = 2**17  # that are bounded at a time
 RUNS_PER_PASS = 2**13  # while few runs are open, each is split finely, which saves passes
@@ -43,6 +43,16 @@ class Goal:
     top: float | None = None  # the largest share of rows to flag
     fills_top: bool = False  # flag as many as `top` allows, whatever the metric
     flagged: int = 1  # the class whose scores are cut, which need not be the metric's
+
+    def __str__(self) -> str:
+        limits = [f"{name} of at least {floor:g}" for name, floor in self.floors.items()]
+        if self.top is not None:
+            if self.fills_top:
+                return f"to flag the top {100 * self.top:g}% of rows"
+            limits.append(f"at most {100 * self.top:g}% of rows flagged")
+        best = "highest" if self.metric.greater_is_better else "lowest"
+        within = f", with {' and '.join(limits)}" if limits else ""
+        return f"for the {best} {self.metric.name}{within}"
 
     def keys(self, good: np.ndarray, bad: np.ndarray, totals: np.ndarray) -> list[np.ndarray]:
         """Rank cut-offs by their sums of amounts: the first key decides, then the next.
@@ -67,11 +77,13 @@ class Goal:
 
 
 def share_of(name: str, counts: Counts) -> np.ndarray:
-    """Return the precision, recall or specificity of some counts, with 0 for 0/0."""
+    """Return the precision, recall or specificity, with 0 for 0/0. "top" is the share flagged."""
+    if name == "top":
+        return (counts.tp + counts.fp) / sum(counts.cells)
     return np.nan_to_num(getattr(count_metrics, name)(counts))
 
 
-def best_label_cuts(method: str, goal: Goal, hold_out: HoldOut) -> tuple[np.ndarray, np.ndarray]:
+def best_label_cuts(method: str, goal: Goal, hold_out: HoldOut) -> Learnt:
     """Return the best cut-offs of a binary or multilabel table, and those of each part."""
     table, metric = hold_out.table, goal.metric
     if table.task.is_binary:
@@ -84,111 +96,97 @@ def best_label_cuts(method: str, goal: Goal, hold_out: HoldOut) -> tuple[np.ndar
     cuts = np.full((len(table.folds) + 1, sum(map(len, label_sets))), np.nan)  # last: on all rows
     on_all = Evidence.marked(np.ones(len(table), dtype=bool), part=-1)
     for codes, own in zip(label_sets, np.hsplit(cuts, len(label_sets)), strict=True):
-        ranking = _Ranking(table, method, codes, priced=not metric.is_count)
-        for evidence in chain([on_all], hold_out.evidence()):
-            own[evidence.parts] = ranking.best(goal, evidence)[:, None]
+        entry, level, amounts, cut_of_level = _rank(table, method, codes, not metric.is_count)
+        for parts, stage, spans in chain([on_all], hold_out.evidence()):
+            for best in _search(goal, _Scores(level, stage[entry], amounts), spans):
+                own[parts[best.part]] = cut_of_level[best.number, None]
     # A label with no rows to learn from keeps the usual cut-off, if other labels have some.
     cuts[np.isnan(cuts) & ~np.isnan(cuts).all(axis=1, keepdims=True)] = USUAL_CUT[method]
     return cuts[-1], cuts[:-1]
 
 
-class _Ranking:
-    """Some labels' scores from the highest to the lowest, and the amounts that flagging each adds.
-
-    Equal scores share a level. Level 0 stands for flagging nothing.
-    """
-
-    def __init__(self, table: Predictions, method: str, codes: list[int], *, priced: bool) -> None:
-        scores = np.concatenate([table.class_scores(method, code) for code in codes])
-        order = np.argsort(scores)[::-1]
-        scores = scores[order]
-        is_new = np.append(True, scores[1:] != scores[:-1])
-        self.entry = order % len(table) if len(codes) > 1 else order
-        self.level = np.cumsum(is_new)
-        self.cut_of_level = np.append(np.inf, scores[is_new])
-        is_positive = np.concatenate([table.is_class(code) for code in codes])[order]
-        amounts = [is_positive, ~is_positive]
-        if priced and table.cost is not None:
-            right, wrong = table.cost[self.entry].T
-            saving = np.where(is_positive, wrong - right, right - wrong)
-            amounts += [np.maximum(saving, 0), np.maximum(-saving, 0)]
-        self.amounts = np.array(amounts, dtype=np.float64)
-        if table.weight is not None:
-            self.amounts *= table.weight[self.entry]
-        if table.weight is not None or priced:
-            for pair in self.amounts.reshape(-1, 2, len(scores)):
-                # In whole steps of this size all sums are exact, so rounding breaks no tie.
-                step = 2 * np.spacing(pair.sum() or 1.0)
-                pair[:] = np.round(pair / step) * step
-
-    def best(self, goal: Goal, evidence: Evidence) -> np.ndarray:
-        """Return each part's best cut-off: the highest of equals, or NaN with nothing to learn."""
-        scores, spans = (
-            _Scores(self.level, evidence.stage[self.entry], self.amounts),
-            evidence.spans,
-        )
-        n_stages = int(max(scores.stage.max(), spans.max())) + 1
-        by_stage = np.array([np.bincount(scores.stage, own, n_stages) for own in self.amounts])
-        totals = np.diff(_running_sums(by_stage)[:, spans]).sum(axis=(2, 3))  # (amounts, parts)
-        has_side = totals[[TP, FP]] > 0
-        parts = np.flatnonzero(has_side.any(axis=0) if goal.fills_top else has_side.all(axis=0))
-        # Each part starts with one run of all levels, and ends with one run of a single level.
-        runs = _Runs(parts, np.zeros_like(parts), np.zeros((len(totals), len(parts))))
-        pending = [(runs, len(self.cut_of_level).bit_length(), scores)]
-        cuts = np.full(len(spans), np.nan)
-        while pending:
-            runs, depth, scores = pending.pop()
-            if not depth or not len(runs.part):
-                cuts[runs.part] = self.cut_of_level[runs.number]
-            elif 4 * len(runs.part) > MOST_RUNS and runs.part[0] < runs.part[-1]:  # to save memory
-                first_half = runs.part <= (runs.part[0] + runs.part[-1]) // 2
-                pending += [(runs.only(half), depth, scores) for half in (first_half, ~first_half)]
-            else:
-                scores = _inside(runs, depth, scores)
-                bits = min(depth, max(2, (RUNS_PER_PASS // len(runs.part)).bit_length()))
-                pieces, after = _branch(runs, bits, depth - bits, scores, spans, n_stages)
-                is_best, may_win = _bound(goal, pieces, after, totals[:, pieces.part])
-                kept = is_best | may_win if depth > bits else is_best
-                pending.append((pieces.only(kept), depth - bits, scores))
-        return cuts
-
-
 class _Scores(NamedTuple):
-    """The ranked scores that still have to be read."""
+    """Scores from the highest to the lowest. Equal ones share a level, and level 0 flags none."""
 
     level: np.ndarray
     stage: np.ndarray  # as in `Evidence`
-    amounts: np.ndarray  # (amounts, scores)
+    amounts: np.ndarray  # (amounts, scores): what flagging each adds
 
 
 class _Runs(NamedTuple):
-    """Runs that may hold their part's best cut-off, sorted by part.
-
-    At a given depth, run `number` holds the levels for which `level >> depth == number`.
-    """
+    """Runs that may hold their part's best cut-off, sorted by part."""
 
     part: np.ndarray
-    number: np.ndarray
+    number: np.ndarray  # at a given depth, it holds the levels for which `level >> depth == number`
     before: np.ndarray  # (amounts, runs): the part's sums over all higher scores
 
-    def only(self, kept: np.ndarray) -> "_Runs":
-        return _Runs(self.part[kept], self.number[kept], self.before[:, kept])
+
+def _only(arrays: Any, kept: np.ndarray) -> Any:
+    """Keep the runs, or the scores, that are marked."""
+    return arrays._make(array.compress(kept, axis=-1) for array in arrays)
+
+
+def _rank(table: Predictions, method: str, codes: list[int], priced: bool) -> list[np.ndarray]:
+    """Sort some labels' scores. Return their entries, levels and amounts, and each level's cut."""
+    scores = np.concatenate([table.class_scores(method, code) for code in codes])
+    order = np.argsort(scores)[::-1]
+    scores, entry = scores[order], order % len(table) if len(codes) > 1 else order
+    is_new = np.append(True, scores[1:] != scores[:-1])
+    is_positive = np.concatenate([table.is_class(code) for code in codes])[order]
+    amounts = np.array([is_positive, ~is_positive], dtype=np.float64)
+    if priced and table.cost is not None:
+        right, wrong = table.cost[entry].T
+        saving = np.where(is_positive, wrong - right, right - wrong)
+        amounts = np.vstack([amounts, np.maximum(saving, 0), np.maximum(-saving, 0)])
+    if table.weight is not None:
+        amounts *= table.weight[entry]
+    if table.weight is not None or priced:
+        for pair in amounts.reshape(-1, 2, len(scores)):
+            # In whole steps of this size all sums are exact, so rounding breaks no tie.
+            step = 2 * np.spacing(pair.sum() or 1.0)
+            pair[:] = np.round(pair / step) * step
+    return [entry, np.cumsum(is_new), amounts, np.append(np.inf, scores[is_new])]
+
+
+def _search(goal: Goal, scores: _Scores, spans: np.ndarray) -> Iterator[_Runs]:
+    """Narrow the parts that have something to learn to their best level, the first of equals."""
+    parts, depth = np.arange(len(spans)), int(scores.level[-1] + 1).bit_length()
+    runs = _Runs(parts, np.zeros_like(parts), np.zeros((len(scores.amounts), len(parts))))
+    _, totals = _branch(runs, 0, depth, scores, spans)
+    can_learn = np.count_nonzero(totals[[TP, FP]], axis=0) >= (1 if goal.fills_top else 2)
+    pending = [(_only(runs, can_learn), depth, scores)] if can_learn.any() else []
+    while pending:
+        runs, depth, scores = pending.pop()
+        if 4 * len(runs.part) > MOST_RUNS and runs.part[0] < runs.part[-1]:  # to save memory
+            first_half = runs.part <= (runs.part[0] + runs.part[-1]) // 2
+            pending += [(_only(runs, half), depth, scores) for half in (first_half, ~first_half)]
+            continue
+        bits = min(depth, max(2, (RUNS_PER_PASS // len(runs.part)).bit_length()))
+        runs, after = _branch(runs, bits, depth - bits, scores, spans)
+        is_best, may_win = _bound(goal, runs, after, totals[:, runs.part])
+        if bits == depth:
+            yield _only(runs, is_best)
+        else:
+            runs, run_of_score = _only(runs, is_best | may_win), scores.level >> (depth - bits)
+            is_open = np.bincount(runs.number, minlength=run_of_score.max(initial=0) + 1) > 0
+            pending.append((runs, depth - bits, _only(scores, is_open[run_of_score])))
 
 
 def _branch(
-    runs: _Runs, bits: int, depth: int, scores: _Scores, spans: np.ndarray, n_stages: int
+    runs: _Runs, bits: int, depth: int, scores: _Scores, spans: np.ndarray
 ) -> tuple[_Runs, np.ndarray]:
     """Split each run into `2**bits` runs of this depth. Also return the sums at their ends."""
     numbers = (runs.number[:, None] << bits) + np.arange(2**bits)
     # In the order of run and then stage, a span's sum is the difference of two running sums.
+    n_stages = int(scores.stage.max(initial=0)) + 1
     key = (scores.level >> depth) * n_stages + scores.stage
-    ends = numbers[..., None, None] * n_stages + spans[runs.part][:, None]
+    ends = numbers[..., None, None] * n_stages + np.minimum(spans, n_stages)[runs.part, None]
     if (n_keys := (numbers.max() + 1) * n_stages) <= 4 * len(key):  # counting then beats sorting
         amounts = np.array([np.bincount(key, amount, n_keys) for amount in scores.amounts])
     else:
         order = np.argsort(key)
         amounts, ends = scores.amounts.take(order, axis=1), key[order].searchsorted(ends)
-    running = _running_sums(amounts).take(ends, axis=1)
+    running = np.hstack([np.zeros((len(amounts), 1)), amounts.cumsum(axis=1)]).take(ends, axis=1)
     sums = np.einsum("...i->...", running[..., 1] - running[..., 0])  # quick over a short axis
     after = (runs.before[..., None] + sums.cumsum(axis=-1)).reshape(len(sums), -1)
     before = after - sums.reshape(after.shape)
@@ -211,22 +209,6 @@ def _bound(
         may_win |= bound_ties & (bound > best)
         bound_ties &= bound == best
     return is_best, may_win
-
-
-def _inside(runs: _Runs, depth: int, scores: _Scores) -> _Scores:
-    """Drop the scores that lie in none of these runs."""
-    level, stage, amounts = scores
-    is_open = np.zeros(max(level.max(initial=0) >> depth, runs.number.max()) + 1, dtype=bool)
-    is_open[runs.number] = True
-    kept = is_open[level >> depth]
-    return scores if kept.all() else _Scores(level[kept], stage[kept], amounts.compress(kept, 1))
-
-
-def _running_sums(amounts: np.ndarray) -> np.ndarray:
-    """Return the sums of the first 0, 1, 2, ... columns."""
-    sums = np.zeros((len(amounts), amounts.shape[1] + 1))
-    np.cumsum(amounts, axis=1, out=sums[:, 1:])
-    return sums
 
 
 def best_class_cuts(
@@ -260,9 +242,10 @@ def best_class_cuts(
         with np.errstate(invalid="ignore"):  # two infinite margins lead by NaN, and so by nothing
             lead = np.nan_to_num(scores[code] - best, nan=0, posinf=np.inf, neginf=-np.inf)
         tried = _candidates(lead, truth == code, float(offsets[code]), farthest)
-        passed = np.searchsorted(tried, lead)
-        counts = _counts(passed, (len(tried) + 1, n_classes), code, truth, winner, weight)
-        merit = metric.merit(metric.of_counts(counts).values)
+        lost_at, shape = np.searchsorted(tried, lead), (len(tried) + 1, n_classes)
+        amounts = (truth, weight), (winner, weight), (truth, weight * (truth == winner))
+        lost = [tally([lost_at, key], shape, amount).cumsum(axis=0) for key, amount in amounts]
+        merit = metric.merit(metric.of_counts(_counts(code, *lost)).values)
         n_settled += 1
         if merit.max() > merit[tried == offsets[code]][0] + 1e-12:
             offsets[code], n_settled = tried[merit.argmax()], 1
@@ -293,21 +276,10 @@ def _candidates(lead: np.ndarray, is_class: np.ndarray, now: float, farthest: fl
     return np.union1d((own + edges[ordered.searchsorted(own)]) / 2, [now, *ordered[-1:] + 1])
 
 
-def _counts(
-    passed: np.ndarray,
-    shape: tuple[int, int],
-    code: int,
-    truth: np.ndarray,
-    rival: np.ndarray,
-    weight: np.ndarray,
-) -> Counts:
-    """Count `(offsets, classes)`. A row goes to `code` at the first `passed` offsets only."""
-    true, to_rival, right = (
-        tally([passed, key], shape, amount).cumsum(axis=0)
-        for key, amount in [(truth, weight), (rival, weight), (truth, weight * (truth == rival))]
-    )
-    support, taken = true[-1], true[-1] - true[:-1]
-    tp, predicted = right[:-1], to_rival[:-1]
+def _counts(code: int, by_truth: np.ndarray, by_rival: np.ndarray, right: np.ndarray) -> Counts:
+    """Count `(offsets, classes)` from running sums of the rows that `code` loses to a rival."""
+    support, taken = by_truth[-1], by_truth[-1] - by_truth[:-1]
+    tp, predicted = right[:-1], by_rival[:-1]
     tp[:, code] += taken[:, code]
     predicted[:, code] += taken.sum(axis=1)
     tn = support.sum() - support - predicted + tp

@@ -82,11 +82,14 @@ class TunedThreshold(Generic[Result]):
             self.threshold = self.rule.thresholds[0]
             self.fold_thresholds, self.pos_label = found.fold_parameters[:, 0], task.pos_label
         tables = found.held_out, found.on_tested(before), found.applied  # as in STAGES
-        self.held_out_score, self.default_score, self.tuned_score = (
-            np.nan if table is None else goal.metric.pooled_score(table) for table in tables
-        )
-        limits = [{} if table is None else _reached(table, goal) for table in tables]
-        self.reached = {name: tuple(own.get(name, np.nan) for own in limits) for name in limits[-1]}
+
+        def at_each_stage(score: Callable[[Predictions], float]) -> tuple[float, ...]:
+            return tuple(np.nan if table is None else score(table) for table in tables)
+
+        self._scores = at_each_stage(goal.metric.pooled_score)
+        self.held_out_score, self.default_score, self.tuned_score = self._scores
+        limits = goal.floors if goal.top is None else [*goal.floors, "top"]
+        self.reached = {name: at_each_stage(partial(_reached, name)) for name in limits}
 
     @property
     def response_method(self) -> str:
@@ -138,9 +141,8 @@ class TunedThreshold(Generic[Result]):
         )
 
     def __repr__(self) -> str:
-        scores = [self.held_out_score, self.default_score, self.tuned_score]
         shown = slice(1 if self.held_out is None else 0, None)
-        columns = [names("", STAGES[shown]), numbers(f"pooled {self.metric}", scores[shown])]
+        columns = [names("", STAGES[shown]), numbers(f"pooled {self.metric}", self._scores[shown])]
         for name, floor in self.floors.items():
             columns.append(numbers(f"{name} (floor {floor:g})", self.reached[name][shown]))
         if self.top is not None:
@@ -172,18 +174,16 @@ def tune(
         raise ValueError("Pass a metric or a cost, not both.")
     if isinstance(metric, list | tuple | set | Mapping) and len(metric) > 1:
         raise ValueError("A threshold is tuned for one metric. Pass one.")
-    each_class = pos_label is None and cost is None and _for_each_class(source, metric, given)
+    task = source.table.task
+    each_class = pos_label is None and cost is None
+    each_class &= task.is_multilabel or (task.is_multiclass and not given)
+    if each_class and task.positive is not None:  # only a metric of all classes overrides that
+        asked = [] if metric is None else source.metrics(metric).values()
+        each_class = any(found.positive is None for found in asked)
     record = source if each_class else thresholds.binary_record(source, pos_label)
     method = thresholds.cut_method(record)
     table, goal, remark = _goal(source, record, metric, cost, given)
-
-    def make_cut(cuts: tuple[float, ...]) -> Cut:
-        if np.isnan(cuts).any():
-            raise ValueError(
-                "A threshold is tuned on rows both in and out of a class. These lack one."
-            )
-        return thresholds.make_cut(table, method, cuts, remark)
-
+    make_cut = partial(thresholds.make_cut, table, method, remark=remark)
     learn = partial(best_label_cuts, method, goal)
     if table.task.is_multiclass:
         learn = partial(part_by_part, partial(best_class_cuts, table, method, goal.metric))
@@ -194,17 +194,7 @@ def tune(
     floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
     held_out = found.record(source, goal.metric, *floors)
     result = None if held_out is None else as_result(held_out)
-    return TunedThreshold(found, goal, table, source.table.task.with_positive(pos_label), result)
-
-
-def _for_each_class(record: Record, metric: MetricLike | None, limits: Mapping[str, float]) -> bool:
-    """Whether the goal is about all classes of a multiclass or multilabel task."""
-    task = record.table.task
-    if not (task.is_multilabel or (task.is_multiclass and not limits)):
-        return False
-    if metric is None or task.positive is None:
-        return task.positive is None
-    return all(found.positive is None for found in record.metrics(metric).values())
+    return TunedThreshold(found, goal, table, task.with_positive(pos_label), result)
 
 
 def _goal(
@@ -233,7 +223,7 @@ def _goal(
         stem = "recall" if floors and "recall" not in floors else "f1"
         found = _named_as_asked(source, table, stem)
     goal = Goal(found, floors, limits.get("top"), only_top and metric is None and cost is None)
-    return table, goal, f"{_reason(goal)} {prices}"
+    return table, goal, f"This was tuned {goal}. {prices}"
 
 
 def _named_as_asked(source: Record, table: Predictions, stem: str) -> Metric:
@@ -249,13 +239,8 @@ def _cut_counts(table: Predictions) -> Counts:
     return Counts(*(cell[0, codes] for cell in table.counts(table.pool).cells))
 
 
-def _reached(table: Predictions, goal: Goal) -> dict[str, float]:
-    """Return the pooled value of each floor's metric, and for `top` the share that is flagged."""
-    counts = _cut_counts(table)
-    values = {name: share_of(name, counts) for name in goal.floors}
-    if goal.top is not None:
-        values["top"] = (counts.tp + counts.fp) / sum(counts.cells)
-    return {name: float(own.mean()) for name, own in values.items()}
+def _reached(limit: str, table: Predictions) -> float:
+    return float(share_of(limit, _cut_counts(table)).mean())
 
 
 def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
@@ -279,15 +264,3 @@ def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:
                 f"{values.min():.4f}."
             )
         beside = f" at that {name}"
-
-
-def _reason(goal: Goal) -> str:
-    """Say what a rule was tuned for."""
-    limits = [f"{name} of at least {floor:g}" for name, floor in goal.floors.items()]
-    if goal.top is not None:
-        if goal.fills_top:
-            return f"This was tuned to flag the top {100 * goal.top:g}% of rows."
-        limits.append(f"at most {100 * goal.top:g}% of rows flagged")
-    best = "highest" if goal.metric.greater_is_better else "lowest"
-    within = f", with {' and '.join(limits)}" if limits else ""
-    return f"This was tuned for the {best} {goal.metric.name}{within}."

@@ -44,7 +44,9 @@ class Ensemble(FoldModels):
         entries = np.arange(len(table))
         folds = [entries[members] for members in table.by_fold.members()]
         each = [self._ask(k, features(own), methods) for k, own in enumerate(folds) if len(own)]
-        return Outputs.join(each).take(np.argsort(np.concatenate(folds), kind="stable"))
+        places = np.empty_like(entries)
+        places[np.concatenate(folds)] = entries
+        return Outputs.join(each).take(places)
 
     def _ask(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
         """Return one fold's outputs for any rows, with a column for each label of the table."""
