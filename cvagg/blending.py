@@ -17,7 +17,7 @@ from .core.types import MetricLike, PerRow
 from .decisions import CrossFit, part_by_part
 from .decisions.blends import MemberModels, best_weights, mixed_output, side_by_side
 from .metrics.scoring import Record
-from .report.document import Column, Table, names, numbers
+from .report.document import Column, names, numbers
 from .result import CVResult, record_of
 from .result.comparison import Comparison
 from .result.models import NoModels, models_of
@@ -127,7 +127,7 @@ class Blend:
         given = [list(members).index(name) for name in results]
         index = pd.Index(list(results), name="model", tupleize_cols=False)
         self.weights = pd.Series(np.array(found.step.parameters)[given], index, name="weight")
-        self.metric = metric.name
+        self._metric, self.metric = metric, metric.name
 
         self._lacking = [name for name, result in results.items() if models_of(result) is None]
         kept = {name: (record_of(own).table, models_of(own)) for name, own in members.items()}
@@ -176,27 +176,24 @@ class Blend:
     def __repr__(self) -> str:
         title = f"A blend of {len(self.weights)} models, weighted for {self.metric}"
         models, weights = list(self.weights.index), [f"{weight:.3f}" for weight in self.weights]
-        if self.held_out is None:
+        found, metric = self._found, self._metric
+        if found.held_out is None:
             columns = [names("model", models), Column("final weight", weights)]
-            return self._found.printout(title, Table(columns), [])
-        record = record_of(self.held_out)
-        metric = record.metric(self.metric)
+            return found.printout(title, columns, [])
         alone = {name: self._alone(table) for name, table in self._tables.items()}
         scores = {name: metric.headline(table) for name, table in alone.items()}
-        in_folds = dict(zip(alone, self._found.fold_parameters.T, strict=True))
+        in_folds = dict(zip(alone, found.fold_parameters.T, strict=True))
         spans = [f"{np.nanmin(in_folds[n]):.2f} to {np.nanmax(in_folds[n]):.2f}" for n in models]
         columns = [
             names("model", [*models, "blend, held out"]),
             Column("final weight", [*weights, ""]),
             Column("weights in the folds", [*spans, ""]),
-            numbers(self.metric, [*map(scores.get, models), metric.headline(record.table)]),
+            numbers(self.metric, [*map(scores.get, models), metric.headline(found.held_out)]),
         ]
         best = max(scores, key=lambda name: float(metric.merit(scores[name])))
-        notes = [
-            self._found.verdict(metric, "blend", alone[best], f"its best member, {best}"),
-            "Each fold was scored with weights that were chosen without its rows.",
-        ]
-        return self._found.printout(title, Table(columns), notes)
+        verdict = found.verdict(metric, "blend", alone[best], f"its best member, {best}")
+        note = "Each fold was scored with weights that were chosen without its rows."
+        return found.printout(title, columns, [verdict, note])
 
     def _alone(self, member: Predictions) -> Predictions:
         """Return a member's own predictions, on the held-out entries and in the blend's labels."""

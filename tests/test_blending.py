@@ -323,3 +323,17 @@ def test_a_held_out_blend_over_time_can_be_blended_again():
     np.testing.assert_allclose(outer.predict(X), expected)
     assert outer.held_out.predictions["fold"].unique().tolist() == [2, 3]
     assert outer.held_out.importance(X, n_repeats=1).index[0] in (0, 1, 2)
+
+
+def test_a_member_is_printed_with_the_score_of_the_probabilities_that_are_blended():
+    class Contrary(GaussianNB):
+        def decision_function(self, X):
+            return X[:, -1]
+
+    X, y = classes()
+    plain = cvagg.evaluate(GaussianNB(), X, y)
+    other = cvagg.evaluate(DummyClassifier(), X, y, cv=plain)
+    contrary = cvagg.evaluate(Contrary(), X, y, cv=plain)
+    assert contrary.pooled("roc_auc") < plain.pooled("roc_auc") - 0.1
+    expected = repr(cvagg.blend({"a": plain, "b": other}, "roc_auc"))
+    assert repr(cvagg.blend({"a": contrary, "b": other}, "roc_auc")) == expected

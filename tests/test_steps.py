@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import cvagg
 from cvagg.core.steps import STEPS, Step, outputs_from
 from cvagg.decisions import CrossFit, part_by_part
-from cvagg.report.document import Table, names, numbers
+from cvagg.report.document import names, numbers
 from cvagg.result import record_of
 from cvagg.result.models import models_of
 
@@ -62,7 +62,7 @@ def calibrate(result):
         notes = [found.verdict(metric, "sigmoid", found.on_tested(table), "the model")]
     columns = [names("", ["slope", "intercept"]), numbers("final", found.step.parameters)]
     held_out = cvagg.CVResult(found.record(record, metric), models_of(result))
-    return held_out, found.printout("Calibration", Table(columns), notes)
+    return held_out, found.printout("Calibration", columns, notes)
 
 
 def unpenalised():

@@ -23,8 +23,6 @@ from ..metrics.metric import Metric
 
 # Shuffled copies are stacked into one call, up to so many rows and so many values held at once.
 MOST_ROWS, MOST_CELLS = 2**13, 2**22
-# A call on an array costs so little that it pays to keep the model's temporaries in the cache.
-MOST_CELLS_OF_AN_ARRAY = 100_000
 FEWEST_TO_SHUFFLE = 20  # units in a fold: one in so many stays with its own unit
 
 # Some columns, and for each row the row to take them from.
@@ -51,8 +49,8 @@ def permutation_importance(
     sets = _column_sets(column_names(X) or list(range(X.shape[1])), features)
     # Each entry gets its values from a donor in its own fold, unless that would change nothing:
     # a fold of one patient, or of one month, has a single value of many features.
-    n_folds = np.count_nonzero(table.by_fold.sizes())
-    units = table.groups_per_fold if table.unit == "group" else len(table) / n_folds
+    rows_per_fold = len(table) / np.count_nonzero(table.by_fold.sizes())
+    units = table.groups_per_fold if table.unit == "group" else rows_per_fold
     is_wide = not table.folds.temporal and units >= FEWEST_TO_SHUFFLE
     within = table.by_fold if is_wide or metric.basis(table) == "mean" else table.pool
     rng = np.random.default_rng(random_state)
@@ -63,8 +61,7 @@ def permutation_importance(
     swaps = list(product(sets.values(), table.positions[donors]))
     shuffled = _shuffled_tables(table, metric, models, X, swaps)
     intact = _as_merit(uncertainty_of(table, metric))
-    means = (_mean_of(islice(shuffled, n_repeats), donors, intact) for _ in sets)
-    tests = [paired_test(intact, mean, level) for mean in means]
+    tests = [paired_test(intact, _mean_of(shuffled, donors, intact), level) for _ in sets]
     index = pd.Index(list(sets), name="feature", tupleize_cols=False)
     frame = pd.DataFrame([test[:3] for test in tests], index, ["importance", "ci_low", "ci_high"])
     reasons = dict.fromkeys(test.reason for test in tests if test.reason)
@@ -73,7 +70,7 @@ def permutation_importance(
 
 
 def _mean_of(tables: Iterator[Predictions], donors: np.ndarray, intact: Uncertainty) -> Uncertainty:
-    """Average the headline over shuffles, and find how far each entry moves that average.
+    """Average the headline over the next shuffles, and find how far each entry moves that average.
 
     An entry moves it twice: by its own prediction, and by that of the entry which got its values.
     """
@@ -81,7 +78,8 @@ def _mean_of(tables: Iterator[Predictions], donors: np.ndarray, intact: Uncertai
     # Resampling is slow, so where the influence needs it, that of one shuffle will do.
     n_influences = len(donors) if before is not None and not before.dofs else 1
     shuffles = [_as_merit(uncertainty_of(table, metric)) for table in islice(tables, n_influences)]
-    shuffles += [_as_merit(Uncertainty(table, metric, metric.headline(table))) for table in tables]
+    for table in islice(tables, len(donors) - n_influences):
+        shuffles.append(_as_merit(Uncertainty(table, metric, metric.headline(table))))
     headline = float(np.mean([shuffle.headline for shuffle in shuffles]))
     after = [shuffle.influence for shuffle in shuffles if shuffle.influence is not None]
     if before is None or len(after) < n_influences:
@@ -134,8 +132,6 @@ def _shuffled_tables(
     cells = len(largest) * (X.nnz // X.shape[0] + 1 if sparse.issparse(X) else prod(X.shape[1:]))
     n_outputs = len(table) * max(1, len(models.table.task.labels))
     size = max(1, min(MOST_ROWS // len(largest), MOST_CELLS // max(cells, n_outputs)))
-    if isinstance(X, np.ndarray):
-        size = min(size, max(MOST_CELLS_OF_AN_ARRAY // cells, 2))
     if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], largest.positions)):
         size = 1
     for start in range(0, len(swaps), size):

@@ -19,7 +19,7 @@ from ..inference.intervals import paired_test, uncertainty_of
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.cells import number
-from ..report.document import Document, Section, Table
+from ..report.document import Column, Document, Section, Table
 from ..report.layouts import as_text
 from ..temporal.times import instants
 
@@ -82,7 +82,7 @@ class CrossFit:
             f"chance: the 95% interval of the difference is {low} to {high}."
         )
 
-    def printout(self, title: str, scores: Table, notes: Sequence[str]) -> str:
+    def printout(self, title: str, columns: Sequence[Column], notes: Sequence[str]) -> str:
         """Lay out the step's own table and notes, and add what the held-out score leaves out."""
         notes = list(notes)
         if self.held_out is None:
@@ -96,7 +96,7 @@ class CrossFit:
             notes.append(f"The comparison leaves out the {untested:,} predictions of those folds.")
         if self.applied.folds.failed:
             notes.append("This result is partial: some folds failed.")
-        return as_text(Document(title, [Section(tables=[scores], notes=notes)]))
+        return as_text(Document(title, [Section(tables=[Table(columns)], notes=notes)]))
 
 
 def part_by_part(learn: Callable[[np.ndarray], np.ndarray], hold_out: "HoldOut") -> Learnt:

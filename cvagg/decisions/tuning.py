@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,10 @@ from ..analysis.thresholds import Cost
 from ..core.predictions import Predictions
 from ..core.segments import Counts
 from ..core.steps import USUAL_CUT, Cut
-from ..core.task import Task
 from ..core.types import Estimator, Label, MetricLike
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
-from ..report.document import Table, names, numbers
+from ..report.document import names, numbers
 from . import CrossFit, part_by_part
 from .cut_search import Goal, best_class_cuts, best_label_cuts, share_of
 
@@ -36,6 +35,8 @@ class TunedThreshold(Generic[Result]):
         positive. Where each class has its own, a Series by label.
     rule : Rule
         The same, with a description.
+    response_method : str
+        The scores that the threshold applies to: "predict_proba" or "decision_function".
     held_out : CVResult or None
         The predictions when each fold uses a cut-off chosen without its own rows. Report this.
         A fold with nothing to learn from is left out; if all are, it is `None`.
@@ -68,33 +69,47 @@ class TunedThreshold(Generic[Result]):
     """
 
     def __init__(
-        self, found: CrossFit, goal: Goal, before: Predictions, task: Task, held_out: Result | None
+        self,
+        source: Record,
+        metric: MetricLike | None,
+        cost: Cost | None,
+        limits: Mapping[str, float | None],
+        pos_label: Label | None,
+        as_result: Callable[[Record], Result],
     ) -> None:
-        """Score what was found. `task` is the result's own, with the class that was cut."""
-        assert isinstance(found.step, Cut)
-        self._found, self.rule, self.held_out = found, found.step.rule, held_out
+        """Tune a record as `CVResult.tune_threshold` says. `limits` are its other arguments."""
+        given = {name: limit for name, limit in limits.items() if limit is not None}
+        record = _record_to_cut(source, metric, cost, given, pos_label)
+        self.response_method = method = thresholds.cut_method(record)
+        table, goal, prices = _goal(source, record, metric, cost, given)
+        remark = f"This was tuned {goal}. {prices}"
+        learn = partial(best_label_cuts, method, goal)
+        if table.task.is_multiclass:
+            learn = partial(part_by_part, partial(best_class_cuts, table, method, goal.metric))
+        make_cut = partial(thresholds.make_cut, table, method, remark=remark)
+        self._found = found = CrossFit(table, learn, make_cut)
+        _refuse_unmet(found.applied, goal)
+
+        self.rule = rule = cast(Cut, found.step).rule
         self.metric, self.floors, self.top = goal.metric.name, goal.floors, goal.top
+        task = source.table.task.with_positive(pos_label)
         self.threshold: float | pd.Series
-        if self.rule.positive is None:
-            self.threshold = pd.Series(self.rule.thresholds, pd.Index(task.labels))
+        if rule.positive is None:
+            self.threshold = pd.Series(rule.thresholds, pd.Index(task.labels))
             self.fold_thresholds, self.pos_label = found.fold_parameters, None
         else:
-            self.threshold = self.rule.thresholds[0]
+            self.threshold = rule.thresholds[0]
             self.fold_thresholds, self.pos_label = found.fold_parameters[:, 0], task.pos_label
-        tables = found.held_out, found.on_tested(before), found.applied  # as in STAGES
-
-        def at_each_stage(score: Callable[[Predictions], float]) -> tuple[float, ...]:
-            return tuple(np.nan if table is None else score(table) for table in tables)
-
-        self._scores = at_each_stage(goal.metric.pooled_score)
+        floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
+        held_out = found.record(source, goal.metric, *floors)
+        self.held_out = None if held_out is None else as_result(held_out)
+        if table.y_pred is None:
+            table = table.with_step(make_cut((USUAL_CUT[method],) * len(rule.thresholds)))
+        stages = found.held_out, found.on_tested(table), found.applied
+        self._scores = [np.nan if own is None else goal.metric.pooled_score(own) for own in stages]
         self.held_out_score, self.default_score, self.tuned_score = self._scores
-        limits = goal.floors if goal.top is None else [*goal.floors, "top"]
-        self.reached = {name: at_each_stage(partial(_reached, name)) for name in limits}
-
-    @property
-    def response_method(self) -> str:
-        """The scores that the threshold applies to: "predict_proba" or "decision_function"."""
-        return self.rule.method
+        limited = goal.floors if goal.top is None else [*goal.floors, "top"]
+        self.reached = {name: tuple(_reached(name, own) for own in stages) for name in limited}
 
     def classifier(self, estimator: Estimator) -> Estimator:
         """Wrap a classifier so that, once fitted, it predicts with this threshold.
@@ -131,7 +146,7 @@ class TunedThreshold(Generic[Result]):
                 "-decision_function(X) reaches the threshold that was tuned for them. Or evaluate "
                 "it with keep_models=True, and call held_out.predict(X)."
             )
-        method = self.rule.method
+        method = self.response_method
         if isinstance(self.threshold, pd.Series):
             return ThresholdClassifier(estimator, self.threshold.to_dict(), method)
         if self.rule.one_class is not None:
@@ -154,20 +169,14 @@ class TunedThreshold(Generic[Result]):
             low, median, high = (f"{cut:.4g}" for cut in cuts[[0, len(cuts) // 2, -1]])
             spread = f"The folds' own cut-offs run from {low} to {high}, with a median of {median}."
             notes.append(f"Every fold chose {low}." if low == high else spread)
-        return self._found.printout("", Table(columns), notes)
+        return self._found.printout("", columns, notes)
 
 
-def tune(
-    source: Record,
-    metric: MetricLike | None,
-    cost: Cost | None,
-    limits: Mapping[str, float | None],
-    pos_label: Label | None,
-    as_result: Callable[[Record], Result],
-) -> TunedThreshold[Result]:
-    """Tune a record, as `CVResult.tune_threshold` describes. `limits` are its other arguments."""
-    given = {name: limit for name, limit in limits.items() if limit is not None}
-    for name, limit in given.items():
+def _record_to_cut(
+    source: Record, metric: Any, cost: Any, limits: Mapping[str, float], pos_label: Label | None
+) -> Record:
+    """Check the arguments, and set one class against the rest unless the goal is about all."""
+    for name, limit in limits.items():
         if not isinstance(limit, Real) or not 0 <= limit <= 1:
             raise ValueError(f"{name} must be a share from 0 to 1, not {limit!r}.")
     if cost is not None and metric is not None:
@@ -176,35 +185,17 @@ def tune(
         raise ValueError("A threshold is tuned for one metric. Pass one.")
     task = source.table.task
     each_class = pos_label is None and cost is None
-    each_class &= task.is_multilabel or (task.is_multiclass and not given)
+    each_class &= task.is_multilabel or (task.is_multiclass and not limits)
     if each_class and task.positive is not None:  # only a metric of all classes overrides that
         asked = [] if metric is None else source.metrics(metric).values()
         each_class = any(found.positive is None for found in asked)
-    record = source if each_class else thresholds.binary_record(source, pos_label)
-    method = thresholds.cut_method(record)
-    table, goal, remark = _goal(source, record, metric, cost, given)
-    make_cut = partial(thresholds.make_cut, table, method, remark=remark)
-    learn = partial(best_label_cuts, method, goal)
-    if table.task.is_multiclass:
-        learn = partial(part_by_part, partial(best_class_cuts, table, method, goal.metric))
-    found = CrossFit(table, learn, make_cut)
-    _refuse_unmet(found.applied, goal)
-    if table.y_pred is None:
-        table = table.with_step(make_cut((USUAL_CUT[method],) * len(found.step.parameters)))
-    floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
-    held_out = found.record(source, goal.metric, *floors)
-    result = None if held_out is None else as_result(held_out)
-    return TunedThreshold(found, goal, table, task.with_positive(pos_label), result)
+    return source if each_class else thresholds.binary_record(source, pos_label)
 
 
 def _goal(
-    source: Record,
-    record: Record,
-    metric: MetricLike | None,
-    cost: Cost | None,
-    limits: Mapping[str, float],
+    source: Record, record: Record, metric: Any, cost: Cost | None, limits: Mapping[str, float]
 ) -> tuple[Predictions, Goal, str]:
-    """Return the record's table with any prices, what to look for in it, and that in words."""
+    """Return the record's table with any prices, what to look for, and the prices in words."""
     table, prices = record.table, ""
     floors = {name.removeprefix("min_"): limits[name] for name in limits if name != "top"}
     only_top = list(limits) == ["top"]
@@ -222,8 +213,8 @@ def _goal(
     else:
         stem = "recall" if floors and "recall" not in floors else "f1"
         found = _named_as_asked(source, table, stem)
-    goal = Goal(found, floors, limits.get("top"), only_top and metric is None and cost is None)
-    return table, goal, f"This was tuned {goal}. {prices}"
+    fills_top = only_top and metric is None and cost is None
+    return table, Goal(found, floors, limits.get("top"), fills_top), prices
 
 
 def _named_as_asked(source: Record, table: Predictions, stem: str) -> Metric:
@@ -239,8 +230,8 @@ def _cut_counts(table: Predictions) -> Counts:
     return Counts(*(cell[0, codes] for cell in table.counts(table.pool).cells))
 
 
-def _reached(limit: str, table: Predictions) -> float:
-    return float(share_of(limit, _cut_counts(table)).mean())
+def _reached(limit: str, table: Predictions | None) -> float:
+    return np.nan if table is None else float(share_of(limit, _cut_counts(table)).mean())
 
 
 def _refuse_unmet(tuned: Predictions, goal: Goal) -> None:

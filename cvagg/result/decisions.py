@@ -12,7 +12,7 @@ from ..analysis.thresholds import Cost, Threshold, chosen_class
 from ..core.design import Finding
 from ..core.steps import Rule
 from ..core.types import Label, MetricLike, ScoringLike
-from ..decisions.tuning import TunedThreshold, tune
+from ..decisions.tuning import TunedThreshold
 from .scores import ScoreMethods
 
 
@@ -137,7 +137,7 @@ class DecisionMethods(ScoreMethods):
             "min_precision": min_precision,
         }
         as_result = partial(type(self), models=self._models)
-        return tune(self._record, metric, cost, limits, pos_label, as_result)
+        return TunedThreshold(self._record, metric, cost, limits, pos_label, as_result)
 
     def calibration(self, bins: int = 10, *, pos_label: Label | None = None) -> pd.DataFrame:
         """Compare predicted probabilities with what happened, in bins of equal numbers of rows.

@@ -327,6 +327,18 @@ def test_multiclass_classifier_fits_on_the_original_labels(model, goal):
         tuned.classifier(model).fit(X, y == "b")
 
 
+@pytest.mark.parametrize("model", [KNeighborsClassifier(), RidgeClassifier()])
+def test_multiclass_classifier_has_the_scores_of_its_estimator(model):
+    X, y = three_classes()
+    wrapped = cvagg.evaluate(model, X, y).tune_threshold().classifier(model).fit(X, y)
+    alone = wrapped.estimator_
+    assert wrapped.classes_.tolist() == ["a", "b", "c"]
+    for method in ("predict_proba", "decision_function"):
+        assert hasattr(wrapped, method) == hasattr(alone, method)
+        if hasattr(alone, method):
+            np.testing.assert_array_equal(getattr(wrapped, method)(X), getattr(alone, method)(X))
+
+
 def test_class_cut_offs_come_near_the_best_of_a_grid_and_are_held_out():
     X, y = three_classes()
     result = cvagg.evaluate(LogisticRegression(), X, y, cv=ms.KFold(3))
