@@ -513,3 +513,36 @@ def test_a_comparison_names_tasks_that_differ():
     }
     with pytest.raises(ValueError, match="Pass the same task="):
         cvagg.compare(results)
+
+
+class TestInputsInDifferentOrders:
+    @pytest.fixture
+    def table(self):
+        rng = np.random.default_rng(0)
+        risk = rng.random(200)
+        columns = {"y": rng.random(200) < risk, "risk": risk, "fold": np.arange(200) % 4}
+        return pd.DataFrame(columns | {"sex": rng.integers(2, size=200)}, rng.permutation(200))
+
+    def pooled(self, table, **design):
+        return cvagg.from_predictions(table.y, table.risk > 0.5, y_score=table.risk, **design)
+
+    def test_an_array_has_no_one_order_to_follow(self, table, tmp_path):
+        other = shuffled(table)
+        a, b = self.pooled(table, fold=table.fold), self.pooled(other, fold=other.fold)
+        cvagg.blend({"a": a, "b": b}).held_out.save(tmp_path / "blend.cvagg")
+        fixed = cvagg.compare({"a": a, "in use": self.pooled(other)}).results["in use"]
+        expected = (table.y == (table.risk > 0.5)).groupby(table.sex).mean().tolist()
+        for joined in (cvagg.load(tmp_path / "blend.cvagg"), fixed):
+            assert joined.by(table.sex, "accuracy")["accuracy"].tolist() == pytest.approx(expected)
+            with pytest.raises(ValueError, match="different orders"):
+                joined.by(other.sex.to_numpy())
+        with pytest.raises(ValueError, match="different orders"):
+            cvagg.compare({"a": a, "b": b}).to_html(segments={"sex": table.sex.to_numpy()})
+
+    def test_a_default_index_may_be_the_lines_or_the_ids(self, table):
+        lines = table.rename_axis("id").reset_index()
+        result = self.pooled(lines, fold=lines.fold, row=lines.id)
+        with pytest.raises(ValueError, match="rename_axis"):
+            result.by(table.sex.sort_index())
+        by_id, by_line = result.by(table.sex.rename_axis("id")), result.by(lines.sex.to_numpy())
+        assert by_id.to_numpy() == pytest.approx(by_line.to_numpy())

@@ -12,7 +12,7 @@ import pandas as pd
 from ..comparison import compare
 from ..io.tables import is_saved_result
 from ..io.tables.cells import find_label
-from ..io.tables.table import Table
+from ..io.tables.table import InputTable
 from ..io.writing import as_csv, write_bytes
 from ..report import layouts, page, tables
 from ..report.document import Section
@@ -70,7 +70,9 @@ def _read_models(options: Namespace) -> dict[Any, Model]:
     return models
 
 
-def _divide(table: Table, roles: Roles, options: Namespace) -> Iterator[tuple[str, Table, Roles]]:
+def _divide(
+    table: InputTable, roles: Roles, options: Namespace
+) -> Iterator[tuple[str, InputTable, Roles]]:
     """Yield each model's name, with its rows of a stacked table or its columns of a wide one."""
     if options.model:
         columns = pd.DataFrame({name: table.segments(name) for name in options.model})

@@ -16,7 +16,7 @@ from ..core.score_columns import class_named, read_scores
 from ..core.task import Outputs
 from ..io.tables import open_table
 from ..io.tables.cells import find_label
-from ..io.tables.table import Table, TableFile, join_tables, name_key
+from ..io.tables.table import InputTable, TableFile, join_tables, name_key
 from ..metrics.scoring import task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
@@ -74,7 +74,7 @@ class Model(NamedTuple):
     ids: pd.Index | None = None  # of the table's lines
 
 
-def read_table(paths: list[str], options: Namespace) -> tuple[Table, Roles]:
+def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]:
     """Read the columns that play a role, from one file or from several with the same roles."""
     named = {role: getattr(options, role) for role in NAMED if getattr(options, role)}
     likely = [*_columns(named), *LAYOUTS[""].values(), *" ".join(LAYOUTS).split()]
@@ -127,7 +127,7 @@ def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
     return [name] if {*file.positions(name)} - taken else []
 
 
-def _refuse_stacked_models(table: Table, roles: Roles, files: dict[str, TableFile]) -> None:
+def _refuse_stacked_models(table: InputTable, roles: Roles, files: dict[str, TableFile]) -> None:
     """Refuse a table that tests a row twice in one fold, and name the columns that tell why."""
     hints = set() if "group" in roles else table.columns.keys() - _columns(roles)
     if "id" in hints and table.columns["id"][1:].index(table.columns["id"][0]).as_py() < 0:
@@ -180,7 +180,7 @@ def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str
     return []
 
 
-def pool(table: Table, roles: Roles, options: Namespace, *, keyed: bool) -> Model:
+def pool(table: InputTable, roles: Roles, options: Namespace, *, keyed: bool) -> Model:
     """Make one model's result. Unless it is `keyed`, its rows go by position and not by id."""
     facts = {name: str(table.names(name)[0]) for name in _columns(roles, "task", "pos_label")}
     task: Any = options.task or facts.get("task")
@@ -219,7 +219,7 @@ def pool(table: Table, roles: Roles, options: Namespace, *, keyed: bool) -> Mode
     return Model(result, segments, given.get("row") if keyed else None)
 
 
-def _outcomes(table: Table, roles: Roles, classes: bool, as_text: bool) -> dict[str, Any]:
+def _outcomes(table: InputTable, roles: Roles, classes: bool, as_text: bool) -> dict[str, Any]:
     """Read `y_true`, and `y_pred` if there is one."""
     true, predicted = roles["true"], roles["pred"]
     if predicted and len(predicted) != len(true):
@@ -238,7 +238,7 @@ def _outcomes(table: Table, roles: Roles, classes: bool, as_text: bool) -> dict[
     return dict(zip(["y_true", "y_pred"], columns, strict=False))
 
 
-def _scores(table: Table, names: list[str], truth: Any) -> Any:
+def _scores(table: InputTable, names: list[str], truth: Any) -> Any:
     """Read scores. Those of several outputs go by their order, if their names do not match."""
     scores = pd.DataFrame({name: table.numbers(name) for name in names}, copy=False)
     with translating():
@@ -257,7 +257,7 @@ def _class_probabilities(scores: pd.DataFrame, truth: Any, predicted: Any) -> An
     return pd.DataFrame({k: confidence.where(predicted == k, 1 - confidence) for k in labels})
 
 
-def _design(table: Table, roles: Roles, options: Namespace) -> dict[str, Any]:
+def _design(table: InputTable, roles: Roles, options: Namespace) -> dict[str, Any]:
     """Read the columns that say how the rows were tested, by argument of `from_predictions`."""
     readers: dict[str, tuple[str, Any]] = {
         "repeat": ("repeat", partial(table.names, may_mix=False)),

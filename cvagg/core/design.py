@@ -138,6 +138,11 @@ class Design:
         """Each entry's position among the rows."""
         return np.arange(len(self)) if self.row is None else self.row
 
+    @property
+    def input_positions(self) -> np.ndarray:
+        """Each entry's position in the input: that of its row, or of its line in a stored table."""
+        return self.positions if self.line is None else self.line
+
     @cached_property
     def group(self) -> np.ndarray | None:
         """Each entry's position among the names of the groups."""

@@ -18,12 +18,15 @@ def paired(tables: Tables, purpose: str) -> dict[Hashable, Predictions]:
     tables = on_shared_folds(tables)
     first = best_known(tables)
     reference = tables[first].in_input_order()
-    return {
+    lined_up = {
         name: pair_with(reference, table, f"{first!r} and {name!r} cannot be {purpose}")
         if name != first
         else reference
         for name, table in tables.items()
     }
+    if all(table.rows.ordered for table in lined_up.values()):
+        return lined_up
+    return {name: replace(t, rows=replace(t.rows, ordered=False)) for name, t in lined_up.items()}
 
 
 def best_known(tables: Tables) -> Hashable:
@@ -137,9 +140,12 @@ def _with_design(table: Predictions, reference: Predictions, folds: Folds) -> Pr
     if task.has_classes and reference.task.has_classes:
         # Either may have predicted a class of its own. One that the table lacks was never tested.
         truth = task.codes(reference.task.labels).clip(0).astype(table.y_true.dtype)[truth]
+    ordered = all(t.rows.ordered for t in (table, reference)) and np.array_equal(
+        table.input_positions, reference.input_positions
+    )
     return replace(
         table,
-        rows=replace(reference.rows, task=task, truth=truth),
+        rows=replace(reference.rows, task=task, truth=truth, ordered=ordered),
         folds=folds,
         in_sample=table.in_sample if np.array_equal(table.positions, reference.positions) else None,
         **{name: getattr(reference, name) for name in ("fold", "row", "line")},

@@ -25,6 +25,7 @@ class Rows:
     selected: np.ndarray | None = None  # marks the rows that a subset is of
     counted: bool = False  # these are confusion cells, and `weight` is their number of rows
     fingerprints: np.ndarray | None = None  # of X's columns, to notice the same rows reordered
+    ordered: bool = True  # false where results are joined whose inputs were in different orders
     # Stored predictions that name their rows have a line for each test, with an index of its own.
     n_lines: int = 0
     line_labels: pd.Index | None = None
@@ -82,6 +83,11 @@ class Rows:
             return _by_label(values, name, self.line_labels, size, line)
         if index is not None:
             return _by_label(values, name, self.key, len(self), row)
+        if not self.ordered:
+            raise ValueError(
+                f"The models' inputs were in different orders, so the positions of {name} cannot "
+                "be matched. Pass a pandas object, which is matched by its index."
+            )
         if (given := count_rows(values, name)) != size:
             raise ValueError(
                 f"{name} has {given:,} values, but the input's number of rows is {size:,}. "
@@ -109,8 +115,6 @@ class Rows:
             column = values.iloc[_by_label(values, name, lines, len(lines), line)]
             if len(set(np.bincount(row)) - {0}) == 1 or _agrees(column.set_axis(row)):
                 return True
-        elif is_column and self.labels.names != lines.names:  # the ids go by another name
-            return True
         may_be_part = only_lines and (self.line_labels is not None or is_unnamed(index))
         listed = lines[line].isin(index)
         if (every_line or may_be_part) and not lines[line][listed].equals(ids[listed]):

@@ -208,7 +208,7 @@ def _widest_gap(positives: Sorted, negatives: Sorted) -> tuple[float, float]:
     return float(cuts.flat[widest]), float(gaps.flat[widest])
 
 
-class _Ranking(NamedTuple):
+class _RankedFold(NamedTuple):
     """One class in one fold."""
 
     sides: tuple[Sorted, Sorted]
@@ -324,7 +324,7 @@ class RankMetric(Metric):
 
     def _rank(
         self, table: Predictions, method: str, code: int, rows: Any, aligned: bool
-    ) -> _Ranking:
+    ) -> _RankedFold:
         scores, positive = table.class_scores(method, code, rows), table.is_class(code, rows)
         weight, entries = table.weight, (None, None)
         if aligned:
@@ -339,10 +339,10 @@ class RankMetric(Metric):
         else:
             sides = sort_sides(scores, positive, None if weight is None else weight[rows])
         sizes = [s.total / typical_weight(s.weight) if s.total else np.inf for s in sides]
-        return _Ranking(sides, entries, self.formula(*sides), sizes)
+        return _RankedFold(sides, entries, self.formula(*sides), sizes)
 
     def _fold_influence(
-        self, fold: _Ranking, deviation: float, lead: float
+        self, fold: _RankedFold, deviation: float, lead: float
     ) -> Iterator[tuple[Any, np.ndarray]]:
         """Yield runs of positions in the table, and their influence on one fold's value.
 

@@ -84,7 +84,8 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     ranking = record.ranking()
     records = {name: record.records[name] for name in ranking.index}
     leader = records[ranking.index[0]]
-    subgroups = [_models_by(records, *key, metric) for key in _checked(leader.table, segments)]
+    columns = _checked(record.tables[ranking.index[0]], segments)
+    subgroups = [_models_by(records, *column, metric) for column in columns]
     pairs = record.pairs(None, ranking)
     printed = printout.of_comparison(record, ranking, pairs)
     scores = [tables.estimates(metric, ranking)]

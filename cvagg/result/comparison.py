@@ -59,8 +59,8 @@ class Comparison(ComparisonReports):
         Examples
         --------
         >>> import cvagg
-        >>> y, said = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
-        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, said[n]) for n in said})
+        >>> y, guess = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
+        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, guess[n]) for n in guess})
         >>> comparison.summary("accuracy")["headline"].to_dict()
         {'good': 1.0, 'poor': 0.5}
         """
@@ -86,8 +86,8 @@ class Comparison(ComparisonReports):
         Examples
         --------
         >>> import cvagg
-        >>> y, said = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
-        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, said[n]) for n in said})
+        >>> y, guess = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
+        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, guess[n]) for n in guess})
         >>> comparison.pairwise("accuracy")[["model_a", "model_b", "difference"]]
           model_a model_b  difference
         0    good    poor         0.5
@@ -110,8 +110,8 @@ class Comparison(ComparisonReports):
         Examples
         --------
         >>> import cvagg
-        >>> y, said = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
-        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, said[n]) for n in said})
+        >>> y, guess = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
+        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, guess[n]) for n in guess})
         >>> comparison.save("models.cvagg")
         >>> list(cvagg.load("models.cvagg").results)
         ['poor', 'good']

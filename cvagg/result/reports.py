@@ -177,8 +177,8 @@ class ComparisonReports:
         Examples
         --------
         >>> import cvagg
-        >>> said = {"old": [0, 1, 1, 0] * 25, "new": [0, 1, 1, 1] * 25}
-        >>> results = {name: cvagg.from_predictions([0, 0, 1, 1] * 25, said[name]) for name in said}
+        >>> guess = {"old": [0, 1, 1, 0] * 25, "new": [0, 1, 1, 1] * 25}
+        >>> results = {n: cvagg.from_predictions([0, 0, 1, 1] * 25, guess[n]) for n in guess}
         >>> "new leads on pooled f1" in cvagg.compare(results).to_html()
         True
         """

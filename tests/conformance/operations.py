@@ -64,7 +64,7 @@ def with_values(subject, draw, values, call):
 
 def _may_refuse(subject, form):
     index, table = subject.input_index, subject.result.predictions
-    if form == "the input's index" and index is not None:
+    if form == "the input's index" and index is not None and not isinstance(index, pd.RangeIndex):
         return False
     if form == "shuffled" and (index is None or not index.is_unique):
         return True
@@ -73,7 +73,7 @@ def _may_refuse(subject, form):
     by_id = dict(zip(table.index, subject.rows_of(table), strict=True))
     by_line = zip(index, subject.input_rows, strict=True)
     has_own_ids = not table.index.isin(index).all() or subject.knows_training_rows is False
-    if form == "the input's index" and has_own_ids:
+    if form == "the input's index" and subject.input_index is None and has_own_ids:
         return True  # the input had no labels, and these are not the ids
     return has_own_ids and any(by_id.get(label, row) != row for label, row in by_line)
 

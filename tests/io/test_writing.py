@@ -62,7 +62,9 @@ def test_formulas_stay_text_and_numbers_stay_numbers_in_what_the_command_prints(
     assert main(["compare", str(tmp_path / "all.cvagg"), "--format", "csv"]) == 0
     header, *rows = rows_of(capsys.readouterr().out)
     found = pd.DataFrame(rows, columns=header)[["model", "'=note", "pooled", "rank"]]
-    assert found.to_numpy().tolist() == [[safe, safe, "-0.5", "1"] for _, safe in sorted(SAFE.items())]
+    assert found.to_numpy().tolist() == [
+        [safe, safe, "-0.5", "1"] for _, safe in sorted(SAFE.items())
+    ]
 
     pd.DataFrame({"y_true": y, "y_pred": y, "=site": "a"}).to_csv(tmp_path / "a.csv", index=False)
     assert main(["report", str(tmp_path / "a.csv"), "--by", "=site", "--format", "csv"]) == 0

@@ -57,6 +57,7 @@ def write_table(table: Predictions, packer: Packer) -> Described:
         "groups": write(rows.group_names, "group_names"),
         "index": write(rows.key, "index", write_index),
         "time": write(rows.time, "time", write_index),
+        "ordered": rows.ordered,
         "stacked_rows": rows.n_lines,
         "stacked_index": write(rows.line_labels, "stacked_index", write_index),
         "selected": packer.array(rows.selected, "selected"),
@@ -127,7 +128,12 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
         manifest["folds"] |= {"training": None, "findings": [], "params": []}
     if version < 3:
         group = (manifest["folds"]["training"] or {}).pop("group", None)
-        manifest |= {"stacked_index": None, "fingerprints": None, "columns": ["tuple"]}
+        manifest |= {
+            "stacked_index": None,
+            "fingerprints": None,
+            "columns": ["tuple"],
+            "ordered": True,
+        }
         manifest["input"] = {"group": group} if group else {}
         manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
     entries = unpacker.arrays(manifest["entries"])
@@ -171,6 +177,7 @@ def _read_rows(manifest: Described, entries: Arrays, unpacker: Unpacker) -> Rows
         selected=manifest["selected"] and unpacker.array(manifest["selected"]),
         fingerprints=manifest["fingerprints"] and unpacker.array(manifest["fingerprints"]),
         counted=manifest["counted"],
+        ordered=typed(manifest["ordered"], bool),
         n_lines=typed(manifest["stacked_rows"], int),
     )
 

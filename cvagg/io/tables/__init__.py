@@ -22,7 +22,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ...core.columns import MAX_PREDICTIONS, check_limit, show
 from .. import refusing_damage
-from .table import Positions, Table, TableFile, is_dated, is_numeric, name_key
+from .table import InputTable, Positions, TableFile, is_dated, is_numeric, name_key
 
 MAX_TEXT_BYTES = 4_000_000_000
 TOP_LINES = 100  # among which the header must be
@@ -92,7 +92,7 @@ def _open_parquet(path: str) -> TableFile:
         names = file.schema_arrow.names
     check_limit(file.metadata.num_rows, MAX_PREDICTIONS, "rows", "Evaluate a sample.")
 
-    def read(found: Positions) -> Table:
+    def read(found: Positions) -> InputTable:
         with open(path, "rb") as source, _reading("This Parquet file"):
             table = ParquetFile(source).read([names[n] for n in found.values()])
             table.validate(full=True)
@@ -119,7 +119,7 @@ def _open_arff(text: bytearray) -> TableFile:
     )
 
 
-def _typed_table(columns: dict[str, pa.ChunkedArray]) -> Table:
+def _typed_table(columns: dict[str, pa.ChunkedArray]) -> InputTable:
     """Keep full columns of numbers or times as they are, and turn the others into text."""
     for name, column in columns.items():
         if "pandas.period" in str(column.type):
@@ -132,7 +132,7 @@ def _typed_table(columns: dict[str, pa.ChunkedArray]) -> Table:
         missing = column.is_null(nan_is_null=True)
         is_typed = (is_numeric(column) or is_dated(column)) and not pc.any(missing).as_py()
         columns[name] = column if is_typed else pc.if_else(missing, "", column.cast(pa.string()))
-    return Table(columns, np.arange(1, len(column) + 1), unit="row")
+    return InputTable(columns, np.arange(1, len(column) + 1), unit="row")
 
 
 def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> TableFile:
@@ -209,7 +209,7 @@ def _open_delimited(text: bytearray, likely: Sequence[str], unit: str = "line") 
     return TableFile([*header.cells], partial(_read_delimited, text, header, unit))
 
 
-def _read_delimited(body: bytearray, header: _Header, unit: str, found: Positions) -> Table:
+def _read_delimited(body: bytearray, header: _Header, unit: str, found: Positions) -> InputTable:
     # Arrow would keep a quote that follows a space.
     spaced = b'"' in body and f'{header.separator} "'.encode() in body
     table = None if spaced else _read_regular(body, header, found, quote='"')
@@ -234,7 +234,9 @@ def _read_delimited(body: bytearray, header: _Header, unit: str, found: Position
     return table
 
 
-def _read_regular(body: bytearray, header: _Header, found: Positions, quote: Any) -> Table | None:
+def _read_regular(
+    body: bytearray, header: _Header, found: Positions, quote: Any
+) -> InputTable | None:
     """Read at Arrow's speed if each line is one full row, or empty. Otherwise give `None`."""
     chosen = {str(position): pa.string() for position in found.values()}
     try:
@@ -250,7 +252,7 @@ def _read_regular(body: bytearray, header: _Header, found: Positions, quote: Any
         return None
     columns = {name: read[str(position)] for name, position in found.items()}
     places = np.arange(header.line + 1, header.line + 1 + len(read))
-    table = Table(columns, places, header.separator)
+    table = InputTable(columns, places, header.separator)
     no_data = pa.array(["", header.cells[int(read.column_names[0])].strip()])
     doubtful = np.flatnonzero(pc.is_in(pc.utf8_trim(read[0], ' \t\ufeff"'), no_data).to_numpy())
     if not len(doubtful):
@@ -260,7 +262,7 @@ def _read_regular(body: bytearray, header: _Header, found: Positions, quote: Any
     return table.take(np.delete(np.arange(len(read)), doubtful[[*map(header.is_filler, rows)]]))
 
 
-def _read_irregular(body: bytearray, header: _Header, found: Positions) -> Table:
+def _read_irregular(body: bytearray, header: _Header, found: Positions) -> InputTable:
     reader = _reader(io.StringIO(body.decode(), newline=""), header.separator, strict=True)
     line, width = header.line + 1, len(header.cells)
     named = max(n for n, cell in enumerate(header.cells, 1) if cell.strip())
@@ -283,4 +285,4 @@ def _read_irregular(body: bytearray, header: _Header, found: Positions) -> Table
             'Write a quote within a quoted value as "".'
         ) from None
     columns = {k: pa.chunked_array([kept[n :: len(found)]], "string") for n, k in enumerate(found)}
-    return Table(columns, np.array(places), header.separator)
+    return InputTable(columns, np.array(places), header.separator)

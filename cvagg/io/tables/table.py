@@ -24,7 +24,7 @@ _FIX = "Correct it, or delete the row."
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     """Columns by the names they were asked for. A refusal names the column, line and value.
 
     A column holds text, or else numbers or times of which none is missing.
@@ -42,7 +42,7 @@ class Table:
         where = f"{self.unit} {self.places[row]}"
         return where if self.files is None else f"{where} of {self.files[row]}"
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> "InputTable":
         """Keep these rows, in this order."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         files = None if self.files is None else self.files[rows]
@@ -190,14 +190,14 @@ class TableFile(NamedTuple):
     """A file whose header is known. Columns are read on request."""
 
     header: list[str]
-    read_positions: Callable[[Positions], Table]
+    read_positions: Callable[[Positions], InputTable]
 
     def positions(self, name: str) -> list[int]:
         """Find the columns with exactly this name, or else with nearly this name."""
         exact = [n for n, cell in enumerate(self.header) if cell.strip() == name]
         return exact or [n for n, c in enumerate(self.header) if name_key(c) == name_key(name)]
 
-    def read(self, names: Iterable[str]) -> Table:
+    def read(self, names: Iterable[str]) -> InputTable:
         """Read the columns of these names."""
         found = {name: self.positions(name) for name in names}
         for name, positions in found.items():
@@ -220,7 +220,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def join_tables(tables: Mapping[str, Table]) -> Table:
+def join_tables(tables: Mapping[str, InputTable]) -> InputTable:
     """Stack the tables of several files, in the columns that they all have."""
     first, *others = parts = list(tables.values())
     if not others:
@@ -233,7 +233,7 @@ def join_tables(tables: Mapping[str, Table]) -> Table:
     places = [part.places for part in parts]
     separator = next((part.separator for part in parts if part.separator), None)
     files = pd.Categorical(list(tables), list(tables)).repeat([*map(len, places)])
-    return Table(columns, np.concatenate(places), separator, first.unit, files)
+    return InputTable(columns, np.concatenate(places), separator, first.unit, files)
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
