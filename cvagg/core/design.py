@@ -192,7 +192,7 @@ class Design:
         """
         self.require_rows(f"Reading {name} row by row")
         index, rows, row = index_of(values), self.rows, self.positions
-        line = row if self.line is None else self.line
+        line = self.input_positions
         if index is not None and (rows.n_lines or not index.equals(rows.labels)):
             order = self.input_order
             if index.equals(rows.labels[row[order]]):

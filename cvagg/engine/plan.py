@@ -144,7 +144,9 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
         train = read_positions(pair[0], n_rows, f"The training set of fold {fold}")
         test = read_positions(pair[1], n_rows, f"The test set of fold {fold}")
         n_tested += len(test)
-        _check_size(len(test) * splitter.n_splits if type(splitter) in OF_ONE_SIZE else n_tested)
+        _check_size(
+            len(test) * splitter.n_splits if isinstance(splitter, OF_ONE_SIZE) else n_tested
+        )
         splits.append(Split.of(train, test, n_rows, by_time, store))
         layout.append([bins.percent(train), bins.percent(test)])
         if task.has_classes and not (seen := mask_of(rows.truth[train], len(task.labels))).all():
