@@ -79,6 +79,7 @@ class FoldResult:
 
 
 Cells = Mapping[int, FoldResult]  # one model's results, by fold
+TIMES = ("fit_time", "score_time")
 
 
 class FoldData:

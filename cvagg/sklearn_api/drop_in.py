@@ -23,7 +23,7 @@ from ..engine.inputs import check_rows, routing_enabled, unwrap
 from ..engine.parallel import Workers
 from ..engine.plan import draw, make_plan
 from ..engine.scorers import gather_scores
-from ..engine.spec import FitSpec
+from ..engine.spec import TIMES, FitSpec
 from ..evaluation import reuse_folds
 from ..result import CVResult, record_of
 from . import SklearnRun, noted, read_rows_leniently, with_scorer
@@ -247,10 +247,7 @@ def cross_validate(
         ((_, by_fold),) = run.fit_each()
     cells = list(by_fold.values())
     run.warn(cells)
-    validation = Validation(
-        fit_time=np.array([cell.fit_time for cell in cells]),
-        score_time=np.array([cell.score_time for cell in cells]),
-    )
+    validation = Validation({t: np.array([getattr(cell, t) for cell in cells]) for t in TIMES})
     validation.result = CVResult(run.record(0, by_fold))
     if return_estimator:
         validation["estimator"] = [cell.model for cell in cells]

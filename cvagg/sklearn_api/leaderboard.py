@@ -13,13 +13,11 @@ import pandas as pd
 from ..core.predictions import Predictions
 from ..engine.run import Run
 from ..engine.scorers import gather_scores
-from ..engine.spec import Cells
+from ..engine.spec import TIMES, Cells
 from ..inference.resampling import Selection
 from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, assess
 from . import SklearnRun
-
-TIMES = ("fit_time", "score_time")
 
 
 class Leaderboard:

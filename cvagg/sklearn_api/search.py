@@ -152,10 +152,8 @@ class _PooledSearch(BaseSearchCV):
 
     def _as_sklearn(self) -> Any:
         """Return a copy of the search with a `scoring` and a `cv` that scikit-learn takes."""
-        twin, named = copy.copy(self), self._named_scoring()
-        named |= {
-            k: MetricScorer(item, self.pos_label) for k, item in self._native_scoring().items()
-        }
+        native = {k: MetricScorer(m, self.pos_label) for k, m in self._native_scoring().items()}
+        twin, named = copy.copy(self), self._named_scoring() | native
         twin.scoring = named if isinstance(self.scoring, list | tuple | dict) else named["score"]
         twin.cv = None if isinstance(self.cv, CVResult) else self.cv
         return twin

@@ -369,6 +369,14 @@ def test_derived_values_are_plain():
     assert not hasattr(alias, "pooled")
 
 
+def test_scores_that_were_overwritten_have_no_pooled_value():
+    scores = cvagg.cross_val_score(NB, X, y)
+    scores[0] = 0
+    assert not hasattr(scores, "pooled")
+    assert repr(scores).startswith("array([0.")
+    assert type(copy.deepcopy(scores)) is np.ndarray
+
+
 def test_results_pickle_even_with_a_lambda():
     scorer = metrics.make_scorer(lambda true, predicted: float(np.mean(true == predicted)))
     scores = cvagg.cross_val_score(NB, X, y, scoring=scorer)

@@ -117,6 +117,22 @@ def test_weights_reach_fit_and_scorer(routing):
     assert ours.best_score_ == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(("name", "beta", "pos_label"), [("f2", 2, None), ("f1", 1, 0)])
+def test_weights_reach_a_native_metric(routing, pos_label, name, beta):
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = GaussianNB().set_fit_request(sample_weight=True) if routing else NB
+        search = cvagg.PooledGridSearchCV(model, GRID, scoring=name, pos_label=pos_label)
+        search.fit(X, y, sample_weight=WEIGHT)
+    weighted = routing or hasattr(metrics.get_scorer("f1"), "_accept_sample_weight")
+    options = {"beta": beta, "pos_label": 1 if pos_label is None else 0}
+    predicted = search.best_result_.predictions["y_pred"]
+    expected = metrics.fbeta_score(
+        y, predicted, sample_weight=WEIGHT if weighted else None, **options
+    )
+    assert search.best_score_ == pytest.approx(expected)
+
+
 def test_groups_stay_whole_also_when_nested():
     groups, search = np.arange(120) // 6, cvagg.PooledGridSearchCV(NB, GRID, cv=3)
     frame = search.fit(X, y, groups=groups).best_result_.predictions
