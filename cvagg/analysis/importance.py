@@ -134,6 +134,9 @@ def _shuffled_tables(
     size = max(1, min(MOST_ROWS // len(largest), MOST_CELLS // max(cells, n_outputs)))
     if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], largest.positions)):
         size = 1
+    # Once it has freed a large block, glibc keeps memory between the model's calls, and does not
+    # map it afresh for each. That halves the time of a cheap model. The block is never touched.
+    np.empty(MOST_CELLS // 2)
     for start in range(0, len(swaps), size):
         batch = swaps[start : start + size]
         answers = retest(table, batch)
