@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .columns import column_order, names_of, read_numbers, shared_start, show
+from .segments import chunks
 from .steps import USUAL_CUT
 from .task import Outputs, Task
 from .tasks import misspelt
@@ -118,9 +119,12 @@ def _proven_class(task: Task, y_pred: np.ndarray | None, scores: np.ndarray) -> 
 
 def _refuse_confidences(task: Task, y_pred: np.ndarray, proba: np.ndarray, single: int) -> None:
     """Refuse the probability of whichever class was predicted, as PyCaret and Weka write it."""
+    if any(((proba[run] < 0.5) & (y_pred[run] != single)).any() for run in chunks(len(proba))):
+        return  # as for nearly all scores, and within the first run
     chosen, others = proba[y_pred == single], proba[y_pred != single]
-    lowest = others.min(initial=1)
-    if 0.5 <= lowest < chosen.max(initial=0) and chosen.min(initial=1) < others.max(initial=0):
+    if others.min(initial=1) < chosen.max(initial=0) and chosen.min(initial=1) < others.max(
+        initial=0
+    ):
         taken, other = task.label(single), task.label(1 - single)
         raise ValueError(
             f"y_score contradicts y_pred: it is taken as the probability of {taken!r}, but it is "
