@@ -98,5 +98,6 @@ def decision_curve(table: Predictions, code: int, thresholds: ArrayLike | None) 
         "threshold": cuts,
         "net_benefit": (tp - fp * odds) / total,
         "treat_all": (positives.total - negatives.total * odds) / total,
+        "treat_none": np.zeros(len(cuts)),
     }
-    return pd.DataFrame(columns).assign(treat_none=0.0)
+    return pd.DataFrame(columns, copy=False)

@@ -46,9 +46,9 @@ def _under(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
 
 def best_weights(table: Predictions, metric: Metric, marked: np.ndarray) -> np.ndarray:
     """Find weights, non-negative and with a sum of 1, on the marked entries of `side_by_side`."""
-    table = table.take(np.flatnonzero(marked))
-    members, truth = table.outputs[MEMBERS], table.y_true
-    weight = np.ones(len(table)) if table.weight is None else table.weight
+    entries = np.flatnonzero(marked)
+    members, truth = table.outputs[MEMBERS].take(entries, axis=0), table.y_true[entries]
+    weight = np.ones(len(entries)) if table.weight is None else table.weight[entries]
     if metric.stem == "log_loss":
         return _most_likely(members, truth, weight / weight.sum())
     one_number = table.task.is_regression and members.ndim == 2
@@ -56,7 +56,7 @@ def best_weights(table: Predictions, metric: Metric, marked: np.ndarray) -> np.n
         if members.ndim == 3:
             truth = truth[:, None] == np.arange(members.shape[1])
         return _least_squares(members - truth[..., None], weight)
-    return _local_search(table, metric)
+    return _local_search(table.take(entries), metric)
 
 
 def _most_likely(members: np.ndarray, truth: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -103,6 +103,10 @@ class Metric(ABC):
             values = np.abs(values - self.ideal)
         return np.where(np.isnan(values), -np.inf, values if self.greater_is_better else -values)
 
+    def named(self, name: str) -> Self:
+        """Return the metric under this name."""
+        return self if name == self.name else replace(self, name=name)
+
     def negated(self) -> Self:
         """Flip the sign, as scikit-learn's `neg_` scorers do."""
         bounds = -self.bounds[1], 0.0 - self.bounds[0]

@@ -97,7 +97,7 @@ def find_metric(
 ) -> Metric | None:
     """Return the metric for a name or a `make_scorer` object, or `None` for another callable."""
     if isinstance(item, str) and (metric := native_metric(item, task)):
-        return replace(metric, name=name)
+        return metric.named(name)
     from .sklearn_scorers import bound_metric, scorer_metric
 
     if bind or isinstance(item, str):
@@ -195,7 +195,7 @@ class Record:
                     f"Pass this callable to evaluate as scoring, and then ask for it by its name, "
                     f"{name!r}. {NOT_POOLED}"
                 )
-            metrics[name] = replace(metric, name=name)
+            metrics[name] = metric.named(name)
         return metrics
 
     def metric(self, metric: Any) -> Metric:

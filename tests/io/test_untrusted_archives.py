@@ -10,12 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.dummy import DummyClassifier
-from sklearn.metrics import fbeta_score, roc_auc_score
+from sklearn.metrics import f1_score, fbeta_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 
 import cvagg
 
 # Never write these files again: they stand for those that users hold.
-VERSION_1, VERSION_2 = (Path(__file__).with_name(f"version_{n}.cvagg") for n in (1, 2))
+VERSION_1, VERSION_2, VERSION_3 = (Path(__file__).with_name(f"version_{n}.cvagg") for n in "123")
 
 
 def members_of(path):
@@ -164,3 +165,34 @@ def test_version_2_still_opens():
 )
 def test_any_changed_entry_of_a_comparison_is_harmless_or_refused(tmp_path, place, value):
     assert_whole_or_refused(rewritten(tmp_path, place, value, own=MEMBERS_2))
+
+
+def test_version_3_still_opens():
+    bayes, chain = cvagg.load(VERSION_3).results.values()
+    rows = chain.predictions
+    cuts = np.ravel(chain.rule.fold_thresholds)[rows["fold"]]
+    assert (rows["y_pred"] == "left").tolist() == (rows["y_score"] >= cuts).tolist()
+    assert chain.fold_params.sum(axis=1).tolist() == pytest.approx([1, 1, 1])
+    f1 = f1_score(rows["y_true"], rows["y_pred"], pos_label="left", sample_weight=rows["weight"])
+    assert chain.pooled("f1") == pytest.approx(f1)
+    assert chain.coverage == {"n_rows": 48, "never_tested": 14, "tested_again": 14}
+
+    n = np.arange(48)
+    X = pd.DataFrame({"a": np.sin(n), "b": np.cos(3 * n)}, [f"r{k}" for k in n])
+    y = np.where(np.sin(n) + np.sin(7 * n) > 0, "left", "stayed")
+    again = cvagg.compare({"old": bayes, "new": GaussianNB()}, X, y).results["new"]
+    assert again.predictions["y_score"].tolist() == pytest.approx(bayes.predictions["y_score"])
+    with pytest.raises(ValueError, match="order"):
+        cvagg.evaluate(GaussianNB(), X.to_numpy()[::-1], y, cv=bayes)
+
+
+MEMBERS_3 = members_of(VERSION_3)
+
+
+@settings(max_examples=60)
+@given(
+    place=st.sampled_from(places(json.loads(MEMBERS_3["manifest.json"]))),
+    value=st.sampled_from([None, True, -1, 0, 1, 10**30, 0.5, "", "nan", "<i8", [], [1], {}]),
+)
+def test_any_changed_entry_of_a_chain_of_steps_is_harmless_or_refused(tmp_path, place, value):
+    assert_whole_or_refused(rewritten(tmp_path, place, value, own=MEMBERS_3))
