@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -122,7 +123,10 @@ class Subclass(ensemble.RandomForestClassifier):
     [
         ensemble.RandomForestClassifier(),
         Subclass(random_state=0),
-        watched(ensemble.GradientBoostingClassifier(random_state=0)),
+        pytest.param(
+            watched(ensemble.GradientBoostingClassifier(random_state=0)),
+            marks=pytest.mark.skipif(not find_spec("sklearn.callback"), reason="no callbacks yet"),
+        ),
         ensemble.GradientBoostingClassifier(),
         ensemble.GradientBoostingClassifier(random_state=0, n_iter_no_change=1),
         ensemble.HistGradientBoostingClassifier(random_state=0, early_stopping=True),
