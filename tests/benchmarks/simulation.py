@@ -4,6 +4,8 @@ import argparse
 import os
 import warnings
 
+from cvagg.core.predictions import Predictions
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -48,8 +50,11 @@ def tables_of(scenario, run, seed):
         outputs = {"predict": runs.labels_of(output, k), method: output}
         table = plan.design.with_outputs(Outputs(task, outputs))
         if run.last_outputs:
-            probed = {method: run.last_outputs[key][plan.splits[-1].probe]}
-            table = replace(table, in_sample=plan.in_sample(Outputs(task, probed)))
+            rows = plan.splits[-1].probe
+            probed = Outputs(task, {method: run.last_outputs[key][rows]})
+            last = np.full(len(rows), len(plan.splits) - 1)
+            in_sample = Predictions.of(plan.rows, rows, fold=last, folds=plan.folds, outputs=probed)
+            table = replace(table, in_sample=in_sample)
         tables[key] = table
     return tables
 

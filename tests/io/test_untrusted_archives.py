@@ -43,7 +43,7 @@ def rewritten(folder, place=None, value=None, method=zipfile.ZIP_DEFLATED, own=M
     return folder / "run.cvagg"
 
 
-def assert_whole_or_refused(path):
+def assert_whole_or_refused(path, n_predictions=24):
     try:
         result = cvagg.load(path)
     except ValueError as error:
@@ -54,7 +54,8 @@ def assert_whole_or_refused(path):
         assert path.name in refusal
     else:
         assert all(
-            len(r.predictions) == 24 for r in getattr(result, "results", {0: result}).values()
+            len(r.predictions) == n_predictions
+            for r in getattr(result, "results", {0: result}).values()
         )
         assert "pooled" in repr(result)
 
@@ -195,4 +196,4 @@ MEMBERS_3 = members_of(VERSION_3)
     value=st.sampled_from([None, True, -1, 0, 1, 10**30, 0.5, "", "nan", "<i8", [], [1], {}]),
 )
 def test_any_changed_entry_of_a_chain_of_steps_is_harmless_or_refused(tmp_path, place, value):
-    assert_whole_or_refused(rewritten(tmp_path, place, value, own=MEMBERS_3))
+    assert_whole_or_refused(rewritten(tmp_path, place, value, own=MEMBERS_3), n_predictions=48)
