@@ -17,7 +17,7 @@ from scipy import sparse
 from ..core.columns import column_names, show
 from ..core.fold_models import FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
-from ..core.segments import chunks
+from ..core.segments import chunks, reuse_freed_memory
 from ..inference.intervals import Uncertainty, check_level, paired_test, uncertainty_of
 from ..metrics.metric import Metric
 
@@ -134,9 +134,7 @@ def _shuffled_tables(
     size = max(1, min(MOST_ROWS // len(largest), MOST_CELLS // max(cells, n_outputs)))
     if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], largest.positions)):
         size = 1
-    # Once it has freed a large block, glibc keeps memory between the model's calls, and does not
-    # map it afresh for each. That halves the time of a cheap model. The block is never touched.
-    np.empty(MOST_CELLS // 2)
+    reuse_freed_memory()
     for start in range(0, len(swaps), size):
         batch = swaps[start : start + size]
         answers = retest(table, batch)

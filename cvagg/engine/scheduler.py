@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from ..core.rows import Rows
+from ..core.segments import reuse_freed_memory
 from ..core.splits import Split
 from .parallel import Workers
 from .plan import Plan
@@ -48,6 +49,7 @@ class Scheduler:
         ]
         # Workers need the truth and the weights, but not what describes the rows.
         rows = Rows(spec.rows.task, spec.rows.truth, weight=spec.rows.weight)
+        reuse_freed_memory()
         self.spec = replace(spec, rows=rows, fit_params=values)
         self.candidates, self.plan, self.workers = candidates, plan, workers
         self.cache = None

@@ -191,8 +191,9 @@ class ScoreMethods(ResultBase):
         Parameters
         ----------
         key : {"fold", "repeat", "group"}, array-like or DataFrame
-            A value for each row of the input. With several columns, each combination of their
-            values is a subgroup. Missing values form a subgroup too.
+            A value for each row of the input: by index label for pandas, and else by position.
+            With several columns, each combination of their values is a subgroup. Missing values
+            form a subgroup too.
         scoring : str, scorer, list or dict, optional
             The metrics. By default, those of the summary.
         intervals : bool, default False
@@ -223,7 +224,8 @@ class ScoreMethods(ResultBase):
         Parameters
         ----------
         mask : array-like of bool
-            True for each row of the input that should be kept.
+            True for each row of the input that should be kept: by index label for pandas, and else
+            by position.
 
         Returns
         -------

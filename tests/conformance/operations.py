@@ -72,7 +72,7 @@ def _may_refuse(subject, form):
     index = pd.RangeIndex(len(subject.input_rows)) if index is None else index
     by_id = dict(zip(table.index, subject.rows_of(table), strict=True))
     by_line = zip(index, subject.input_rows, strict=True)
-    has_own_ids = not table.index.isin(index).all() or subject.knows_training_rows is False
+    has_own_ids = not set(table.index) <= set(index) or subject.knows_training_rows is False
     if form == "the input's index" and subject.input_index is None and has_own_ids:
         return True  # the input had no labels, and these are not the ids
     return has_own_ids and any(by_id.get(label, row) != row for label, row in by_line)
