@@ -134,7 +134,7 @@ def _shuffled_tables(
     size = max(1, min(MOST_ROWS // len(largest), MOST_CELLS // max(cells, n_outputs)))
     if size > 1 and not _ignores_other_rows(partial(retest, largest), ([], largest.positions)):
         size = 1
-    reuse_freed_memory()
+    reuse_freed_memory(MOST_CELLS)
     for start in range(0, len(swaps), size):
         batch = swaps[start : start + size]
         answers = retest(table, batch)

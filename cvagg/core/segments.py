@@ -17,13 +17,13 @@ def code_type(count: int) -> np.dtype:
     return np.min_scalar_type(count - 1) if count <= 2**32 else np.dtype(np.intp)
 
 
-def reuse_freed_memory() -> None:
+def reuse_freed_memory(n_values: int) -> None:
     """Have glibc keep memory between a model's calls, where it would map it afresh for each.
 
-    It does so once it has freed a large block, which need never be touched. That saves a third to
-    a half of the time of a cheap model on large data.
+    It does so once it has freed a block of that size, which need never be touched. That saves a
+    third to a half of the time of a cheap model on large data.
     """
-    np.empty(2**21)
+    np.empty(min(n_values, 2**21))  # it ignores a block of over 32 MB
 
 
 def chunks(n_rows: int, size: int = CHUNK) -> Iterator[slice]:

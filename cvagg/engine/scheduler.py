@@ -49,7 +49,7 @@ class Scheduler:
         ]
         # Workers need the truth and the weights, but not what describes the rows.
         rows = Rows(spec.rows.task, spec.rows.truth, weight=spec.rows.weight)
-        reuse_freed_memory()
+        reuse_freed_memory(8 * len(rows))
         self.spec = replace(spec, rows=rows, fit_params=values)
         self.candidates, self.plan, self.workers = candidates, plan, workers
         self.cache = None
