@@ -79,7 +79,7 @@ def test_version_1_still_opens():
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("version",), 4, "newer.*version 4"),
+        (("version",), 5, "newer.*version 5"),
         (("format",), "other", "another format"),
         (("positive",), 2, "positive class"),
         (("rows",), 10**12, "number of rows"),

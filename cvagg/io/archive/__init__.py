@@ -20,7 +20,7 @@ from .metric_records import read_metric, write_metric
 from .table_records import read_table, write_table
 from .typed_columns import read_value, write_value
 
-FORMAT, VERSION = "cvagg result", 3
+FORMAT, VERSION = "cvagg result", 4
 _PROVENANCE_TYPES: dict[str, Any] = {
     **{key: [str, NoneType] for key in ("created", "estimator", "splitter", "data", "git_commit")},
     **{"params": [dict], "versions": [dict], "tags": [dict], "methods": [list]},
