@@ -12,7 +12,8 @@ from ..core.pairing import in_order_of, pair_with, paired
 from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
 from ..inference.resampling import Selection
 from ..metrics.metric import Metric
-from ..metrics.scoring import Record, assess
+from ..metrics.scoring import Record, assess, name_scoring
+from .subgroups import by
 
 
 class ComparisonRecord:
@@ -75,6 +76,18 @@ class ComparisonRecord:
         frame["p_adjusted"] = holm(frame["p_value"].to_numpy())
         frame.attrs["reasons"] = list(dict.fromkeys(filter(None, reasons)))
         return frame
+
+    def by(self, key: Any, scoring: Any = None, *, intervals: bool = False) -> pd.DataFrame:
+        """Score each model's subgroups."""
+        items = name_scoring(self.metric_names if scoring is None else scoring)
+        metrics = {name: self.metrics(item) for name, item in items.items()}
+        frames = [
+            by(table, key, {name: own[model] for name, own in metrics.items()}, intervals=intervals)
+            for model, table in self.tables.items()
+        ]
+        frame = pd.concat(frames, keys=range(len(frames)), names=["model"])
+        models = pd.Index(list(self.tables), tupleize_cols=False)  # a tuple is one model's name
+        return frame.set_axis(frame.index.set_levels([models], level=[0]))
 
     def corrected_score(self) -> float:
         """Return the leader's headline, less the optimism of having picked it."""

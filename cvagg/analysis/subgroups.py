@@ -11,6 +11,7 @@ import pandas as pd
 from ..core.columns import as_array, encode, joint_codes, nested_in, refuse_rows
 from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
+from ..core.series import first_steps, horizons, steps_of
 from ..core.splits import mask_of
 from ..inference.intervals import interval
 from ..metrics.metric import Metric
@@ -35,6 +36,8 @@ def subset(record: Record, mask: Any) -> Record:
     if len(untested) and table.line is None:
         with suppress(ValueError):  # they count as never tested, if the mask has a value for them
             selected[untested] = marks[rows.locate(mask, "mask", untested, untested)]
+    if table.folds.temporal:  # horizons still count from where the whole fold began
+        table = table.with_folds(first_step=first_steps(table, steps_of(rows)))
     table = table.take(kept, rows=replace(rows, selected=selected))
     if not table.pool.sizes(table.weight)[0]:
         raise ValueError("mask marks no row that was tested and has weight. Mark some.")
@@ -63,10 +66,13 @@ def _by_name(table: Predictions, key: str) -> tuple[pd.Index, Segments]:
         return table.folds.index, table.by_fold
     if key == "repeat":
         return pd.Index(table.folds.repeats[0], name=key, copy=True), table.by_repeat
+    if key == "horizon":
+        used, codes = encode(horizons(table), key)
+        return pd.Index(used, name=key), Segments(codes, len(used))
     if key != "group":
         raise ValueError(
-            f"by takes 'fold', 'repeat', 'group', or a value for each row such as X[{key!r}], "
-            f"not {key!r}."
+            "by takes 'fold', 'repeat', 'group', 'horizon', or a value for each row such as "
+            f"X[{key!r}], not {key!r}."
         )
     if table.rows.group_names is None:
         raise ValueError("This result has no groups. Pass groups=, or give by() the column itself.")

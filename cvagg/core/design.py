@@ -65,6 +65,7 @@ class Folds:
     splits: Sequence[Split] | None = None  # to fit the same folds again
     # Over time, for each input row: the first fold that trained on it, or else `len(folds)`.
     first_trained: np.ndarray | None = None
+    first_step: np.ndarray | None = None  # in a subset of time folds, where each fold began
     unseen: Mapping[int, np.ndarray] = field(default_factory=dict)  # labels missing in training
     layout: np.ndarray | None = None  # (folds, 2, bins): percent of rows trained on, and tested
     notes: tuple[str, ...] = ()  # what the splitter wants the reader to know

@@ -83,7 +83,8 @@ def in_order_of(reference: Predictions, table: Predictions) -> Predictions:
         raise ValueError("The models' groups differ. Pass the same groups to all of them.")
     mixes_times = table.rows.time is not None and not folds.temporal
     untrained = Folds(folds.names, folds.repeat, folds.temporal, mixes_times, notes=folds.notes)
-    return _with_design(table, reference, replace(untrained, first_trained=folds.first_trained))
+    untrained = replace(untrained, first_trained=folds.first_trained, first_step=folds.first_step)
+    return _with_design(table, reference, untrained)
 
 
 def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | None:

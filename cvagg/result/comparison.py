@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord
-from ..core.types import MetricLike, PathLike
+from ..core.types import MetricLike, PathLike, PerRow, ScoringLike
 from ..io import archive
 from . import CVResult
 from .reports import ComparisonReports
@@ -93,6 +93,37 @@ class Comparison(ComparisonReports):
         0    good    poor         0.5
         """
         return self._record.pairs(scoring, self._record.ranking(scoring), level)
+
+    def by(
+        self, key: str | PerRow, scoring: ScoringLike | None = None, *, intervals: bool = False
+    ) -> pd.DataFrame:
+        """Score each model in each fold, repeat, group, horizon or subgroup.
+
+        Parameters
+        ----------
+        key : {"fold", "repeat", "group", "horizon"}, array-like or DataFrame
+            As for `CVResult.by`.
+        scoring : str, scorer, list or dict, optional
+            The metrics. By default, those that all models show.
+        intervals : bool, default False
+            Add each metric's 95% interval, as `<metric>_low` and `<metric>_high`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `CVResult.by`, with a row for each model and subgroup.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> y, guess = [0, 1] * 20, {"poor": [1, 1] * 20, "good": [0, 1] * 20}
+        >>> comparison = cvagg.compare({n: cvagg.from_predictions(y, guess[n]) for n in guess})
+        >>> comparison.by(["north", "south"] * 20)["accuracy"].unstack("model")
+        model  poor  good
+        north   0.0   1.0
+        south   1.0   1.0
+        """
+        return self._record.by(key, scoring, intervals=intervals)
 
     @cached_property
     def corrected_score(self) -> float:

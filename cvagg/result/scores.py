@@ -186,14 +186,14 @@ class ScoreMethods(ResultBase):
     def by(
         self, key: str | PerRow, scoring: ScoringLike | None = None, *, intervals: bool = False
     ) -> pd.DataFrame:
-        """Score each fold, repeat, group or subgroup.
+        """Score each fold, repeat, group, horizon or subgroup.
 
         Parameters
         ----------
-        key : {"fold", "repeat", "group"}, array-like or DataFrame
+        key : {"fold", "repeat", "group", "horizon"}, array-like or DataFrame
             A value for each row of the input: by index label for pandas, and else by position.
             With several columns, each combination of their values is a subgroup. Missing values
-            form a subgroup too.
+            form a subgroup too. The horizon counts the steps since a time fold began, from 1.
         scoring : str, scorer, list or dict, optional
             The metrics. By default, those of the summary.
         intervals : bool, default False

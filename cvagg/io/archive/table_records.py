@@ -71,6 +71,7 @@ def write_table(table: Predictions, packer: Packer) -> Described:
             "error_score": repr(float(folds.error_score)),
             "unseen": {str(f): write(labels, f"unseen.{f}") for f, labels in folds.unseen.items()},
             "layout": packer.array(folds.layout, "layout"),
+            "first_step": packer.array(folds.first_step, "first_step"),
             "notes": folds.notes,
             "training": packer.arrays(_training(table), "training.") or None,
             "findings": [write_value(asdict(finding)) for finding in folds.findings],
@@ -96,9 +97,10 @@ def _entries(table: Predictions) -> Described:
     }
 
 
-def _training(table: Predictions) -> Arrays:
-    """Return the folds' training rows. Their test rows are the table's entries."""
-    if table.folds.splits is None or not table.is_whole:
+def _training(table: Predictions) -> Described:
+    """Return the folds' training rows. In a whole table, their test rows are its entries."""
+    # Scaled errors need the training rows of time folds, even for a part of the predictions.
+    if table.folds.splits is None or not (table.is_whole or table.folds.temporal):
         return {}
     forms, parts = [], []
     for split in table.folds.splits:
@@ -106,7 +108,8 @@ def _training(table: Predictions) -> Arrays:
         parts.append(split.train if lacks_order else np.asarray(split.held))
         forms.append((LISTED if lacks_order else split.form, len(split.test), len(parts[-1])))
     positions = np.concatenate(parts, dtype=code_type(table.n_rows + 1), casting="unsafe")
-    return {"forms": np.array(forms), "positions": positions}
+    tested = None if table.is_whole else np.concatenate([s.test for s in table.folds.splits])
+    return {"forms": np.array(forms), "positions": positions, "tested": tested}
 
 
 def _steps_of_rule(written: Any) -> list[Any]:
@@ -136,6 +139,8 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
         }
         manifest["input"] = {"group": group} if group else {}
         manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
+    if version < 4:
+        manifest["folds"] |= {"first_step": None}
     entries = unpacker.arrays(manifest["entries"])
     rows = _read_rows(manifest, entries, unpacker)
     folds = _read_folds(manifest["folds"], unpacker, _by_row(entries, "first_trained", len(rows)))
@@ -208,6 +213,7 @@ def _read_folds(folds: Described, unpacker: Unpacker, first_trained: np.ndarray 
         temporal=typed(folds["temporal"], bool),
         shuffled_dates=typed(folds["shuffled_dates"], bool),
         first_trained=first_trained,
+        first_step=folds["first_step"] and unpacker.array(folds["first_step"]),
         failed={int(fold): typed(error, str) for fold, error in folds["failed"].items()},
         error_score=float(folds["error_score"]),
         unseen={int(f): _read_names(labels, unpacker) for f, labels in folds["unseen"].items()},
@@ -229,21 +235,29 @@ def _table(rows: Rows, folds: Folds, entries: Arrays) -> Predictions:
     return table
 
 
-def _read_splits(table: Design, forms: np.ndarray, positions: np.ndarray) -> list[Split] | None:
+def _read_splits(
+    table: Design, forms: np.ndarray, positions: np.ndarray, tested: np.ndarray | None = None
+) -> list[Split] | None:
     n_rows, time, (form, n_tested, sizes) = table.n_rows, table.rows.time, forms.T
     expect(
         are_codes(form, len(table.folds), PACKED + 1)
         and are_codes(positions, sizes.sum(), max(n_rows, 255) + 1)
+        and (tested is None or are_codes(tested, n_tested.sum(), n_rows))
         and (time is not None or RUNS_IN_TIME not in form),
         "the record of training rows is damaged",
     )
-    if not np.array_equal(n_tested, table.by_fold.sizes()):  # version 2 kept it for a subset too
-        return None
+    if tested is None:
+        if not np.array_equal(n_tested, table.by_fold.sizes()):  # version 2 kept it for a subset
+            return None
+        tested = table.positions[np.argsort(table.fold, kind="stable")]
     order = stable_order(instants(time)) if RUNS_IN_TIME in form else None
-    row, parts = table.positions, np.split(positions, np.cumsum(sizes[:-1]))
+    tests, parts = (
+        np.split(tested, n_tested.cumsum()[:-1]),
+        np.split(positions, sizes.cumsum()[:-1]),
+    )
     return [
-        Split(row[entries], n_rows, kind, held, order if kind == RUNS_IN_TIME else None)
-        for entries, kind, held in zip(table.by_fold.members(), form.tolist(), parts, strict=True)
+        Split(test, n_rows, kind, held, order if kind == RUNS_IN_TIME else None)
+        for test, kind, held in zip(tests, form.tolist(), parts, strict=True)
     ]
 
 
@@ -296,6 +310,8 @@ def _check_table(table: Predictions) -> None:
         "group": rows.group is None or are_codes(rows.group, n_rows, n_groups),
         "first_trained": folds.first_trained is None
         or are_codes(folds.first_trained, n_rows, len(folds) + 1),
+        "first_step": folds.first_step is None
+        or are_codes(folds.first_step, len(folds), n_rows + 1),
         "weight": _are_floats(rows.weight, (n_rows,), 0) and _are_floats(table.weight, (size,), 0),
         "cost": _are_floats(table.cost, (size, 2), -np.inf),
         "index, time or subset": all(

@@ -1,0 +1,72 @@
+"""Scores by horizon, against plain pandas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
+
+import cvagg
+
+from .panels import SIX_DAYS, backtest, panel
+
+
+def mae_by(key, predictions):
+    return (predictions.y_true - predictions.y_pred).abs().groupby(np.asarray(key)).mean().to_dict()
+
+
+def test_a_horizon_counts_from_the_folds_start_whatever_a_series_lacks(tmp_path):
+    data = panel()
+    result = backtest(data)
+    ahead = (data.day - data.day.min()).dt.days % SIX_DAYS + 1
+    tested = result.predictions
+    expected = mae_by(ahead[tested.index], tested)
+    assert result.by("horizon").mae.to_dict() == pytest.approx(expected)
+
+    result.subset(ahead > 2).subset(ahead > 3).save(tmp_path / "late.cvagg")
+    late = cvagg.load(tmp_path / "late.cvagg")
+    assert late.by("horizon").mae.to_dict() == pytest.approx({h: expected[h] for h in (4, 5, 6)})
+    fixed = cvagg.from_predictions(data.y, data.x)
+    both = cvagg.compare({"late": late, "fixed": fixed})
+    assert list(both.results["fixed"].by("horizon").index) == [4, 5, 6]
+
+
+def test_stored_forecasts_that_overlap():
+    days = pd.bdate_range("2024-01-01", periods=30)
+    cutoff, ahead = np.repeat(np.arange(25), 4), np.tile([1, 2, 3, 4], 25)
+    kept = np.random.default_rng(0).permutation(np.delete(np.arange(100), [9, 42]))
+    cutoff, ahead = cutoff[kept], ahead[kept]
+    y = (cutoff + ahead) / 2
+    result = cvagg.from_predictions(y, y + ahead, fold=days[cutoff], time=days[cutoff + ahead])
+    assert result.by("horizon").mae.to_dict() == {1: 1, 2: 2, 3: 3, 4: 4}
+    assert result.subset(ahead > 2).by("horizon").mae.to_dict() == {3: 3, 4: 4}
+
+
+@pytest.mark.parametrize("n_series", [1, 3])
+def test_without_times_a_step_is_a_row_of_the_series(n_series):
+    X = np.random.default_rng(0).normal(size=(20 * n_series, 2))
+    groups = np.arange(len(X)) % n_series if n_series > 1 else None
+    cv = TimeSeriesSplit(3, test_size=4 * n_series)
+    result = cvagg.evaluate(Ridge(), X[:, :1], X[:, 1], cv=cv, groups=groups)
+    expected = mae_by(result.predictions.row // n_series % 4 + 1, result.predictions)
+    assert result.by("horizon").mae.to_dict() == pytest.approx(expected)
+
+
+def test_other_folds_have_no_horizon():
+    with pytest.raises(ValueError, match="A horizon needs folds that follow one another in time"):
+        cvagg.from_predictions([0.5, 1.5], [1.0, 2.0], fold=[0, 1]).by("horizon")
+
+
+@pytest.mark.parametrize("names", [("z", "a"), (("ridge", 1), ("ridge", 0)), (2, "one")])
+def test_a_comparison_has_a_row_for_each_model_and_subgroup(names):
+    data = panel()
+    results = dict(zip(names, [backtest(data), backtest(data[::-1], Ridge(1e4))], strict=True))
+    comparison = cvagg.compare(results)
+    for key in "horizon", "fold", "group", data.x > 0, data[["shop"]].assign(high=data.x > 0):
+        table = comparison.by(key, {"error": "mae"}, intervals=True)
+        assert table.index.names[0] == "model"
+        assert list(table.index.unique("model")) == list(names)
+        own = pd.concat(r.by(key, {"error": "mae"}, intervals=True) for r in results.values())
+        pd.testing.assert_frame_equal(table.droplevel("model"), own)
+    with pytest.raises(ValueError, match="different orders"):
+        comparison.by(data.shop.to_numpy())
