@@ -129,6 +129,7 @@ def _as_before(
     # A whole result has all the folds that a held-out one has.
     first = best_known({n: table for n, table in tables.items() if table.is_whole} or tables)
     before: dict[str, Any] = {"pos_label": tables[first].task.pos_label}
+    before["quantiles"] = tables[first].task.quantiles or None
     if not tables[first].is_fixed:
         before["cv"] = results[first]
     for name in (first, *(name for name, table in tables.items() if table.is_fixed)):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import joblib
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
@@ -18,7 +19,7 @@ from .core.fingerprint import fingerprint
 from .core.pairing import paired
 from .core.predictions import Predictions
 from .core.provenance import read_tags
-from .core.task import SCORE_METHODS
+from .core.task import SCORE_METHODS, methods_for
 from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
 from .engine.ensemble import Ensemble
@@ -48,6 +49,7 @@ def evaluate(
     groups: PerRow | None = None,
     pos_label: Label | None = None,
     task: TaskLike | None = None,
+    quantiles: ArrayLike | None = None,
     sample_weight: PerRow | None = None,
     params: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
@@ -78,6 +80,9 @@ def evaluate(
     task : {"classification", "binary", "multiclass", "multilabel", "regression", "other"}, optional
         What `y` is. By default the estimator's tags decide, then the metrics, then the values.
         With "other", as for clustering and ranking, there are fold scores but nothing is pooled.
+    quantiles : float or list of float, optional
+        For a model of quantiles, the level of each column of `predict`, as in `[0.1, 0.5, 0.9]`.
+        Point metrics then score the median.
     sample_weight : array-like, optional
         Weights for the scores. Weights for `fit` go in `params`.
     params : dict, optional
@@ -142,14 +147,16 @@ def evaluate_all(
         raise ValueError(f"error_score must be 'raise' or a number, not {call.error_score!r}.")
     cv, groups = reuse_folds(call.cv, X, y, groups)
     X, y = indexable(X, y)
-    rows = read_rows(models, X, y, call.task, call.scoring, groups, call.sample_weight)
+    rows = read_rows(
+        models, X, y, call.task, call.scoring, groups, call.sample_weight, call.quantiles
+    )
     check_truth(models, y, rows)
     rows = replace(rows.with_positive(call.pos_label), time=options.get("time"))
     anomaly = anomaly_code(models, rows.task)
     if call.pos_label is None and anomaly is not None:
         rows = rows.with_positive(rows.task.label(anomaly))
     resolved = Scoring.resolve(call.scoring, rows.task, weighted=rows.weight is not None)
-    needs = {name: metric.methods for name, metric in resolved.metrics.items()}
+    needs = {name: methods_for(metric.methods) for name, metric in resolved.metrics.items()}
     if rows.task.is_pooled:
         needs["evaluate"] = ("predict",)
     for model in models:

@@ -162,7 +162,7 @@ class Fold:
         Parameters
         ----------
         y_pred : array-like, optional
-            Predicted labels or values.
+            Predicted labels or values, or a column for each of the `quantiles`.
         y_score : array-like, optional
             Probabilities or margins, as `from_predictions` takes them.
         rows : array-like, optional
@@ -239,6 +239,7 @@ class PooledCV(SplitterWrapper):
         *,
         groups: PerRow | None = None,
         task: TaskLike | None = None,
+        quantiles: ArrayLike | None = None,
         pos_label: Label | None = None,
         sample_weight: PerRow | None = None,
         tags: Mapping[str, Any] | None = None,
@@ -252,7 +253,7 @@ class PooledCV(SplitterWrapper):
         task : str, optional
             As in `from_predictions`. By default, fractions or mostly distinct numbers mean
             regression.
-        groups, pos_label, sample_weight, tags : optional
+        groups, quantiles, pos_label, sample_weight, tags : optional
             As in `evaluate`.
 
         Returns
@@ -263,7 +264,7 @@ class PooledCV(SplitterWrapper):
         cv, groups = reuse_folds(self.cv, X, y, groups)
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
         task = task or (None if pos_label is None else "classification")
-        rows = read_rows([], X, y, task=task, groups=groups, sample_weight=sample_weight)
+        rows = read_rows([], X, y, task, None, groups, sample_weight, quantiles)
         rows = rows.with_positive(pos_label)
         plan = safe_plan(cv, X, y, rows, {"groups": groups}, classifier=True)
         # The loop has the model and the data, so this run fits nothing.

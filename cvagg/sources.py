@@ -18,7 +18,7 @@ from .core.score_columns import complete_scores, read_scores
 from .core.segments import code_type
 from .core.task import Outputs
 from .core.tasks import TaskLike, read_truth, task_of_values
-from .core.types import Label, PathLike, PerRow
+from .core.types import Label, PathLike, PerRow, ScoringLike
 from .io import archive
 from .io.stored import stored_table
 from .metrics.scoring import Record
@@ -37,6 +37,8 @@ def from_predictions(
     groups: PerRow | None = None,
     time: PerRow | None = None,
     task: TaskLike | None = None,
+    quantiles: ArrayLike | None = None,
+    scoring: ScoringLike | None = None,
     pos_label: Label | None = None,
     sample_weight: PerRow | None = None,
     tags: Mapping[str, Any] | None = None,
@@ -68,6 +70,10 @@ def from_predictions(
     task : str, optional
         "classification", "regression", or a name that `CVResult.task` gives. By default,
         fractions, or numbers that are mostly distinct, mean regression.
+    quantiles : float or list of float, optional
+        If `y_pred` holds quantiles, the level of each of its columns.
+    scoring : str, scorer, list or dict, optional
+        The metrics that the result shows.
     pos_label : optional
         The positive class. It is 1 or True by default for {0, 1}, {-1, 1} and booleans.
     sample_weight : array-like, optional
@@ -97,14 +103,18 @@ def from_predictions(
     check_aligned(**per_row, sample_weight=sample_weight)
     if task is None and (y_score is not None or pos_label is not None):
         task = "classification"
-    elif task is None and (task := task_of_values(y_true, y_pred)) == "regression":
+    elif (
+        task is None
+        and quantiles is None
+        and (task := task_of_values(y_true, y_pred)) == "regression"
+    ):
         predicted = as_array(y_pred, "y_pred")
         if predicted.dtype.kind in "biu" and {*pd.unique(np.ravel(predicted))} == {0, 1}:
             raise ValueError(
                 "y_true is continuous, and y_pred holds only 0 and 1. Are they swapped? "
                 "Probabilities go in y_score. If this is regression, pass task='regression'."
             )
-    found, truth = read_truth(y_true, "y_true", task=task)
+    found, truth = read_truth(y_true, "y_true", task=task, quantiles=quantiles)
     outputs = Outputs(found) if y_pred is None else found.read_predicted(y_pred, truth.shape)
     outputs = replace(outputs, task=outputs.task.with_positive(pos_label))
     key = index_of(*per_row.values())
@@ -113,7 +123,7 @@ def from_predictions(
         outputs, single = read_scores(y_score, outputs)
         outputs = complete_scores(outputs, lines.under(outputs.task).truth, single)
     table = stored_table(lines, fold=fold, repeat=repeat, row=row, time=time).with_outputs(outputs)
-    return CVResult(Record(table, {}, provenance(tags=tags)))
+    return CVResult(Record(table, {}, provenance(tags=tags))).with_scoring(scoring)
 
 
 def from_counts(

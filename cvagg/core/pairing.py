@@ -174,8 +174,8 @@ def _difference(a: Predictions, b: Predictions) -> str | None:
     if a.task.has_classes and b.task.has_classes:
         same_truth = np.array_equal(a.task.codes(b.task.labels)[b.y_true], a.y_true)
     else:
-        same_task = a.task.name == b.task.name and np.array_equal(a.task.labels, b.task.labels)
-        same_truth = same_task and np.array_equal(a.y_true, b.y_true)
+        same_labels = np.array_equal(a.task.labels, b.task.labels)
+        same_truth = same_labels and np.array_equal(a.y_true, b.y_true)
     if a.task.is_regression != b.task.is_regression:
         return "one was read as classes, and the other as regression. Pass the same task= to both."
     if not same_truth:

@@ -9,6 +9,7 @@ import numpy as np
 from .columns import count_rows, plain, show
 
 SCORE_METHODS = ("predict_proba", "decision_function")  # in the order that thresholds prefer
+QUANTILES = "quantiles"  # an output that `predict` gives, with a column for each level
 
 
 class Output(NamedTuple):
@@ -27,6 +28,11 @@ SCORES = {
 }
 
 
+def methods_for(outputs: Collection[str]) -> tuple[str, ...]:
+    """Name the estimator's methods that give these outputs."""
+    return tuple("predict" if output == QUANTILES else output for output in outputs)
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """A kind of truth, with its labels. It reads, checks, joins and shows its own outputs.
@@ -37,7 +43,7 @@ class Task:
 
     labels: np.ndarray = field(default_factory=lambda: np.empty(0))
     positive: int | None = None
-    columns: tuple[Any, ...] = ()  # the names of the columns of a multi-output regression
+    columns: tuple[Any, ...] = ()  # the names of a multi-output truth, or the levels of quantiles
     order: tuple[Any, ...] = ()  # the categories of an ordered Categorical, from the lowest
 
     outputs: ClassVar[Mapping[str, Output]] = {}
@@ -69,6 +75,16 @@ class Task:
     def is_multiclass(self) -> bool:
         """Whether each row has one of some other number of classes."""
         return self.has_classes and len(self.labels) != 2
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """The level of each column of the output `QUANTILES`, if the task has that."""
+        return self.columns if QUANTILES in self.outputs else ()
+
+    @property
+    def outermost(self) -> tuple[float, float]:
+        """The lowest and the highest of the `quantiles`, which bound the prediction interval."""
+        return min(self.quantiles), max(self.quantiles)
 
     @property
     def scored(self) -> int:
@@ -111,6 +127,9 @@ class Task:
     def read_predicted(self, y_pred: Any, shape: tuple[int, ...]) -> "Outputs":
         """Check what `predict` gave, or a user's `y_pred`, for a truth of this shape."""
         raise ValueError("Predictions can be pooled only against true classes or numbers.")
+
+    def check_gives(self, outputs: Collection[str], purpose: str) -> None:
+        """Refuse outputs that the task can hold, but that its models are sure not to give."""
 
     def restated(self, output: str, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Restate an output that was made for other `labels`. The truth goes as "predict"."""

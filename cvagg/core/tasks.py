@@ -1,7 +1,7 @@
 """The kinds of task, and which one a truth poses. A new kind is a subclass listed in `TASKS`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +21,7 @@ from .columns import (
     refuse_rows,
     show,
 )
-from .task import PREDICTED, SCORE_METHODS, SCORES, Outputs, Task
+from .task import PREDICTED, QUANTILES, SCORE_METHODS, SCORES, Output, Outputs, Task
 
 TaskLike = Literal["classification", "binary", "multiclass", "multilabel", "regression", "other"]
 
@@ -49,6 +49,78 @@ class Regression(Task):
         """Whether these are finite numbers in the truth's shape."""
         shaped = values.shape == truth.shape and values.ndim <= 2 and all(values.shape[1:])
         return shaped and values.dtype.kind == "f" and bool(np.isfinite(values).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles(Regression):
+    """A number for each row, of which quantiles are predicted. Their levels are the `columns`.
+
+    The output "predict" is the median, or the prediction that conformal intervals were put around.
+    """
+
+    name = "quantiles"
+    outputs = PREDICTED | {QUANTILES: Output("quantiles", "quantiles", "y_pred")}
+
+    def __post_init__(self) -> None:
+        levels = self.columns
+        are_shares = all(isinstance(level, float) and 0 < level < 1 for level in levels)
+        if not (are_shares and 0 < len(levels) == len(set(levels))):
+            raise ValueError(
+                "quantiles must list a different level between 0 and 1 for each column of the "
+                f"predictions, such as [0.1, 0.5, 0.9], not [{show(levels)}]."
+            )
+
+    @classmethod
+    def at(cls, levels: Any) -> "Quantiles":
+        """Describe the quantiles at a user's level, or levels."""
+        given = np.ravel(levels)
+        if given.dtype.kind == "f":  # or 1 - 0.9 would not be 0.1, nor a float32's 0.1 either
+            given = given.astype(str).astype(float).round(12)
+        return cls(columns=tuple(given.tolist()))
+
+    def read_predicted(self, y_pred: Any, shape: tuple[int, ...]) -> Outputs:
+        """Read a column for each level. Those of a table that are named for levels pair by name."""
+        values, wanted = read_numbers(y_pred, "y_pred"), (shape[0], len(self.columns))
+        if (values.shape if values.ndim > 1 else (values.size, 1)) != wanted:
+            raise ValueError(
+                f"y_pred has shape {values.shape}, but quantiles=[{show(self.columns)}] calls for "
+                f"{wanted}. List the level of each column that is predicted."
+            )
+        order = column_order(names_of(y_pred), self.columns, "y_pred")
+        return self.outputs_of(values.reshape(wanted)[:, order or slice(None)])
+
+    def outputs_of(self, quantiles: np.ndarray) -> Outputs:
+        """Return quantiles as outputs, with the median for the point prediction if it is one."""
+        median = {"predict": quantiles[:, self.columns.index(0.5)]} if 0.5 in self.columns else {}
+        return Outputs(self, median | {QUANTILES: quantiles})
+
+    def check_gives(self, outputs: Collection[str], purpose: str) -> None:
+        """Refuse point predictions where the median is not predicted."""
+        if "predict" in outputs and 0.5 not in self.columns:
+            raise ValueError(
+                f"{purpose} needs the median, and the quantiles are {show(self.columns)}. Have the "
+                "model predict the quantile 0.5 too, or use a metric such as 'pinball'."
+            )
+
+    def is_valid(self, output: str, values: np.ndarray, truth: np.ndarray) -> bool:
+        """Whether these are finite numbers: one for each row, or for each row and level."""
+        shape = (len(truth), len(self.columns)) if output == QUANTILES else (len(truth),)
+        return values.shape == shape and super().is_valid(output, values, values)
+
+    def shown(self, truth: np.ndarray, outputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Add a column for each quantile."""
+        columns = zip(self.columns, outputs.get(QUANTILES, np.empty((0, 0))).T, strict=False)
+        return super().shown(truth, outputs) | {f"quantile_{at}": own for at, own in columns}
+
+    @property
+    def label_metrics(self) -> Sequence[str]:  # type: ignore[override]
+        """The pinball loss and, given two quantiles, the metrics of their interval."""
+        of_interval = ["interval_score", "interval_coverage", "interval_width"]
+        return ["pinball", *(of_interval if len(self.columns) > 1 else [])]
+
+    def default_metrics(self, outputs: Collection[str]) -> list[str]:
+        """Add the point metrics, if there is a point prediction."""
+        return [*self.label_metrics, *Regression().default_metrics(outputs)]
 
 
 class Classification(Task):
@@ -221,17 +293,28 @@ TASKS: dict[str, type[Task]] = {
     "multiclass": Classes,
     "multilabel": Multilabel,
     "regression": Regression,
+    "quantiles": Quantiles,
     "other": Task,
 }
 
 
-def read_truth(y: Any, name: str, *, task: str | None = None) -> tuple[Task, np.ndarray]:
+def read_truth(
+    y: Any, name: str, *, task: str | None = None, quantiles: Any = None
+) -> tuple[Task, np.ndarray]:
     """Return the task that `y` poses, and `y` as class codes, booleans or numbers.
 
     `task` is what the user, else the estimator, else the metrics declare.
     """
     if task not in (None, "classification", *TASKS):
         raise ValueError(f"task must be one of {show(['classification', *TASKS])}, not {task!r}.")
+    if quantiles is not None or task == "quantiles":
+        if task not in (None, "regression", "quantiles"):
+            raise ValueError(f"quantiles is for regression, and the task is {task}. Leave it out.")
+        if (truth := Regression.read(y, name)[1]).ndim > 1:
+            raise ValueError(
+                f"Quantiles are of one column of true values, but {name} has shape {truth.shape}."
+            )
+        return Quantiles.at(() if quantiles is None else quantiles), truth
     if task != "other" and getattr(getattr(y, "dtype", None), "names", None):
         task = "other"  # records, such as a survival target, are neither classes nor numbers
     kind = task or task_of_values(y)
@@ -322,7 +405,9 @@ def _like_truth(y_pred: Any, shape: tuple[int, ...], columns: Any = (), whole: b
         )
         refuse_rows(np.floor(numbers) < numbers, numbers, "y_pred", "a fraction", fix)
     if values.shape != shape:
-        raise ValueError(f"y_pred has shape {values.shape}, but the truth has {shape}.")
+        several = values.ndim == 2 and values.shape[:1] == shape and not whole
+        fix = " If its columns are quantiles, pass their levels as quantiles=." if several else ""
+        raise ValueError(f"y_pred has shape {values.shape}, but the truth has {shape}.{fix}")
     return values
 
 

@@ -41,6 +41,7 @@ def read_rows(
     scoring: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    quantiles: Any = None,
 ) -> Rows:
     """Read each input row, for the task that the models are set."""
     tasks = {TASK_OF_KIND.get(_kind(model)) for model in models}
@@ -56,7 +57,9 @@ def read_rows(
         )
     tagged = (name for name in ("other", "regression", "classification") if name in tasks)
     declared = task or next(tagged, None) or task_of_metrics(scoring)
-    found = Task.read(X, "X") if y is None else read_truth(y, "y", task=declared)
+    found = (
+        Task.read(X, "X") if y is None else read_truth(y, "y", task=declared, quantiles=quantiles)
+    )
     return Rows.of(*found, index_of(X, y), sample_weight=sample_weight, groups=groups)
 
 

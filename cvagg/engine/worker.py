@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from ..core.columns import count_rows, read_numbers
 from ..core.rows import Rows
-from ..core.task import SCORE_METHODS, Outputs, Task
+from ..core.task import SCORE_METHODS, Outputs, Task, methods_for
 from ..core.tasks import Classes, label_chances
 from .chosen import chosen_params
 from .estimators import Role, is_passthrough, parts_of
@@ -61,7 +61,7 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
     train_scores = _test(model, inputs, data, "train", failures)[1] if spec.train_scores else {}
     probed = None
     if data.rows["probe"] is not None and outputs and not failures:
-        smooth = ["predict"] if outputs.task.is_regression else SCORE_METHODS
+        smooth = outputs.task.outputs if outputs.task.is_regression else SCORE_METHODS
         if methods := [method for method in smooth if method in outputs.values]:
             with suppress(Exception):  # a model that cannot answer only loses the evidence
                 probed = outputs_of(model, inputs("probe"), methods[:1], spec.rows)
@@ -136,7 +136,8 @@ def _ask(
     model: Any, inputs: Inputs, part: Part, n_rows: int, spec: FitSpec
 ) -> tuple[dict[str, Any], Outputs, list[tuple[Stage, Exception]]]:
     """Return the responses as they came, those that could be read, and the needed ones' errors."""
-    needed = {group: next((m for m in group if hasattr(model, m)), None) for group in spec.needed}
+    groups = map(methods_for, spec.needed)
+    needed = {group: next((m for m in group if hasattr(model, m)), None) for group in groups}
     lacks = f"{model.__class__.__name__} has none of the following attributes"
     errors: list[tuple[Stage, Exception]] = [
         ("lookup", AttributeError(f"{lacks}: {', '.join(group)}."))

@@ -21,6 +21,7 @@ from .count_metrics import CountMetric
 from .headline import FEWEST_FOR_PRECISION
 from .mean_metrics import MeanMetric
 from .metric import Metric
+from .quantile_metrics import OF_QUANTILES, quantile_metric
 from .rank_metrics import RankMetric
 
 ERROR_RATE: dict[str, Any] = {"greater_is_better": False, "fill": np.nan}
@@ -105,7 +106,7 @@ ALIASES = {
     "mean_absolute_error": "mae",
 }
 NAMES = ["f1", *PER_CLASS, *ALL_CLASSES, *ORDERED_CLASSES, *RANKING, *PROBABILITY]
-NAMES += [*CALIBRATION, *REGRESSION, *ALIASES]
+NAMES += [*CALIBRATION, *REGRESSION, *OF_QUANTILES, *ALIASES]
 _PRICES = re.compile(r"cost\(tp=(.+),fp=(.+),fn=(.+),tn=(.+)\)")
 
 
@@ -195,6 +196,8 @@ def _without_average(name: str, stem: str, task: Task) -> Metric | None:
     if stem in REGRESSION:  # classes that are numbers can be scored as numbers too
         check_task(name, task, not task.has_classes or task.labels.dtype.kind in "biuf")
         return REGRESSION[stem]
+    if stem in OF_QUANTILES:
+        return quantile_metric(stem, task)
     if stem == "cost_per_row" and task.is_binary:
         return MeanMetric(terms=means.cost, **SIGNED)
     if priced := _PRICES.fullmatch(stem):

@@ -53,7 +53,10 @@ class Scoring:
             name: find_metric(name, item, task, weighted=weighted, bind=bind)
             for name, item in items.items()
         }
-        return cls(items, {name: m for name, m in found.items() if m}, task, weighted, bind)
+        metrics = {name: metric for name, metric in found.items() if metric}
+        for name, metric in metrics.items():
+            task.check_gives(metric.methods, repr(metric.formula_name or name))
+        return cls(items, metrics, task, weighted, bind)
 
     def under(self, task: Task) -> Self:
         """Restate the metrics for a task to which a model's predictions may have added labels."""

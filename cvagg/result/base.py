@@ -20,7 +20,7 @@ class ResultBase:
 
     @property
     def task(self) -> str:
-        """One of "binary", "multiclass", "multilabel", "regression" and "other"."""
+        """One of "binary", "multiclass", "multilabel", "regression", "quantiles" and "other"."""
         return self._record.table.task.name
 
     @property
@@ -32,6 +32,11 @@ class ResultBase:
     def pos_label(self) -> Any:
         """The positive class, or `None`."""
         return self._record.table.task.pos_label
+
+    @property
+    def quantiles(self) -> list[float]:
+        """The levels of the predicted quantiles, if there are any."""
+        return list(self._record.table.task.quantiles)
 
     @property
     def partial(self) -> bool:

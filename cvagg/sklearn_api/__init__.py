@@ -135,8 +135,9 @@ def _name_of_score(model: Any) -> str | None:
         return _name_of_score(model.steps[-1][1])  # scikit-learn's or imbalanced-learn's
     if not (is_search(model) and owner.__module__.startswith("sklearn.")):
         return PLAIN_SCORES.get(vars(owner).get("score"))
-    # A pooled search with a positive class, or of detectors, gives the names its own meaning.
-    renames = getattr(model, "pos_label", None) is not None or is_outlier_detector(model)
+    # A pooled search with a positive class, quantiles or detectors gives names its own meaning.
+    declares = any(getattr(model, name, None) is not None for name in ("pos_label", "quantiles"))
+    renames = declares or is_outlier_detector(model)
     return model.scoring if model.scoring in get_scorer_names() and not renames else None
 
 

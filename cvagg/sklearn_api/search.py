@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -47,12 +48,13 @@ class MetricScorer:
 
     metric: MetricLike
     pos_label: Label | None = None
+    quantiles: ArrayLike | None = None
 
     def __call__(
         self, estimator: Estimator, X: PerRow, y: PerRow, sample_weight: PerRow | None = None
     ) -> float:
         """Score a fitted model on some rows."""
-        rows = read_rows([estimator], X, y, scoring=self.metric, sample_weight=sample_weight)
+        rows = read_rows([estimator], X, y, None, self.metric, None, sample_weight, self.quantiles)
         if rows.task.has_classes and hasattr(estimator, "classes_"):
             rows = rows.under(rows.task.including(estimator.classes_))
         rows = rows.with_positive(self.pos_label)
@@ -138,11 +140,13 @@ class _PooledSearch(BaseSearchCV):
 
     def _named_scoring(self) -> dict[str, Any]:
         several = isinstance(self.scoring, list | tuple | dict)
-        return name_scoring(self.scoring) if several else {"score": self.scoring}
+        default = None if self.quantiles is None else "neg_pinball"
+        return name_scoring(self.scoring) if several else {"score": self.scoring or default}
 
     def _native_scoring(self) -> dict[str, Any]:
         """Return the items of `scoring` that scikit-learn does not know, or would misread."""
-        bound = self.pos_label is not None or is_outlier_detector(self.estimator)
+        declares = self.pos_label is not None or self.quantiles is not None
+        bound = declares or is_outlier_detector(self.estimator)
         return {
             name: item
             for name, item in self._named_scoring().items()
@@ -152,7 +156,10 @@ class _PooledSearch(BaseSearchCV):
 
     def _as_sklearn(self) -> Any:
         """Return a copy of the search with a `scoring` and a `cv` that scikit-learn takes."""
-        native = {k: MetricScorer(m, self.pos_label) for k, m in self._native_scoring().items()}
+        native = {
+            k: MetricScorer(m, self.pos_label, self.quantiles)
+            for k, m in self._native_scoring().items()
+        }
         twin, named = copy.copy(self), self._named_scoring() | native
         twin.scoring = named if isinstance(self.scoring, list | tuple | dict) else named["score"]
         twin.cv = None if isinstance(self.cv, CVResult) else self.cv
@@ -171,7 +178,10 @@ class _PooledSearch(BaseSearchCV):
         models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
         cv, groups = reuse_folds(self.cv, X, y, routed.splitter.split.get("groups"))
         objections: list[Finding] = []
-        rows = read_rows_leniently(models, X, y, self.scoring, groups, objections)
+        if self.quantiles is None:
+            rows = read_rows_leniently(models, X, y, self.scoring, groups, objections)
+        else:
+            rows = read_rows(models, X, y, groups=groups, quantiles=self.quantiles)
         rows = rows.with_positive(self.pos_label)
         self._check_sklearn_names(rows.task)
         anomaly = anomaly_code(models, rows.task) if native else None
@@ -250,6 +260,9 @@ class PooledGridSearchCV(_PooledSearch, model_selection.GridSearchCV):
         winner must be better when greater.
     pos_label : optional
         The positive class, for every metric that needs one and names none.
+    quantiles : float or list of float, optional
+        For a model of quantiles, the level of each column of `predict`. The default scoring is
+        then "neg_pinball".
     memory : path or joblib.Memory, optional
         Where to keep finished folds, so that a rerun or a wider grid fits only what is missing.
     progress : "auto" or bool, default "auto"
@@ -296,6 +309,7 @@ class PooledGridSearchCV(_PooledSearch, model_selection.GridSearchCV):
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         pos_label: Label | None = None,
+        quantiles: ArrayLike | None = None,
         memory: PathLike | joblib.Memory | None = None,
         progress: bool | str = "auto",
         race: bool = False,
@@ -317,7 +331,7 @@ class PooledRandomizedSearchCV(_PooledSearch, model_selection.RandomizedSearchCV
         As in `sklearn.model_selection.RandomizedSearchCV`, which draws the same candidates.
     scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score
         As in `PooledGridSearchCV`.
-    pos_label, memory, progress, race
+    pos_label, quantiles, memory, progress, race
         As in `PooledGridSearchCV`.
 
     Examples
@@ -347,6 +361,7 @@ class PooledRandomizedSearchCV(_PooledSearch, model_selection.RandomizedSearchCV
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         pos_label: Label | None = None,
+        quantiles: ArrayLike | None = None,
         memory: PathLike | joblib.Memory | None = None,
         progress: bool | str = "auto",
         race: bool = False,

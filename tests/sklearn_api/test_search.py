@@ -47,7 +47,15 @@ def test_same_attributes_and_scores_as_sklearn(model, grid, data, options):
     ours = cvagg.PooledGridSearchCV(model, grid, **options).fit(*data)
     theirs = ms.GridSearchCV(model, grid, **options).fit(*data)
     fitted = [{a for a in dir(s) if a[0] != "_" and hasattr(s, a)} for s in (ours, theirs)]
-    added = {"best_result_", "corrected_score_", "pos_label", "memory", "progress", "race"}
+    added = {
+        "best_result_",
+        "corrected_score_",
+        "pos_label",
+        "quantiles",
+        "memory",
+        "progress",
+        "race",
+    }
     assert fitted[0] - added == fitted[1]
     assert [k for k in ours.cv_results_ if not k.startswith("pooled_")] == list(theirs.cv_results_)
     for key, values in theirs.cv_results_.items():

@@ -109,6 +109,7 @@ def _model_keys(spec: FitSpec, candidates: list[Candidate]) -> dict[int, str]:
     apart = {"rows", "fit_params", "needed", "optional", "scorers", "error_score", "on_failure"}
     settings = (
         (VERSIONS, sklearn.get_config(), spec.rows.task.name, spec.rows.task.positive),
+        spec.rows.task.quantiles,
         {*spec.optional}.union(*spec.needed),
         [(name, s.call, s.params, spec.rows.weight) for name, s in spec.scorers.items()],
         [getattr(spec, field.name) for field in fields(spec) if field.name not in apart],
