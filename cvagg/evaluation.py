@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from .core.columns import MAX_CELLS, check_limit
 from .core.fingerprint import fingerprint
 from .core.pairing import paired
 from .core.predictions import Predictions
-from .core.provenance import read_tags
+from .core.provenance import PREFIT, read_tags
 from .core.task import SCORE_METHODS, methods_for
 from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
@@ -31,6 +31,7 @@ from .engine.guards.same_folds import SameFolds
 from .engine.inputs import anomaly_code, check_rows, check_truth, read_rows, routing_enabled, unwrap
 from .engine.parallel import Workers
 from .engine.plan import safe_plan
+from .engine.prefit import check_prefit, predicted, prefit_plan, with_known_classes
 from .engine.run import Run
 from .engine.scorers import Scorer
 from .engine.spec import Cells, FitSpec, FoldResult, Stage
@@ -44,7 +45,7 @@ def evaluate(
     X: PerRow,
     y: PerRow | None = None,
     *,
-    cv: CV | CVResult = 5,
+    cv: CV | CVResult | Literal["prefit"] = 5,
     scoring: ScoringLike | None = None,
     groups: PerRow | None = None,
     pos_label: Label | None = None,
@@ -64,12 +65,13 @@ def evaluate(
     Parameters
     ----------
     estimator : scikit-learn estimator
-        It is cloned for each fold.
+        It is cloned for each fold, or with `cv="prefit"` used as it is.
     X, y : array-like
         Features and truth, in any form that the estimator takes.
-    cv : int, splitter, iterable of (train, test) or CVResult, default 5
+    cv : int, splitter, iterable of (train, test), CVResult or "prefit", default 5
         A number gives scikit-learn's folds; with `groups` it keeps groups whole. A result of the
-        same rows gives its folds again, with its groups and times.
+        same rows gives its folds again, with its groups and times. "prefit" fits nothing: it
+        tests a fitted model on all the rows, which must be new to it.
     scoring : str, scorer, list or dict, optional
         The metrics that the result shows. Others can be asked for later, without a refit.
     groups : array-like, optional
@@ -135,13 +137,36 @@ def evaluate_all(
     with those of the `earlier` results, which is checked before any fit. The `options` are all of
     `evaluate`'s, and each row's `time` where one of those results declares it.
     """
-    call, models = SimpleNamespace(**options), list(estimators.values())
+    call = SimpleNamespace(**options)
+    run, fit_params = prepare(estimators, own_params, earlier, X, y, call)
+    if run.plan.splitter is PREFIT:
+        return {name: result_of(run, n, predicted(run, n)) for n, name in enumerate(estimators)}
+    with run.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
+        results = {number: result_of(run, number, cells) for number, cells in run.fit_each()}
+    return {name: results[number] for number, name in enumerate(estimators)}
+
+
+def prepare(
+    estimators: Mapping[Any, Estimator],
+    own_params: Mapping[Any, Mapping[str, Any]],
+    earlier: Mapping[Any, Predictions],
+    X: Any,
+    y: Any,
+    call: SimpleNamespace,
+) -> tuple[Run, list[dict[str, Any]]]:
+    """Check all that can be checked before a fit. Return the run, and each model's parameters."""
+    models, prefit = list(estimators.values()), isinstance(call.cv, str)
+    if prefit and call.cv != PREFIT:
+        raise ValueError(f'cv must be a number, a splitter, a result or "prefit", not {call.cv!r}.')
     params, groups, tags = dict(call.params or {}), call.groups, read_tags(call.tags)
     if groups is None and routing_enabled():
         groups = params.pop("groups", None)
     fit_params = [{**params, **own_params.get(name, {})} for name in estimators]
     for name, model, given in zip(estimators, models, fit_params, strict=True):
-        check_model(model, given, str(name))
+        if prefit:
+            check_prefit(model, given, str(name), X)
+        else:
+            check_model(model, given, str(name))
         check_rows(X, y, given, groups=groups, sample_weight=call.sample_weight)
     if not isinstance(call.error_score, Real) and call.error_score != "raise":
         raise ValueError(f"error_score must be 'raise' or a number, not {call.error_score!r}.")
@@ -150,8 +175,11 @@ def evaluate_all(
     rows = read_rows(
         models, X, y, call.task, call.scoring, groups, call.sample_weight, call.quantiles
     )
-    check_truth(models, y, rows)
-    rows = replace(rows.with_positive(call.pos_label), time=options.get("time"))
+    if prefit and y is not None:
+        rows = with_known_classes(rows, models)
+    else:
+        check_truth(models, y, rows)
+    rows = replace(rows.with_positive(call.pos_label), time=getattr(call, "time", None))
     anomaly = anomaly_code(models, rows.task)
     if call.pos_label is None and anomaly is not None:
         rows = rows.with_positive(rows.task.label(anomaly))
@@ -173,23 +201,26 @@ def evaluate_all(
         on_failure=_stop if call.error_score == "raise" else None,
         keep_models=call.keep_models,
     )
-    plan = safe_plan(cv, X, y, rows, {"groups": groups}, is_classifier(models[0])).with_probes()
+    if prefit:
+        plan = prefit_plan(rows)
+    else:
+        plan = safe_plan(cv, X, y, rows, {"groups": groups}, is_classifier(models[0])).with_probes()
     if earlier:
         paired({**earlier, next(iter(estimators)): plan.design}, "compared")
     if any(hasattr(model, method) for model in models for method in spec.optional):
         size = plan.n_predictions * len(rows.task.labels)
         check_limit(size, MAX_CELLS, "scores (rows x classes)", "cross_validate keeps none.")
-
-    run, results = Run(models, plan, spec, resolved, fingerprint(X, y), tags), {}
-    features = fingerprint(X) if call.keep_models else None
     fit_params = [design_params(m, plan, p) for m, p in zip(models, fit_params, strict=True)]
-    with run.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
-        for number, by_fold in run.fit_each():
-            record = run.record(number, _without_failed_folds(run, number, by_fold))
-            cells = list(by_fold.values())
-            kept = Ensemble.of(cells, record.table, plan, X, features) if call.keep_models else None
-            results[number] = CVResult(record, kept)
-    return {name: results[number] for number, name in enumerate(estimators)}
+    return Run(models, plan, spec, resolved, fingerprint(X, y), tags), fit_params
+
+
+def result_of(run: Run, number: int, cells: Cells) -> CVResult:
+    """Make a model's result from its cells, with its fold models if they were kept."""
+    record, X = run.record(number, _without_failed_folds(run, number, cells)), run.spec.X
+    if not run.spec.keep_models:
+        return CVResult(record)
+    kept = Ensemble.of(list(cells.values()), record.table, run.plan, X, fingerprint(X))
+    return CVResult(record, kept)
 
 
 def reuse_folds(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Any]:

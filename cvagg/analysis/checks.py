@@ -1,12 +1,14 @@
 """Findings about a result: each has a stable code, its evidence, and what to do."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from ..core.columns import MAX_CLASSES_TO_TUNE, show
 from ..core.design import Finding, Folds
+from ..core.provenance import PREFIT
 from ..core.segments import Counts
 from ..core.task import SCORE_METHODS
 from ..metrics import count_metrics
@@ -22,6 +24,10 @@ FAR_APART = 0.05  # between a pooled score and its fold mean
 FAR_OFF = 1.5  # the ratio between a class's mean probability and its share
 FAR_FROM_TRUE = 0.15  # the mean distance between a probability and the share that it stands for
 ENOUGH_ROWS = 50_000  # to measure a calibration error that is worth a finding
+ON_A_TEST_SET = dict.fromkeys(
+    ["class-never-predicted", "miscalibrated"],
+    "Mend that on other rows than these, so that they stay a fair test.",
+)
 
 
 def run_checks(record: Record) -> list[Finding]:
@@ -31,8 +37,7 @@ def run_checks(record: Record) -> list[Finding]:
     if not len(record.table):
         return found
     checks = Checks(record)
-    return [
-        *found,
+    found += [
         *checks.training_rows(),
         *checks.against_chance(),
         *checks.too_good(),
@@ -43,6 +48,11 @@ def run_checks(record: Record) -> list[Finding]:
         *checks.merged_auc_differs(),
         *checks.class_share_drifts(),
     ]
+    if record.provenance.get("splitter") != PREFIT:
+        return found
+    # A test set is a fair test only while nothing is tuned on it, so no better cut-off is sought.
+    kept = (finding for finding in found if finding.code != "threshold")
+    return [replace(f, advice=ON_A_TEST_SET.get(f.code, f.advice)) for f in kept]
 
 
 def _failed_folds(folds: Folds) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ VERSIONS = {
     "cvagg": __version__,
     **{name: version(name) for name in ("scikit-learn", "numpy", "pandas", "scipy")},
 }
+PREFIT = "prefit"  # the `cv`, and so the "splitter", of a model that was tested as it was
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 200
 _brief.maxlist = _brief.maxtuple = _brief.maxdict = 20
@@ -50,7 +51,7 @@ def provenance(
         "estimator": None if estimator is None else type(estimator).__name__,
         "methods": [method for method in PREDICTED | SCORES if hasattr(estimator, method)],
         "params": described | _as_chosen(params, chosen),
-        "splitter": None if splitter is None else splits,
+        "splitter": splitter if isinstance(splitter, str | None) else splits,
         "data": data,
         "versions": dict(VERSIONS),
         "tags": read_tags(tags),

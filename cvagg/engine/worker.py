@@ -162,7 +162,7 @@ def _ask(
         except Exception as error:
             if method in needed.values():
                 errors.append(("predict" if error is answer else "read", error))
-            elif method != "predict":
+            elif method != "predict" and not errors:
                 warnings.warn(f"The result has no {method} scores: {error}", stacklevel=2)
     return responses, outputs, errors
 

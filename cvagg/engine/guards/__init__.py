@@ -27,8 +27,8 @@ VALIDATION_SETS = {"eval_set", "eval_x", "x_val", "x_valid", "valid_sets", "vali
 STARTING_MODELS = {"init_model", "xgb_model"}
 
 
-def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimator") -> None:
-    """Refuse what is no estimator, or would learn from more than each fold's training rows."""
+def check_estimator(estimator: Any, name: str) -> None:
+    """Refuse what is no estimator."""
     if isinstance(estimator, type):
         raise TypeError(f"{name} is a class. Pass an instance: {estimator.__name__}().")
     # scikit-learn 1.6 also reads the older kind of tags, such as CatBoost 1.2.8 has.
@@ -38,6 +38,11 @@ def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimato
             f"{name} must be a scikit-learn estimator, but it is a {type(estimator).__name__}. "
             "For another kind of model, record its predictions with cvagg.PooledCV."
         )
+
+
+def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimator") -> None:
+    """Refuse what is no estimator, or would learn from more than each fold's training rows."""
+    check_estimator(estimator, name)
     for leak in _model_leaks(estimator, params, name):
         raise ValueError(f"{leak.message} {leak.advice}")
 
@@ -81,7 +86,7 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
             "it may have seen their test rows.",
             {"model": frozen[0]},
             "Pass the model unfitted. If it was trained on other data, add its predictions to X "
-            "as a column, or score them with from_predictions.",
+            'as a column, or score it with cv="prefit" or from_predictions.',
         )
     for key in (key for key in given if given[key] in VALIDATION_SETS):
         yield Finding(
