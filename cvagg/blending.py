@@ -11,13 +11,13 @@ from .core.columns import show
 from .core.pairing import paired
 from .core.predictions import Predictions
 from .core.provenance import provenance
-from .core.steps import Mix, outputs_from
+from .core.steps import Mix, Step, outputs_from, trace
 from .core.task import Outputs
 from .core.types import MetricLike, PerRow
-from .decisions import CrossFit, part_by_part
+from .decisions import CrossFit, LearntStep, origin_of, part_by_part
 from .decisions.blends import MemberModels, best_weights, mixed_output, side_by_side
 from .metrics.scoring import Record
-from .report.document import Column, names, numbers
+from .report.document import Column, Document, names, numbers
 from .result import CVResult, record_of
 from .result.comparison import Comparison
 from .result.models import NoModels, models_of
@@ -79,7 +79,7 @@ def blend(
     return Blend(results, scoring)
 
 
-class Blend:
+class Blend(LearntStep):
     """A weighted average of models. Get one from `blend`.
 
     Attributes
@@ -123,7 +123,11 @@ class Blend:
         metric.require_predictions("a blend")
 
         learn = partial(part_by_part, partial(best_weights, table, metric))
-        self._found = found = CrossFit(table, learn, partial(_mix, tuple(map(str, members))))
+        needed = (trace(record.table.steps, [mixed_output(table.task)])[0] for record in records)
+        chains = tuple(tuple(step.final for step in steps) for steps in needed)
+        self._found = found = CrossFit(
+            table, learn, partial(_mix, tuple(map(str, members)), chains)
+        )
         given = [list(members).index(name) for name in results]
         index = pd.Index(list(results), name="model", tupleize_cols=False)
         self.weights = pd.Series(np.array(found.step.parameters)[given], index, name="weight")
@@ -136,8 +140,10 @@ class Blend:
             "estimator": found.step.description.removesuffix("."),
             "params": _named(index, self.weights.to_numpy()),
             "splitter": records[0].provenance.get("splitter"),
+            "members": dict(zip(map(str, members), map(origin_of, records), strict=True)),
         }
-        self._fitted = CVResult(Record(found.applied, {}, origin), models)
+        self._applied = Record(found.applied, {}, origin)
+        self._fitted = CVResult(self._applied, models)
         self.held_out = None
         if record := found.record(replace(source, provenance=origin), metric):
             params = tuple(_named(index, own) for own in found.fold_parameters[:, given])
@@ -173,7 +179,7 @@ class Blend:
         """
         return self._with_models().predict_proba(X)
 
-    def __repr__(self) -> str:
+    def _printout(self) -> Document:
         title = f"A blend of {len(self.weights)} models, weighted for {self.metric}"
         models, weights = list(self.weights.index), [f"{weight:.3f}" for weight in self.weights]
         found, metric = self._found, self._metric
@@ -214,13 +220,15 @@ class Blend:
         return self._fitted
 
 
-def _mix(members: tuple[str, ...], weights: tuple[float, ...]) -> Mix:
+def _mix(
+    members: tuple[str, ...], chains: tuple[tuple[Step, ...], ...], weights: tuple[float, ...]
+) -> Mix:
     """Describe a blend by its largest members."""
     ranked = sorted(zip(weights, members, strict=True), key=lambda pair: -pair[0])
     terms = [f"{weight:.2f} {name}" for weight, name in ranked if weight >= 0.005]
     if len(terms) > MOST_NAMED:
         terms[MOST_NAMED:] = ["..."]
-    return Mix(f"Blend of {' + '.join(terms)}.", weights, members=members)
+    return Mix(f"Blend of {' + '.join(terms)}.", weights, members=members, chains=chains)
 
 
 def _named(index: pd.Index, weights: np.ndarray) -> dict[str, float]:

@@ -70,6 +70,10 @@ def test_docstring_examples_show_their_real_output(module):
 AS_IN_SKLEARN = {
     "EarlyStopping.predict",
     "EarlyStopping.score",
+    "ShippedModel.decision_function",
+    "ShippedModel.predict",
+    "ShippedModel.predict_proba",
+    "ShippedModel.score",
     "PooledCV.split",
     "PooledCV.get_n_splits",
 }

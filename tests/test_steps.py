@@ -19,6 +19,7 @@ import cvagg
 from cvagg.core.steps import STEPS, Step, outputs_from
 from cvagg.decisions import CrossFit, part_by_part
 from cvagg.report.document import names, numbers
+from cvagg.report.layouts import as_text
 from cvagg.result import record_of
 from cvagg.result.models import models_of
 
@@ -62,7 +63,7 @@ def calibrate(result):
         notes = [found.verdict(metric, "sigmoid", found.on_tested(table), "the model")]
     columns = [names("", ["slope", "intercept"]), numbers("final", found.step.parameters)]
     held_out = cvagg.CVResult(found.record(record, metric), models_of(result))
-    return held_out, found.printout("Calibration", columns, notes)
+    return held_out, as_text(found.printout("Calibration", columns, notes))
 
 
 def unpenalised():

@@ -248,6 +248,15 @@ def column_order(names: Sequence[Any], wanted: Sequence[Any], name: str) -> list
     return None
 
 
+def with_columns(X: Any, columns: list[Any] | None) -> Any:
+    """Give a table the columns that a model was fitted on, as some models go by position alone."""
+    if not (columns and (names := column_names(X))) or names == columns:
+        return X
+    if missing := [name for name in columns if name not in names]:
+        raise ValueError(f"X lacks columns that the models were given: {show(missing)}.")
+    return X[columns]
+
+
 def column_names(X: Any) -> list[Any] | None:
     """Return the names of a pandas or polars table's columns, or `None` for any other X."""
     return list(X.columns) if isinstance(X, pd.DataFrame) or hasattr(X, "with_columns") else None

@@ -10,7 +10,7 @@ import numpy as np
 from .columns import index_of
 from .predictions import Predictions
 from .rows import Rows
-from .steps import trace
+from .steps import Cut, trace
 from .task import Outputs
 
 # Gives the features of some entries of a table, which are those of one fold, in rising order.
@@ -47,6 +47,11 @@ class FoldModels(ABC):
     def predict(self, table: Predictions, X: Any, method: str) -> np.ndarray:
         """Return an output for new rows, after the table's steps with their final parameters."""
         steps, sources = trace(table.steps, [method])
+        if any(isinstance(step, Cut) and step.budget for step in steps):
+            raise ValueError(
+                "The fold models' average spreads less than one model's scores, so a cut-off for "
+                "top= would flag another share of the rows. Use to_estimator(model).fit(X, y)."
+            )
         outputs = Outputs(self.table.task, {name: self.combine(X, name) for name in sources})
         for step in steps:
             outputs = step.transform(outputs)

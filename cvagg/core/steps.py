@@ -6,8 +6,8 @@ fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` l
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .types import Label
 
 USUAL_CUT = {"predict_proba": 0.5, "decision_function": 0.0}
 MEMBERS = "members"  # the output that a blend mixes, with its members along the last axis
+HELD_OUT = " In this result, "  # begins the remark that ends a held-out step's description
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Step(ABC):
         """Whether a step that was read from a file can belong to a result with this task."""
         return True
 
+    @property
+    def final(self) -> Self:
+        """The step as new rows get it, without what is known of the folds."""
+        description = self.description.rsplit(HELD_OUT, bool(self.fold_parameters))[0]
+        return replace(self, description=description, fold_parameters=(), by_unit=False)
+
     def parameters_for(self, design: Design | None) -> np.ndarray:
         """Return the final parameters or, for the entries of a held-out step, a row for each."""
         if design is None or not self.fold_parameters:
@@ -71,6 +78,7 @@ class Cut(Step):
     method: str
     positive: int | None = None
     one_class: Label | None = None
+    budget: bool = False  # it was set to flag a share of the rows
 
     kind = "cut-off"
 
@@ -111,6 +119,7 @@ class OneAgainstRest(Step):
     label: Label
 
     kind = "one against the rest"
+    task: ClassVar[Task] = Classes.of(np.array([False, True]))
 
     def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Keep the label's own scores, and whether it was predicted."""
@@ -120,7 +129,7 @@ class OneAgainstRest(Step):
                 own[name] = (values[:, code] if values.ndim == 2 else values == code).astype("u1")
             else:
                 own[name] = np.array(class_scores(values, name, code))
-        return Outputs(Classes.of(np.array([False, True])), own)
+        return Outputs(self.task, own)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +137,7 @@ class Mix(Step):
     """Averages several models' probabilities or numbers. Its parameters are their weights."""
 
     members: tuple[str, ...]
+    chains: tuple[tuple[Step, ...], ...] = ()  # each member's own steps, which come first
 
     kind = "mix"
 
@@ -140,6 +150,10 @@ class Mix(Step):
         weights = np.atleast_2d(self.parameters_for(design))
         mix = np.einsum("i...m,im->i...", outputs.values[MEMBERS], weights)
         return outputs_from(outputs.task, mix)
+
+    def suits(self, task: Task) -> bool:
+        """Whether each member has a weight, and its own steps if any member has."""
+        return len(self.members) == len(self.parameters) == len(self.chains or self.members)
 
 
 STEPS: dict[str, type[Step]] = {step.kind: step for step in (Cut, OneAgainstRest, Mix)}

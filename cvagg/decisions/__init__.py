@@ -5,22 +5,24 @@ again for each fold, never from a unit that the fold tests, nor from the fold's 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.columns import joint_codes, nested_in
 from ..core.predictions import Predictions
-from ..core.steps import Step
+from ..core.steps import HELD_OUT, Step
+from ..core.types import Estimator
 from ..inference.intervals import paired_test, uncertainty_of
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.cells import number
 from ..report.document import Column, Document, Section, Table
-from ..report.layouts import as_text
+from ..report.layouts import as_html, as_text
 from ..temporal.times import instants
 
 MOST_TESTED = 0.75  # of the units, by a random split that learns from the rest
@@ -46,7 +48,7 @@ class CrossFit:
         self.applied = replace(table, in_sample=None).with_step(step)  # its scores are too good
         by_part = replace(
             step,
-            description=f"{step.description} In this result, each fold's {step.kind} was chosen "
+            description=f"{step.description}{HELD_OUT}each fold's {step.kind} was chosen "
             "without its rows.",
             fold_parameters=tuple(map(tuple, self.fold_parameters.tolist())),
             by_unit=hold_out.by_unit,
@@ -82,8 +84,8 @@ class CrossFit:
             f"chance: the 95% interval of the difference is {low} to {high}."
         )
 
-    def printout(self, title: str, columns: Sequence[Column], notes: Sequence[str]) -> str:
-        """Lay out the step's own table and notes, and add what the held-out score leaves out."""
+    def printout(self, title: str, columns: Sequence[Column], notes: Sequence[str]) -> Document:
+        """Gather the step's own table and notes, and add what the held-out score leaves out."""
         notes = list(notes)
         if self.held_out is None:
             notes.append("There is no held-out score, since no fold has other rows to learn from.")
@@ -96,7 +98,39 @@ class CrossFit:
             notes.append(f"The comparison leaves out the {untested:,} predictions of those folds.")
         if self.applied.folds.failed:
             notes.append("This result is partial: some folds failed.")
-        return as_text(Document(title, [Section(tables=[Table(columns)], notes=notes)]))
+        return Document(title, [Section(tables=[Table(columns)], notes=notes)])
+
+
+class LearntStep(ABC):
+    """Base of what users get for a `CrossFit`. It prints, shows in a notebook, and ships."""
+
+    _applied: Record  # with the step as it was learnt on all predictions
+
+    @abstractmethod
+    def _printout(self) -> Document: ...
+
+    def to_estimator(self, model: Estimator | Mapping[Hashable, Estimator]) -> Estimator:
+        """Return the estimator to ship, as `held_out.to_estimator` does.
+
+        Parameters
+        ----------
+        model : estimator or dict
+            The model that was validated or, for a blend, each member's by its name.
+        """
+        from .shipping import to_estimator  # stored predictions need no scikit-learn until now
+
+        return to_estimator(self._applied, model)
+
+    def __repr__(self) -> str:
+        return as_text(self._printout())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._printout())
+
+
+def origin_of(record: Record) -> dict[str, Any]:
+    """Return a record's provenance, with the values that its folds chose for some parameters."""
+    return {**record.provenance, "chosen": list(record.table.folds.params)}
 
 
 def part_by_part(learn: Callable[[np.ndarray], np.ndarray], hold_out: "HoldOut") -> Learnt:

@@ -1,6 +1,6 @@
 """The weights that mix several models' predictions best, and the fold models of that mix."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -33,12 +33,12 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
     task = tables[0].task
     for table in tables:  # one may have predicted a class of its own
         task = task.including(table.task.labels)
-    each = [_under(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
+    each = [restated(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
     outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
     return replace(tables[0].with_outputs(outputs), steps=(), in_sample=None)
 
 
-def _under(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
+def restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
     """Restate one member's numbers or probabilities, so that all members' columns agree."""
     values = task.restated("predict_proba", values, own.labels)
     return values[:, 1] if task.is_binary and values.ndim == 2 else values
@@ -156,10 +156,7 @@ class MemberModels(FoldModels):
 
     def combine(self, X: Any, method: str) -> np.ndarray:
         """Return each member's outputs for new rows. `X` may be a dict of their own features."""
-        features = X if isinstance(X, Mapping) else dict.fromkeys(self.members, X)
-        if missing := [name for name in self.members if name not in features]:
-            raise ValueError(f"X lacks the features of {show(missing)}. Pass each model's by name.")
-        check_aligned(**_by_path({name: features[name] for name in self.members}, "X"))
+        features = features_by_name(X, self.members)
         method = mixed_output(self.table.task)
         return self._stacked(
             self.table.steps[0].parameters,
@@ -174,11 +171,21 @@ class MemberModels(FoldModels):
     def _stacked(self, weights: Any, ask: Callable[..., np.ndarray]) -> np.ndarray:
         """Put the members' answers side by side. One without a weight is not asked, and gets 0."""
         answers = {
-            name: _under(self.table.task, own.task, ask(name, own, models))
+            name: restated(self.table.task, own.task, ask(name, own, models))
             for name, (own, models) in compress(self.members.items(), weights)
         }
         zeros = np.zeros(next(iter(answers.values())).shape)
         return np.stack([answers.get(n, zeros) for n in self.members], axis=-1, dtype=np.float64)
+
+
+def features_by_name(X: Any, members: Collection[Hashable]) -> Mapping[Hashable, Any]:
+    """Give each member its features: X, or its own entry if X is a dict."""
+    if not isinstance(X, Mapping):
+        return dict.fromkeys(members, X)
+    if missing := [name for name in members if name not in X]:
+        raise ValueError(f"X lacks the features of {show(missing)}. Pass each model's by name.")
+    check_aligned(**_by_path({name: X[name] for name in members}, "X"))
+    return X
 
 
 def _by_path(X: Any, path: str) -> dict[str, Any]:

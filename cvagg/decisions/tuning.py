@@ -1,6 +1,7 @@
 """`TunedThreshold`: the cut-off that best meets a goal, and an honest score for it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Generic, TypeVar, cast
@@ -16,8 +17,8 @@ from ..core.steps import USUAL_CUT, Cut
 from ..core.types import Estimator, Label, MetricLike
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
-from ..report.document import names, numbers
-from . import CrossFit, part_by_part
+from ..report.document import Document, names, numbers
+from . import CrossFit, LearntStep, part_by_part
 from .cut_search import Goal, best_class_cuts, best_label_cuts, share_of
 
 Result = TypeVar("Result")
@@ -25,7 +26,7 @@ Result = TypeVar("Result")
 STAGES = "held out (report this)", "before tuning", "on the rows that chose it (too good)"
 
 
-class TunedThreshold(Generic[Result]):
+class TunedThreshold(LearntStep, Generic[Result]):
     """What `CVResult.tune_threshold` found.
 
     Attributes
@@ -86,7 +87,10 @@ class TunedThreshold(Generic[Result]):
         learn = partial(best_label_cuts, method, goal)
         if table.task.is_multiclass:
             learn = partial(part_by_part, partial(best_class_cuts, table, method, goal.metric))
-        make_cut = partial(thresholds.make_cut, table, method, remark=remark)
+
+        def make_cut(cuts: tuple[float, ...]) -> Cut:
+            return replace(thresholds.make_cut(table, method, cuts, remark), budget="top" in given)
+
         self._found = found = CrossFit(table, learn, make_cut)
         _refuse_unmet(found.applied, goal)
 
@@ -101,6 +105,7 @@ class TunedThreshold(Generic[Result]):
             self.threshold = rule.thresholds[0]
             self.fold_thresholds, self.pos_label = found.fold_parameters[:, 0], task.pos_label
         floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
+        self._applied = source.with_table(found.applied).led_by(goal.metric)
         held_out = found.record(source, goal.metric, *floors)
         self.held_out = None if held_out is None else as_result(held_out)
         if table.y_pred is None:
@@ -112,7 +117,7 @@ class TunedThreshold(Generic[Result]):
         self.reached = {name: tuple(_reached(name, own) for own in stages) for name in limited}
 
     def classifier(self, estimator: Estimator) -> Estimator:
-        """Wrap a classifier so that, once fitted, it predicts with this threshold.
+        """Return the classifier to ship. This is another name for `to_estimator`.
 
         Parameters
         ----------
@@ -122,8 +127,7 @@ class TunedThreshold(Generic[Result]):
         Returns
         -------
         classifier
-            To fit on the original `y`, whose labels it predicts. For two classes, it is
-            scikit-learn's `FixedThresholdClassifier`.
+            To fit on the original `y`, whose labels it predicts.
 
         Examples
         --------
@@ -135,27 +139,9 @@ class TunedThreshold(Generic[Result]):
         >>> tuned.classifier(GaussianNB()).fit(X, y).predict(X[[0, 50, 100]])
         array([0, 1, 2])
         """
-        from sklearn.base import is_outlier_detector
-        from sklearn.model_selection import FixedThresholdClassifier
+        return self.to_estimator(estimator)
 
-        from .classifier import ThresholdClassifier
-
-        if is_outlier_detector(estimator):
-            raise ValueError(
-                "An outlier detector is no classifier. Its anomalies are the rows where "
-                "-decision_function(X) reaches the threshold that was tuned for them. Or evaluate "
-                "it with keep_models=True, and call held_out.predict(X)."
-            )
-        method = self.response_method
-        if isinstance(self.threshold, pd.Series):
-            return ThresholdClassifier(estimator, self.threshold.to_dict(), method)
-        if self.rule.one_class is not None:
-            return ThresholdClassifier(estimator, {self.rule.one_class: self.threshold}, method)
-        return FixedThresholdClassifier(
-            estimator, threshold=self.threshold, pos_label=self.pos_label, response_method=method
-        )
-
-    def __repr__(self) -> str:
+    def _printout(self) -> Document:
         shown = slice(1 if self.held_out is None else 0, None)
         columns = [names("", STAGES[shown]), numbers(f"pooled {self.metric}", self._scores[shown])]
         for name, floor in self.floors.items():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from ..core.columns import column_names, count_rows, show
+from ..core.columns import column_names, count_rows, show, with_columns
 from ..core.fingerprint import fingerprint
 from ..core.fold_models import FeaturesOf, FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
@@ -65,11 +65,7 @@ class Ensemble(FoldModels):
 
     def combine(self, X: Any, method: str) -> np.ndarray:
         """Average numbers or scores. Labels follow from those scores, or else from a vote."""
-        names, task = column_names(X), self.table.task
-        if names and self.columns and names != self.columns:  # some libraries go by position alone
-            if missing := [name for name in self.columns if name not in names]:
-                raise ValueError(f"X lacks columns that the models were given: {show(missing)}.")
-            X = X[self.columns]
+        X, task = with_columns(X, self.columns), self.table.task
         if method != "predict" or task.is_regression:
             return self._average(X, method)
         method = self.table.decisive_method

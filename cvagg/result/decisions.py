@@ -1,5 +1,6 @@
 """From a result's scores to decisions."""
 
+from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Self
 
@@ -11,7 +12,7 @@ from ..analysis.checks import run_checks
 from ..analysis.thresholds import Cost, Threshold, chosen_class
 from ..core.design import Finding
 from ..core.steps import Rule
-from ..core.types import Label, MetricLike, ScoringLike
+from ..core.types import Estimator, Label, MetricLike, ScoringLike
 from ..decisions.tuning import TunedThreshold
 from .scores import ScoreMethods
 
@@ -138,6 +139,34 @@ class DecisionMethods(ScoreMethods):
         }
         as_result = partial(type(self), models=self._models)
         return TunedThreshold(self._record, metric, cost, limits, pos_label, as_result)
+
+    def to_estimator(self, model: Estimator | Mapping[Hashable, Estimator]) -> Estimator:
+        """Return one unfitted estimator: the model, followed by every step behind this result.
+
+        Parameters
+        ----------
+        model : estimator or dict
+            The model that was validated or, for a blend, each member's by its name. Another class
+            or other parameters are refused.
+
+        Returns
+        -------
+        estimator
+            To fit on all rows. It is a `ShippedModel` or, where that does the whole job,
+            scikit-learn's `FixedThresholdClassifier`.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X, y, model = [[n] for n in range(20)], [0] * 10 + [1] * 10, LogisticRegression()
+        >>> final = cvagg.evaluate(model, X, y).at_threshold(0.9).to_estimator(model).fit(X, y)
+        >>> final.predict([[10], [17]])
+        array([0, 1])
+        """
+        from ..decisions.shipping import to_estimator  # it needs scikit-learn
+
+        return to_estimator(self._record, model)
 
     def calibration(self, bins: int = 10, *, pos_label: Label | None = None) -> pd.DataFrame:
         """Compare predicted probabilities with what happened, in bins of equal numbers of rows.

@@ -41,7 +41,7 @@ KEEP_ROWS_AND_Y = {
     *("Pipeline", "FeatureUnion", "ColumnTransformer", "EarlyStopping", "AdaBoostClassifier"),
     *("VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor"),
     *("CalibratedClassifierCV", "TunedThresholdClassifierCV", "FixedThresholdClassifier"),
-    *("RFE", "RFECV", "SelectFromModel", "SequentialFeatureSelector"),
+    *("RFE", "RFECV", "SelectFromModel", "SequentialFeatureSelector", "ShippedModel"),
 }
 KEEP_ROWS = {
     *("OneVsRestClassifier", "OutputCodeClassifier", "TransformedTargetRegressor"),
@@ -87,6 +87,12 @@ def design_params(model: Any, plan: "Plan", params: Mapping[str, Any]) -> dict[s
     if in_model:  # addressed to the last step, it leaves the steps before that free to be shared
         added[f"{prefix if in_last == in_model else ''}{DESIGN}"] = plan.row_design
     return {**added, **params}
+
+
+def asked_of_fit(params: Mapping[str, Any], plan: "Plan") -> list[str]:
+    """Name what the result of `design_params` gives to a model, in the user's terms."""
+    design = "time" if plan.folds.temporal else "groups"
+    return sorted({name.rpartition("__")[2].replace(DESIGN, design) for name in params})
 
 
 def count_readers(model: Any, grouped: bool = False) -> int:

@@ -13,7 +13,7 @@ from ...core.predictions import Predictions
 from ...core.rows import Rows
 from ...core.segments import code_type
 from ...core.splits import LISTED, PACKED, RUNS_IN_TIME, Split, mask_of, stable_order
-from ...core.steps import STEPS, Cut, OneAgainstRest, Step
+from ...core.steps import STEPS, Cut, Mix, OneAgainstRest, Step
 from ...core.task import SCORE_METHODS, Task
 from ...core.tasks import TASKS
 from ...temporal.times import instants
@@ -77,7 +77,7 @@ def write_table(table: Predictions, packer: Packer) -> Described:
             "findings": [write_value(asdict(finding)) for finding in folds.findings],
             "params": [write_value(dict(chosen)) for chosen in folds.params],
         },
-        "steps": [write_value({"kind": step.kind, **asdict(step)}) for step in table.steps],
+        "steps": [write_value(_step_fields(step)) for step in table.steps],
         "in_sample": None if sample is None else packer.arrays(_entries(sample), "in_sample."),
     }
 
@@ -110,6 +110,13 @@ def _training(table: Predictions) -> Described:
     positions = np.concatenate(parts, dtype=code_type(table.n_rows + 1), casting="unsafe")
     tested = None if table.is_whole else np.concatenate([s.test for s in table.folds.splits])
     return {"forms": np.array(forms), "positions": positions, "tested": tested}
+
+
+def _step_fields(step: Step) -> dict[str, Any]:
+    fields = {"kind": step.kind, **asdict(step)}
+    if isinstance(step, Mix):
+        fields["chains"] = tuple(tuple(map(_step_fields, own)) for own in step.chains)
+    return fields
 
 
 def _steps_of_rule(written: Any) -> list[Any]:
@@ -154,7 +161,8 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
     for name in SCORE_METHODS if version == 1 and task.is_binary and task.positive == 0 else ():
         if name in table.outputs and (scores := table.outputs[name]).ndim == 1:
             table = table.with_values(name, task.restated(name, scores, task.labels[::-1]))
-    return replace(table, steps=tuple(_read_step(s, task) for s in typed(manifest["steps"], list)))
+    steps = map(read_value, typed(manifest["steps"], list))
+    return replace(table, steps=tuple(_read_step(fields, task) for fields in steps))
 
 
 def _read_rows(manifest: Described, entries: Arrays, unpacker: Unpacker) -> Rows:
@@ -261,8 +269,9 @@ def _read_splits(
     ]
 
 
-def _read_step(written: Any, task: Task) -> Step:
-    fields = read_value(written)
+def _read_step(fields: Any, task: Task) -> Step:
+    if "chains" in fields:
+        fields["chains"] = tuple(tuple(_read_step(s, task) for s in c) for c in fields["chains"])
     expect(fields["kind"] in STEPS, f"there is no step {fields['kind']!r}")
     step = STEPS[fields.pop("kind")](**fields)
     numbers = np.array([step.parameters, *step.fold_parameters])

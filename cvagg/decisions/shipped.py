@@ -1,0 +1,315 @@
+"""`ShippedModel`: a model and the steps behind its result, as one scikit-learn estimator."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, Tags, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from ..core.columns import column_names, count_rows, show, with_columns
+from ..core.design import Folds
+from ..core.rows import Rows
+from ..core.steps import MEMBERS, USUAL_CUT, Cut, OneAgainstRest, Rule, Step, trace
+from ..core.task import Outputs, Task
+from ..core.tasks import each_label, read_truth
+from ..core.types import Estimator, PerRow
+from ..engine.estimators import last_step, parts_of
+from ..engine.guards.inner_splits import InnerSplitter, design_params, fit_model
+from ..engine.inputs import check_rows, routing_enabled
+from ..engine.plan import Plan
+from ..engine.worker import outputs_of
+from ..temporal.times import read_times
+from ..temporal.walk_forward import named_column
+from .blends import features_by_name, mixed_output, restated
+
+ANY_TASK = Task()
+
+
+def _gives(method: str) -> Callable[["ShippedModel"], bool]:
+    """Make the test of whether a shipped model has a method: its steps may add or remove one."""
+
+    def check(self: "ShippedModel") -> bool:
+        if any(step.source(method) for step in self.steps if not isinstance(step, OneAgainstRest)):
+            return method == "predict_proba" and not self.task.is_regression
+        return hasattr(getattr(self, "estimator_", self.estimator), method)
+
+    return check
+
+
+class ShippedModel(MetaEstimatorMixin, BaseEstimator):
+    """A model, followed by the blend, calibration and cut-off that were validated with it.
+
+    Get one from `CVResult.to_estimator`. Fitting refits the model and leaves the steps as they are.
+
+    Parameters
+    ----------
+    estimator : estimator or dict
+        The model or, for a blend, a `ShippedModel` for each member by name.
+    task : object
+        What was validated, with its labels and its positive class.
+    steps : tuple, default ()
+        The steps, in order.
+    cost : dict, optional
+        The prices of "tp", "fp", "fn" and "tn", if they were the same for every row.
+    fit_params : tuple of str, default ()
+        What the model's `fit` was given in validation, besides X and y.
+
+    Attributes
+    ----------
+    estimator_ : estimator or dict
+        The fitted copy of `estimator`.
+
+    Examples
+    --------
+    >>> import cvagg
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = cvagg.evaluate(GaussianNB(), X, y).at_threshold(0.2, pos_label=2)
+    >>> print(result.to_estimator(GaussianNB()).fit(X, y).rule)
+    Predict 2 when its probability is 0.2 or more. Otherwise predict the best of the rest.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator | Mapping[Any, "ShippedModel"],
+        task: Task,
+        steps: tuple[Step, ...] = (),
+        *,
+        cost: Mapping[str, float] | None = None,
+        fit_params: tuple[str, ...] = (),
+    ) -> None:
+        self.estimator = estimator
+        self.steps = steps
+        self.task = task
+        self.cost = cost
+        self.fit_params = fit_params
+
+    def fit(
+        self,
+        X: PerRow,
+        y: PerRow,
+        sample_weight: PerRow | None = None,
+        *,
+        groups: PerRow | None = None,
+        time: PerRow | str | None = None,
+        **params: Any,
+    ) -> Self:
+        """Fit a copy of the model, or of each member of a blend.
+
+        Parameters
+        ----------
+        X : array-like or dict
+            Features or, where a blend's members take different ones, each one's by its name.
+        y : array-like
+            The truth, with the labels that were evaluated.
+        sample_weight : array-like, optional
+            Weights for the model's `fit`, or for that of a pipeline's last step.
+        groups : array-like, optional
+            Rows that belong together, for a model that splits its rows, as a search does.
+        time : array-like or str, optional
+            Each row's time, or the name of a column or index level of X, for `EarlyStopping`.
+        **params
+            Other arguments for `fit`. As `name__argument`, they go to one member of a blend.
+
+        Returns
+        -------
+        self
+        """
+        if y is None and get_tags(self).target_tags.required:
+            raise ValueError("This model requires y to be passed, but the target y is None.")
+        params |= {"sample_weight": sample_weight, "groups": groups, "time": time}
+        params = {name: value for name, value in params.items() if value is not None}
+        if isinstance(self.estimator, Mapping):
+            members, features = clone(self.estimator), features_by_name(X, self.estimator)
+            self.estimator_: Any = {
+                name: member.fit(features[name], y, **_params_for(name, members, params))
+                for name, member in members.items()
+            }
+            self.source_task_ = self._checked(_first(self.estimator_).task_)
+        else:
+            kind = "regression" if self.task.is_regression else "classification"
+            is_read = self.task.is_pooled and y is not None
+            task, truth = read_truth(y, "y", task=kind) if is_read else (ANY_TASK, np.empty(0))
+            self.source_task_, self.truth_shape_ = self._checked(task), truth.shape[1:]
+            self.estimator_ = self._fitted_copy(X, y, params)
+        self.columns_ = column_names(X)
+        self.steps_ = _among_all_classes(self.steps, self.source_task_)
+        is_one_class = any(isinstance(step, OneAgainstRest) for step in self.steps_)
+        self.task_: Task = OneAgainstRest.task if is_one_class else self.source_task_
+        return self
+
+    def _checked(self, found: Task) -> Task:
+        """Refuse labels that the steps were not made for, and add any class that `y` lacks."""
+        known, task = self.task.labels, found
+        if one := next((step for step in self.steps if isinstance(step, OneAgainstRest)), None):
+            known, fits = np.array([one.label]), one.label in found.labels.tolist()
+        elif not (self.steps and len(known)):
+            return found
+        elif found.is_multilabel or self.task.is_multilabel:
+            fits = found.name == self.task.name and np.array_equal(found.labels, known)
+        elif fits := self.task.codes(found.labels).min() >= 0:
+            task = found.including(known)
+        if not fits:
+            raise ValueError(
+                f"This model was made for {show(known)}, but y has {show(found.labels)}. "
+                "Fit on the labels that were evaluated."
+            )
+        return task
+
+    def _fitted_copy(self, X: Any, y: Any, params: dict[str, Any]) -> Any:
+        """Fit as a fold does, so that groups and time reach the model's own splits."""
+        model = clone(self.estimator)
+        given = {name.rpartition("__")[2] for name in params}
+        if _knows_design(model):
+            given |= {"groups", "time"}
+        if missing := [name for name in self.fit_params if name not in given]:
+            warnings.warn(
+                f"{type(model).__name__} was validated with {show(missing)}, and is another model "
+                f"without. Pass {missing[0]}= to fit.",
+                stacklevel=3,
+            )
+        groups, time = params.pop("groups", None), named_column(X, params.pop("time", None), "time")
+        X, y = indexable(X, y)
+        check_rows(X, y, params, groups=groups, time=time)
+        if "sample_weight" in params and not routing_enabled():
+            params[f"{last_step(model)[0]}sample_weight"] = params.pop("sample_weight")
+        design = {k: v for k, v in {"groups": groups, "time": time}.items() if v is not None}
+        params |= {name: design[name] for name in design if has_fit_parameter(model, name)}
+        rows = Rows.of(ANY_TASK, np.empty((count_rows(X, "X"), 0)), groups=groups)
+        rows = replace(rows, time=None if time is None else read_times(time, "time"))
+        folds = replace(Folds.numbered(1), temporal=time is not None)
+        fit_model(model, X, y, design_params(model, Plan(rows, [], folds, None), params))
+        return model
+
+    def outputs(self, X: PerRow, name: str) -> Outputs:
+        """Return one output for the rows of X, after every step that it depends on.
+
+        Parameters
+        ----------
+        X : array-like or dict
+            New rows.
+        name : str
+            The output, such as "predict_proba". Labels come as positions in `classes_`.
+        """
+        check_is_fitted(self)
+        steps, sources = trace(self.steps_, [name])
+        task, X = self.source_task_, with_columns(X, self.columns_)
+        if sources == [MEMBERS]:
+            features, method, each = features_by_name(X, self.estimator_), mixed_output(task), []
+            for member, model in self.estimator_.items():
+                own = model.outputs(features[member], method)
+                each.append(restated(task, own.task, own.values[method]))
+            outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
+        else:
+            rows = Rows(task, np.empty((0, *self.truth_shape_)))
+            outputs = outputs_of(self.estimator_, X, sources, rows)
+        for step in steps:
+            outputs = step.transform(outputs)
+        return outputs
+
+    def _answer(self, X: Any, method: str) -> np.ndarray:
+        check_is_fitted(self)
+        if not self.steps:
+            return getattr(self.estimator_, method)(with_columns(X, self.columns_))
+        outputs = self.outputs(X, method)
+        values = outputs.values[method]
+        if method == "predict":
+            return outputs.task.decoded(values)
+        return each_label(values, method) if method == "predict_proba" else values
+
+    def predict(self, X: PerRow) -> np.ndarray:
+        """Predict labels or values for the rows of X."""
+        return self._answer(X, "predict")
+
+    @available_if(_gives("predict_proba"))
+    def predict_proba(self, X: PerRow) -> np.ndarray:
+        """Predict each class's probability for the rows of X."""
+        return self._answer(X, "predict_proba")
+
+    @available_if(_gives("decision_function"))
+    def decision_function(self, X: PerRow) -> np.ndarray:
+        """Predict the model's own margins for the rows of X."""
+        return self._answer(X, "decision_function")
+
+    def score(self, X: PerRow, y: PerRow, sample_weight: PerRow | None = None) -> float:
+        """Return the accuracy of a classifier, or the R² of a regressor, on X and y."""
+        metric = r2_score if get_tags(self).estimator_type == "regressor" else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    @property
+    def rule(self) -> Rule | None:
+        """How the labels follow from the scores, or `None` if there is no cut-off."""
+        steps = getattr(self, "steps_", self.steps)
+        return next((step.rule for step in steps if isinstance(step, Cut)), None)
+
+    @property
+    def pos_label(self) -> Any:
+        """The positive class of the validation, or `None`."""
+        match self.steps:
+            case (*_, OneAgainstRest(label=label), Cut()):
+                return label
+        return self.task.pos_label
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, in the order of the columns of `predict_proba`."""
+        has_own = self.steps and len(self.task_.labels)
+        return self.task_.labels if has_own else _first(self.estimator_).classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns of X in `fit`."""
+        return _first(self.estimator_).n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns of X in `fit`."""
+        if not (self.columns_ and all(isinstance(name, str) for name in self.columns_)):
+            raise AttributeError("X had no names for its columns.")
+        return np.array(self.columns_, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = deepcopy(get_tags(_first(self.estimator)))
+        tags.transformer_tags, tags.array_api_support, tags.requires_fit = None, False, True
+        if self.steps and not self.task.is_regression:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = tags.classifier_tags or ClassifierTags()
+        return tags
+
+
+def _first(estimator: Any) -> Any:
+    """Return a model, or a blend's first member."""
+    return next(iter(estimator.values())) if isinstance(estimator, Mapping) else estimator
+
+
+def _params_for(name: Any, members: Mapping[Any, Any], params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fit parameters that name this member, and those that name none."""
+    others = tuple(f"{other}__" for other in members if other != name)
+    return {k.removeprefix(f"{name}__"): v for k, v in params.items() if not k.startswith(others)}
+
+
+def _knows_design(model: Any) -> bool:
+    """Whether the validation that is fitting the model has told its parts the groups and times."""
+    states = (vars(part.estimator) for part in parts_of(model))
+    return any("tracer" in own or isinstance(own.get("cv"), InnerSplitter) for own in states)
+
+
+def _among_all_classes(steps: tuple[Step, ...], task: Task) -> tuple[Step, ...]:
+    """Restate a last cut of one class against the rest, so that it predicts the original labels."""
+    match steps:
+        case (*earlier, OneAgainstRest(label=label), Cut() as cut):
+            code = task.code(label)
+            if not task.is_multilabel:
+                return *earlier, replace(cut, positive=code)
+            cuts = [USUAL_CUT[cut.method]] * len(task.labels)
+            cuts[code] = cut.parameters[0]
+            return *earlier, replace(cut, parameters=tuple(cuts), positive=None)
+    return steps

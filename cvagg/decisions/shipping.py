@@ -1,0 +1,137 @@
+"""From a result to the estimator to ship, which must be the model that was validated."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_outlier_detector
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
+
+from ..core.columns import show
+from ..core.provenance import VERSIONS, provenance
+from ..core.segments import CELLS
+from ..core.steps import Cut, Mix, OneAgainstRest, Step, trace
+from ..core.task import Task
+from ..engine.guards.inner_splits import count_readers
+from ..metrics.scoring import Record
+from . import origin_of
+from .shipped import ShippedModel
+
+# These change how a model runs, and not what it learns.
+HARMLESS = {
+    *("n_jobs", "nthread", "num_threads", "thread_count", "pre_dispatch", "memory"),
+    *("verbose", "verbosity", "silent", "logging_level"),
+}
+
+
+class Terms(NamedTuple):
+    """What a shipped model brings from its validation."""
+
+    cut: Cut | None = None
+    pos_label: Any = None
+    cost: Mapping[str, float] | None = None
+
+
+def terms_of(model: Any) -> Terms:
+    """Return the cut-off, positive class and prices of a fitted model from `to_estimator`."""
+    if isinstance(model, ShippedModel):
+        cut = next((step for step in model.steps_ if isinstance(step, Cut)), None)
+        return Terms(cut, model.pos_label, model.cost)
+    if (kept := getattr(model, "cvagg_terms", None)) and model.threshold in kept["parameters"]:
+        fields = dict(kept)
+        cost = fields.pop("cost")
+        return Terms(Cut(**fields), model.pos_label, cost)
+    return Terms()
+
+
+def to_estimator(record: Record, model: Any) -> Any:
+    """Put an unfitted copy of the model, or of each member, before the record's steps."""
+    table, steps = record.table, tuple(step.final for step in record.table.steps)
+    shipped = _wrapped(model, steps, table.task, origin_of(record), "The model")
+    formulas = (getattr(metric, "formula", None) for metric in record.asked.values())
+    prices = (getattr(formula, "keywords", {}).get("prices") for formula in formulas)
+    shipped.cost = next((dict(zip(CELLS, own, strict=True)) for own in prices if own), None)
+    # scikit-learn's class runs without cvagg, but passes nothing on to the model's `fit`.
+    match steps:
+        case (Cut() as cut,) if table.task.is_binary and cut.positive is not None:
+            if not (shipped.fit_params or count_readers(model)):
+                fixed = FixedThresholdClassifier(
+                    shipped.estimator,
+                    threshold=cut.parameters[0],
+                    pos_label=table.task.label(cut.positive),
+                    response_method=cut.method,
+                )
+                fixed.cvagg_terms = asdict(cut) | {"cost": shipped.cost}
+                return fixed
+    return shipped
+
+
+def _wrapped(
+    model: Any, steps: Sequence[Step], task: Task, origin: Mapping[str, Any], subject: str
+) -> ShippedModel:
+    if not (steps and isinstance(mix := steps[0], Mix)):
+        _check_model(model, steps, origin, subject)
+        needs = tuple(origin.get("fit_params", ()))
+        return ShippedModel(clone(model), task, tuple(steps), fit_params=needs)
+    used = [k for k, weight in enumerate(mix.parameters) if weight]
+    names = tuple(mix.members[k] for k in used)
+    given = {str(name): name for name in model} if isinstance(model, Mapping) else {}
+    if not set(names) <= set(given) <= set(mix.members):
+        raise ValueError(
+            f"{subject} is a blend of {show(list(names))}. Pass a dict with a model for each of "
+            "these names."
+        )
+    # The members know all the classes, of which the result may keep only one against the rest.
+    is_one_class = any(isinstance(step, OneAgainstRest) for step in steps)
+    own_task = replace(task, labels=np.empty(0), positive=None) if is_one_class else task
+    members = {}
+    for k, name in zip(used, names, strict=True):
+        own_steps, own = (
+            mix.chains[k] if mix.chains else (),
+            origin.get("members", {}).get(name, {}),
+        )
+        members[given[name]] = _wrapped(model[given[name]], own_steps, own_task, own, repr(name))
+    weights = tuple(mix.parameters[k] for k in used)
+    mix = replace(mix, parameters=weights, members=names, chains=())
+    return ShippedModel(members, task, (mix, *steps[1:]))
+
+
+def _check_model(
+    model: Any, steps: Sequence[Step], origin: Mapping[str, Any], subject: str
+) -> None:
+    """Refuse a model that differs from the one of a provenance, or cannot feed the steps."""
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        raise TypeError(f"{subject} must be one scikit-learn estimator, not {model!r}.")
+    if steps and is_outlier_detector(model):
+        raise ValueError(
+            "An outlier detector is no classifier. Its anomalies are the rows where "
+            "-decision_function(X) reaches the threshold that was tuned for them."
+        )
+    model = model.estimator if isinstance(model, FrozenEstimator) else model
+    own = provenance(estimator=model, chosen=origin.get("chosen", ()))
+    if not (validated := origin.get("estimator")):  # stored predictions
+        for method in set(trace(steps, ["predict"])[1]) - set(own["methods"]):
+            raise ValueError(f"{subject} has no {method}, whose output this result was made from.")
+        return
+    if own["estimator"] != validated:
+        raise ValueError(
+            f"{subject} is a {own['estimator']}, but a {validated} was validated. Pass that one, "
+            "or evaluate this one first."
+        )
+    then, now = origin["params"], own["params"]
+    is_same_release = origin["versions"]["scikit-learn"] == VERSIONS["scikit-learn"]
+    for key in then | now if is_same_release else filter(now.__contains__, then):
+        is_free = key.rpartition("__")[2] in HARMLESS
+        if not is_free and _setting(then.get(key)) != _setting(now.get(key)):
+            raise ValueError(
+                f"{subject} has {key}={now.get(key)}, but was validated with {then.get(key)}. Pass "
+                "the model as it was validated, or evaluate this one first."
+            )
+
+
+def _setting(value: Any) -> Any:
+    """Drop the address from the description of an object, such as a function."""
+    return re.sub(r"0x\w+", "", value) if isinstance(value, str) else value

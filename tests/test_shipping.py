@@ -1,0 +1,191 @@
+"""`to_estimator`: one estimator that replays a result's steps on a refitted model."""
+
+import pickle
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import loguniform
+from sklearn import model_selection as ms
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.estimator_checks import check_estimator
+
+import cvagg
+from cvagg.decisions.shipping import terms_of
+
+from .support import classes
+
+VALUES, CODES = classes(240)
+X = pd.DataFrame(VALUES, columns=[*"abcd"])
+CODES = np.where(X.d > 0.8, 1, CODES)  # so that a tree has something to add to a line
+y = np.array(["no", "yes"])[CODES]
+NEW = X[:60] + 0.3
+GROUPS = np.arange(240) // 6
+MODELS = {
+    "linear": LogisticRegression(),
+    "tree": DecisionTreeClassifier(max_depth=3, random_state=0),
+}
+
+
+@pytest.fixture(scope="module")
+def blended():
+    return cvagg.blend(cvagg.compare(MODELS, X, y, cv=3, pos_label="no"))
+
+
+def mixed(weights, models, truth=y, method="predict_proba"):
+    fitted = {name: clone(model).fit(X, truth) for name, model in models.items()}
+    return sum(weight * getattr(fitted[name], method)(NEW) for name, weight in weights.items())
+
+
+def test_a_blend_with_a_cut_off_is_shipped_from_a_file(blended, tmp_path):
+    tuned = blended.held_out.tune_threshold(cost={"fp": 4, "fn": 1})
+    tuned.held_out.save(tmp_path / "run")
+    proba = mixed(blended.weights, MODELS)
+    assert blended.weights.min() > 0
+    for final in (tuned.classifier(MODELS), cvagg.load(tmp_path / "run").to_estimator(MODELS)):
+        final = clone(final).fit(X, y)
+        np.testing.assert_allclose(final.predict_proba(NEW), proba)
+        assert (final.predict(NEW) == np.where(proba[:, 0] >= tuned.threshold, "no", "yes")).all()
+        assert (final.rule, final.pos_label) == (tuned.rule, "no")
+        assert final.cost == {"tp": 0, "fp": 4, "fn": 1, "tn": 0}
+        assert [*final.classes_, *final.feature_names_in_] == ["no", "yes", *"abcd"]
+        assert not hasattr(final, "decision_function")
+
+
+def test_a_regression_blend_of_blends_takes_each_members_features_and_parameters():
+    truth, weight = X.a + X.b.abs(), np.arange(240) + 1.0
+    line, tree = LinearRegression(), DecisionTreeRegressor(max_depth=3, random_state=0)
+    inner = cvagg.blend(cvagg.compare({"line": line, "tree": tree}, X, truth, cv=3))
+    alone = cvagg.evaluate(tree, X[["b"]], truth + 0, cv=3)
+    outer = cvagg.blend({"inner": inner.held_out, 7: alone})
+    final = outer.to_estimator({"inner": {"line": line, "tree": tree}, 7: tree})
+    final.fit({"inner": X, 7: X[["b"]]}, truth, inner__line__sample_weight=weight)
+    parts = [line.fit(X, truth, weight).predict(NEW), tree.fit(X, truth).predict(NEW)]
+    parts = [inner.weights @ np.array(parts), tree.fit(X[["b"]], truth).predict(NEW[["b"]])]
+    found = final.predict({"inner": NEW, 7: NEW[["b"]]})
+    np.testing.assert_allclose(found, outer.weights @ np.array(parts))
+    assert not hasattr(final, "predict_proba")
+
+
+def test_a_member_without_weight_is_not_fitted():
+    truth, models = X.a * 2, {"line": LinearRegression(), "stump": DecisionTreeRegressor()}
+    blended = cvagg.blend(cvagg.compare(models, X, truth, cv=3), "mae")
+    assert [*blended.to_estimator(models).fit(X, truth).estimator_] == ["line"]
+
+
+def test_one_class_of_a_blend_is_cut_among_the_original_labels():
+    truth = np.where(X.a > 1, "maybe", y)
+    blended = cvagg.blend(cvagg.compare(MODELS, X, truth, cv=3))
+    tuned = blended.held_out.tune_threshold(pos_label="maybe")
+    final, proba = tuned.held_out.to_estimator(MODELS), mixed(blended.weights, MODELS, truth)
+    rest = np.where(proba[:, 1] >= proba[:, 2], "no", "yes")
+    expected = np.where(proba[:, 0] >= tuned.threshold, "maybe", rest)
+    assert (final.fit(X, truth).predict(NEW) == expected).all()
+    assert terms_of(final)[:2] == (final.steps_[-1], "maybe")
+    with pytest.raises(ValueError, match="labels that were evaluated"):
+        final.fit(X, y)
+
+
+def test_a_lone_cut_off_runs_without_cvagg_and_keeps_its_terms():
+    result = cvagg.evaluate(RidgeClassifier(), X, y, cv=3)
+    cut = result.at_threshold(0.2, pos_label="no", cost={"fn": 3})
+    final = cut.to_estimator(RidgeClassifier()).fit(X, y)
+    assert b"cvagg." not in pickle.dumps(final)
+    margin = RidgeClassifier().fit(X, y).decision_function(NEW)
+    assert ((final.predict(NEW) == "no") == (-margin >= 0.2)).all()
+    terms = terms_of(pickle.loads(pickle.dumps(final)))
+    assert (terms.cut.rule, terms.pos_label, terms.cost["fn"]) == (cut.rule, "no", 3)
+    assert terms_of(final.set_params(threshold=0.4)).cut is None
+
+
+def test_it_holds_no_rows_and_predicts_in_a_new_process(blended, tmp_path):
+    tuned = blended.held_out.tune_threshold(cost={"fp": 1, "fn": np.arange(240) + 1})
+    final = tuned.held_out.to_estimator(MODELS).fit(X, y, groups=GROUPS)
+    assert final.cost is None
+    assert len(pickle.dumps(final)) < X.to_numpy().nbytes
+    joblib.dump((final, NEW), tmp_path / "model")
+    code = "import joblib, sys; m, X = joblib.load(sys.argv[1]); print(*m.predict(X))"
+    said = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], text=True)
+    assert said.split() == final.predict(NEW).tolist()
+
+
+@pytest.mark.parametrize("design", [{"groups": GROUPS}, {"time": "a"}], ids=["groups", "time"])
+def test_early_stopping_gets_groups_and_time_without_routing(design):
+    booster = pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1, n_jobs=1)
+    model = make_pipeline("passthrough", cvagg.EarlyStopping(booster, patience=3))
+    final = cvagg.evaluate(model, X, y, cv=2).tune_threshold(pos_label="yes").classifier(model)
+    expected = clone(model[-1]).fit(X, y, **design).predict_proba(NEW)
+    np.testing.assert_allclose(final.fit(X, y, **design).predict_proba(NEW), expected)
+    assert not np.allclose(final.fit(X, y).predict_proba(NEW), expected)
+
+
+def test_columns_go_by_name(blended):
+    final = make_pipeline("passthrough", blended.to_estimator(MODELS)).fit(X, y)
+    moved = NEW[[*"dcba"]].assign(extra=1)
+    np.testing.assert_array_equal(final.predict_proba(moved), final.predict_proba(NEW))
+    with pytest.raises(ValueError, match=r"lacks columns.*'b'"):
+        final.predict(NEW.drop(columns="b"))
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [
+        (MODELS["linear"], "blend of 'linear', 'tree'"),
+        ({"linear": MODELS["linear"]}, "blend of"),
+        (MODELS | {"other": GaussianNB()}, "blend of"),
+        (MODELS | {"tree": GaussianNB()}, "'tree' is a GaussianNB, but a DecisionTreeClassifier"),
+        (MODELS | {"linear": LogisticRegression(C=2)}, "'linear' has C=2, but was .* with 1.0"),
+        (MODELS | {"linear": LogisticRegression}, "one scikit-learn estimator"),
+    ],
+)
+def test_another_model_is_refused(blended, models, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        blended.held_out.to_estimator(models)
+
+
+def test_the_same_model_written_again_is_accepted():
+    def model(**options):
+        space = {"alpha": loguniform(0.1, 10)}
+        search = ms.RandomizedSearchCV(Ridge(), space, n_iter=2, cv=2, random_state=0, **options)
+        return make_pipeline(FunctionTransformer(lambda X: X), search)
+
+    first = model()
+    final = cvagg.evaluate(first, X, X.a, cv=2).to_estimator(model(n_jobs=1))
+    np.testing.assert_allclose(final.fit(X, X.a).predict(NEW), first.fit(X, X.a).predict(NEW))
+
+
+def test_stored_scores_take_any_model_that_gives_them():
+    result = cvagg.from_predictions(CODES, y_score=(CODES + 1) / 4).at_threshold(0.3)
+    assert result.to_estimator(GaussianNB()).threshold == 0.3
+    with pytest.raises(ValueError, match="no predict_proba"):
+        result.to_estimator(RidgeClassifier())
+
+
+def test_fold_models_refuse_a_budget_that_their_average_would_miss():
+    forest = RandomForestClassifier(3, random_state=0)
+    result = cvagg.evaluate(forest, X, CODES, cv=2, keep_models=True)
+    held_out = result.tune_threshold(top=0.4).held_out
+    with pytest.raises(ValueError, match="to_estimator"):
+        held_out.predict(NEW)
+    np.testing.assert_array_equal(held_out.predict_proba(NEW), result.predict_proba(NEW))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("model", [GaussianNB(), Ridge()], ids=["classifier", "regressor"])
+def test_scikit_learns_estimator_checks_pass(model):
+    check_estimator(cvagg.evaluate(model, X, CODES, cv=2).to_estimator(model))
+
+
+def test_what_was_learnt_shows_in_a_notebook(blended):
+    for learnt in (blended, blended.held_out.tune_threshold()):
+        assert "<table" in learnt._repr_html_()
+        assert "held out" in learnt._repr_html_()
