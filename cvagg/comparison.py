@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .analysis.comparisons import ComparisonRecord
+from .analysis.forecasts import with_training_rows
 from .core.columns import index_of
 from .core.pairing import Tables, best_known, on_shared_folds
 from .core.predictions import Predictions
@@ -72,6 +73,8 @@ def compare(
     elif X is not None or y is not None or params or options:
         raise ValueError("Results already have their data and folds. Pass only scoring with them.")
     tables = on_shared_folds({name: record_of(results[name]).table for name in models})
+    if any(m.season for own in results.values() for m in record_of(own).asked.values()):
+        tables = with_training_rows(tables)
     results = {name: _on_table(results[name], table) for name, table in tables.items()}
     records = {name: record_of(result) for name, result in results.items()}
     same_splits = len(estimators) == len(models)

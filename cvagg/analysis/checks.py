@@ -16,6 +16,7 @@ from ..metrics.catalogue import native_metric
 from ..metrics.headline import chi_squared
 from ..metrics.rank_metrics import sort_sides
 from ..metrics.scoring import Assessment, Record, assess
+from .forecasts import unscaled_series
 from .tables import CLASS_SCORES, has_counts
 from .thresholds import cut_method
 
@@ -42,6 +43,7 @@ def run_checks(record: Record) -> list[Finding]:
         *checks.against_chance(),
         *checks.too_good(),
         *checks.percentage_of_zero(),
+        *unscaled_series(record),
         *checks.predicted_labels(),
         *checks.miscalibrated(),
         *checks.pooled_differs_from_mean(),

@@ -45,6 +45,8 @@ class ComparisonRecord:
     def ranking(self, scoring: Any = None) -> pd.DataFrame:
         """Summarise one metric by model, best first. A partial result ranks last."""
         metrics, tables = self.metrics(scoring), {n: r.table for n, r in self._by_name.items()}
+        if any(metric.season for metric in metrics.values()):  # all must be on the same scales
+            tables = {name: self.tables[name] for name in tables}
         rows = [summarise(table, [assess(table, metrics[name])]) for name, table in tables.items()]
         frame = pd.concat(rows).set_axis(pd.Index(list(metrics), name="model", tupleize_cols=False))
         complete = [not table.folds.failed for table in tables.values()]

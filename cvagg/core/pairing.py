@@ -35,7 +35,10 @@ def best_known(tables: Tables) -> Hashable:
     def unknowns(name: Hashable) -> tuple[object, ...]:
         table = tables[name]
         lacks = (fact is None for fact in (table.folds.splits, table.rows.time, table.rows.key))
-        return table.is_fixed, not table.outputs, not table.knows_rows, *lacks, repr(name)
+        # Of several backtests, the one that trained on most has the best scales for its errors.
+        layout = table.folds.layout if table.folds.temporal else None
+        past = 0 if layout is None else int(layout[:, 0].sum())
+        return table.is_fixed, not table.outputs, not table.knows_rows, *lacks, -past, repr(name)
 
     return min(tables, key=unknowns)
 

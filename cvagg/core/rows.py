@@ -25,6 +25,7 @@ class Rows:
     selected: np.ndarray | None = None  # marks the rows that a subset is of
     counted: bool = False  # these are confusion cells, and `weight` is their number of rows
     fingerprints: np.ndarray | None = None  # of X's columns, to notice the same rows reordered
+    knows_untested: bool = True  # a file of format 2 lacks the truth of rows that no fold tested
     ordered: bool = True  # false where results are joined whose inputs were in different orders
     # Stored predictions that name their rows have a line for each test, with an index of its own.
     n_lines: int = 0

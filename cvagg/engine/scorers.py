@@ -113,6 +113,8 @@ class Scorer:
 
     def can_wait(self, tested: Tested) -> bool:
         """Whether the formula is sure to score these rows from the table as the callable would."""
+        if self.formula and self.formula.season:  # its scales need the folds, which a worker lacks
+            return tested.outputs is not None
         if not self.formula or tested.part != "test" or tested.table.weight is not None:
             return False
         method = tested.table.available(self.formula.methods)

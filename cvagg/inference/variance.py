@@ -149,7 +149,7 @@ def _probe_influence(table: Predictions, probe: _Probe, metric: Metric) -> np.nd
     if table.rule is not None and table.rule.held_out and "predict" in metric.methods:
         return None  # the scores do not show how the rule varies
     # Labels flip too seldom to show stability in few rows, so a smooth metric stands in.
-    if metric.family == "means" and probe.again.available(metric.methods):
+    if metric.family == "means" and not metric.season and probe.again.available(metric.methods):
         proxy = metric
     elif table.task.is_regression:
         proxy = REGRESSION["mae"]

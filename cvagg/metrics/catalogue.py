@@ -23,6 +23,7 @@ from .mean_metrics import MeanMetric
 from .metric import Metric
 from .quantile_metrics import OF_QUANTILES, quantile_metric
 from .rank_metrics import RankMetric
+from .scaled_errors import scaled_metric, symmetric_error
 
 ERROR_RATE: dict[str, Any] = {"greater_is_better": False, "fill": np.nan}
 LOSS: dict[str, Any] = {"greater_is_better": False, "bounds": (0.0, np.inf)}
@@ -72,6 +73,8 @@ REGRESSION = {
     "mse": MeanMetric(terms=means.squared_error, **LOSS),
     "mae": MeanMetric(terms=means.absolute_error, **LOSS),
     "mape": MeanMetric(terms=means.relative_error, **LOSS),
+    # It is at most 1, but so often near 0 that its interval must be that of a loss.
+    "smape": MeanMetric(terms=symmetric_error, **LOSS),
     "wape": MeanMetric(terms=means.error_and_size, formula=means.quotient, fill=np.nan, **LOSS),
     "bias": MeanMetric(terms=means.error, ideal=0.0, **SIGNED),
     "r2": MeanMetric(
@@ -106,7 +109,7 @@ ALIASES = {
     "mean_absolute_error": "mae",
 }
 NAMES = ["f1", *PER_CLASS, *ALL_CLASSES, *ORDERED_CLASSES, *RANKING, *PROBABILITY]
-NAMES += [*CALIBRATION, *REGRESSION, *OF_QUANTILES, *ALIASES]
+NAMES += [*CALIBRATION, *REGRESSION, "mase", "rmsse", *OF_QUANTILES, *ALIASES]
 _PRICES = re.compile(r"cost\(tp=(.+),fp=(.+),fn=(.+),tn=(.+)\)")
 
 
@@ -193,9 +196,9 @@ def _without_average(name: str, stem: str, task: Task) -> Metric | None:
         if "with_slope" in traits:
             return Recalibration(**traits)
         return MeanMetric(terms=partial(means.outcome_and_chance, traits["positive"]), **traits)
-    if stem in REGRESSION:  # classes that are numbers can be scored as numbers too
+    if of_numbers := REGRESSION.get(stem) or scaled_metric(stem):  # which classes may be too
         check_task(name, task, not task.has_classes or task.labels.dtype.kind in "biuf")
-        return REGRESSION[stem]
+        return of_numbers
     if stem in OF_QUANTILES:
         return quantile_metric(stem, task)
     if stem == "cost_per_row" and task.is_binary:

@@ -67,6 +67,7 @@ class Metric(ABC):
     preferred_basis: Basis = "pooled"  # of the headline, where the design allows it
     fewest_positives: int = 0  # that a fold needs for its score to be unbiased
     family: Family = "other"  # how smoothly it follows the predictions, for the variance factor
+    season: int = 0  # if its errors are scaled by a naive forecast's on the training rows
     reason: str = ""  # why a recorded metric has no pooled value
     interval: tuple[float, float] | None = None  # a recorded metric's, at 95%
 

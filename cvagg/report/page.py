@@ -21,6 +21,7 @@ from . import printout, tables
 from .cells import count_of, estimate, listed, p_value
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
 from .plots import ComparisonPlots, ResultPlots
+from .plots.by_horizon import has_horizons
 from .plots.canvas import picture
 from .printout import MOST_CLASSES_SHOWN
 
@@ -28,6 +29,7 @@ Columns: TypeAlias = Mapping[Label, PerRow] | pd.DataFrame | pd.Series
 
 MOST_HEADLINES = 4  # at the top of the page
 MOST_LISTED = 100  # folds, or subgroups of one column
+MOST_STEPS_LISTED = 31  # horizons; more are only drawn
 AT_THE_RULE = {
     "sensitivity": "Sensitivity, or recall, is the share of positive rows that are found.",
     "specificity": "Specificity is the share of the other rows that are predicted negative.",
@@ -54,12 +56,13 @@ def result_page(
         others = [name for name in leading if name not in ("recall", *fairness)]
         of_subgroups = record.metrics(others[:3] + fairness)
     subgroups = [_subgroups(table, *column, of_subgroups) for column in _checked(table, segments)]
+    both = against_baseline(record, baseline, leading) if baseline else None
     printed = printout.of_result(record, summary)
     scores, *matrix, remarks = printed.sections
     sections = [
         _checks(remarks),
-        _baseline(record, baseline, leading) if baseline else None,
-        _plots(_result_plots(record)),
+        _baseline(both, baseline, leading) if both and baseline else None,
+        _plots(_result_plots(record, both)),
         replace(scores, heading="Scores", notes=remarks.notes),
         _at_the_rule(record) if is_cut else None,
         _explained("Calibration", record, CALIBRATION) if has_risks else None,
@@ -85,7 +88,7 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     records = {name: record.records[name] for name in ranking.index}
     leader = records[ranking.index[0]]
     columns = _checked(record.tables[ranking.index[0]], segments)
-    subgroups = [_models_by(records, *column, metric) for column in columns]
+    subgroups = [_models_by(record, ranking.index, *column) for column in columns]
     pairs = record.pairs(None, ranking)
     printed = printout.of_comparison(record, ranking, pairs)
     scores = [tables.estimates(metric, ranking)]
@@ -99,6 +102,8 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     curves, risks = _has_curves(record.tables.values()), _has_risks(record.tables.values())
     plots: dict[Any, bool] = {plot.intervals: True, plot.roc: curves, plot.precision_recall: curves}
     plots |= {plot.calibration: risks, plot.decision_curve: risks}
+    is_recorded = any(own.is_recorded for own in record.metrics().values())
+    plots[plot.by_horizon] = has_horizons(leader.table) and not is_recorded
     holm = "Model a ranks higher. Holm's method adjusts for the number of pairs."
     sections = [
         Section("Verdict", notes=printed.sections[-1].notes),
@@ -150,7 +155,9 @@ def _plots(plots: Mapping[Callable[..., Any], object]) -> Section | None:
     return Section("Plots", figures=figures) if figures else None
 
 
-def _result_plots(record: Record) -> dict[Callable[..., Any], object]:
+def _result_plots(
+    record: Record, with_baseline: ComparisonRecord | None
+) -> dict[Callable[..., Any], object]:
     # Where the cut-off spoils the first metric it spoils the others of labels, so those come last.
     others = sorted(record.shown[1:], key=lambda scores: "predict" in scores.metric.methods)
     if varying := next(filter(_varies, record.shown[:1] + others), None):
@@ -161,7 +168,9 @@ def _result_plots(record: Record) -> dict[Callable[..., Any], object]:
     # The score of a fold with fewer than five rows is little more than right or wrong.
     large_folds = table.pool.sizes(table.copies)[0] >= 5 * len(folds)
     dated = folds.temporal or folds.shuffled_dates  # shuffled folds all look alike
+    models = ComparisonPlots(with_baseline) if with_baseline else plot
     return {
+        models.by_horizon: has_horizons(table) and not record.shown[0].metric.is_recorded,
         plot.over_time: varying and folds.temporal,
         plot.predicted_vs_true: has_values,
         plot.residuals: has_values,
@@ -194,9 +203,8 @@ def _varies(scores: Assessment) -> bool:
     return 2 * len(defined) > len(scores.folds) and bool(np.ptp(defined))
 
 
-def _baseline(record: Record, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
+def _baseline(both: ComparisonRecord, baseline: Record, metrics: Mapping[str, Metric]) -> Section:
     """Tabulate the comparison of two results, a metric to a row."""
-    both = against_baseline(record, baseline, metrics)
     sides, asked = [*both.records], both.metric_names
     rankings = {name: both.ranking(name).loc[sides] for name in asked}
     tests = [both.pairs(name, ranking) for name, ranking in rankings.items()]
@@ -252,6 +260,8 @@ def _checked(table: Predictions, segments: Columns | None) -> list[tuple[Label, 
             f"DataFrame, not {type(segments).__name__}."
         )
     columns = [] if segments is None else list(segments.items())
+    if has_horizons(table, MOST_STEPS_LISTED) and "horizon" not in dict(columns):
+        columns.insert(0, ("horizon", "horizon"))
     for name, key in columns:
         try:
             count = len(by(table, key, {}))
@@ -272,9 +282,10 @@ def _subgroups(table: Predictions, name: Label, key: Any, metrics: Mapping[str, 
     return Section(f"By {name}", tables.subgroups(frame, name).narrow(), [gaps] if has_gaps else [])
 
 
-def _models_by(records: Mapping[Label, Record], name: Label, key: Any, metric: str) -> Section:
-    frames = {n: by(r.table, key, r.metrics(metric), intervals=True) for n, r in records.items()}
-    first = next(iter(frames.values()))
+def _models_by(record: ComparisonRecord, models: pd.Index, name: Label, key: Any) -> Section:
+    metric, found = record.metric_names[0], record.metrics()
+    frames = {n: by(record.tables[n], key, {metric: found[n]}, intervals=True) for n in models}
+    first = frames[models[0]]
     scores = [tables.estimates(n, own.reindex(first.index), metric) for n, own in frames.items()]
     return Section(f"{metric} by {name}", tables.subgroups(first, name, scores).narrow())
 

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from ..analysis import subgroups, tables
+from ..analysis import forecasts, subgroups, tables
 from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
 from ..inference.intervals import summarise
@@ -239,6 +239,33 @@ class ScoreMethods(ResultBase):
         0.5
         """
         return type(self)(subgroups.subset(self._record, mask), self._models)
+
+    def naive(self, season: int = 1) -> Self:
+        """Return the result of a naive forecast on the same time folds, as a baseline.
+
+        Each series, as `groups` names them, repeats the last season of its training rows. Where
+        those lack a step of the season, their last value stands in. A series with no training
+        rows gets the mean of the others' last values.
+
+        Parameters
+        ----------
+        season : int, default 1
+            In steps: 7 for the same day of the week, or 12 for the same month of the year.
+
+        Returns
+        -------
+        CVResult
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> from sklearn.dummy import DummyRegressor
+        >>> y, cv = [1, 5, 2, 6, 3, 7], cvagg.WalkForward(range(6), period=3)
+        >>> result = cvagg.evaluate(DummyRegressor(), [[0]] * 6, y, cv=cv)
+        >>> result.naive(season=2).predictions["y_pred"].tolist()
+        [5.0, 2.0, 5.0]
+        """
+        return type(self)(forecasts.naive(self._record, season))
 
     def interval(self, metric: MetricLike, level: float = 0.95) -> Bounds:
         """Bound the headline score that these fold models would have on new data.

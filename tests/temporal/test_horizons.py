@@ -70,3 +70,20 @@ def test_a_comparison_has_a_row_for_each_model_and_subgroup(names):
         pd.testing.assert_frame_equal(table.droplevel("model"), own)
     with pytest.raises(ValueError, match="different orders"):
         comparison.by(data.shop.to_numpy())
+
+
+def test_the_plot_and_the_pages_show_each_models_horizons():
+    figure = pytest.importorskip("matplotlib.figure")
+    result = backtest(panel(), scoring="mase")
+    comparison = cvagg.compare({"_naive": result.naive(), "ridge": result})
+    ax = comparison.plot.by_horizon(figure.Figure().add_subplot())
+    table = comparison.by("horizon", intervals=True)
+    ranked = list(comparison.summary().index)
+    assert [text.get_text().strip() for text in ax.get_legend().get_texts()] == ranked
+    for name, line, band in zip(ranked, ax.lines, ax.collections, strict=True):
+        own = table.loc[name]
+        assert line.get_xydata() == pytest.approx(np.column_stack([own.index, own.mase]))
+        assert set(band.get_paths()[0].vertices[:, 1]) == {*own.mase_low, *own.mase_high}
+    page = comparison.to_html()
+    assert "<h2>mase by horizon</h2>" in page
+    assert 'alt="mase by horizon"' in page

@@ -20,6 +20,7 @@ from ...inference.intervals import interval
 from ...metrics.scoring import Record, assess
 from ...temporal.times import instants
 from . import draw
+from .by_horizon import HorizonPlots, Scored
 from .canvas import HEIGHT, WIDTH, legend, line_names, name_ticks, plot, short, short_names
 from .curves import MOST_LINES, CurvePlots, Line, classes_to_draw, threshold_of
 from .draw import GUIDE, MEAN, PALE, POOLED
@@ -31,7 +32,7 @@ MOST_CLASSES = 30  # of a confusion matrix
 MOST_SPLITS = 20
 
 
-class ResultPlots(CurvePlots):
+class ResultPlots(CurvePlots, HorizonPlots):
     """A result's plots. Each draws on `ax`, which may be the first argument, and returns it."""
 
     def __init__(self, record: Record) -> None:
@@ -273,6 +274,10 @@ class ResultPlots(CurvePlots):
         ax.set_ylim(len(y) - 0.4, -0.6)
         return ax
 
+    def _scored(self, metric: Any) -> Scored:
+        found = self._record.shown[0].metric if metric is None else self._record.metric(metric)
+        return {"this model": (self._table, found)}
+
     def _by_fold(
         self, metric: Any, ax: Axes | None, title: str, xlabel: str, starts: pd.Series | None = None
     ) -> Axes:
@@ -301,7 +306,7 @@ class ResultPlots(CurvePlots):
         return lines, f"{kind}, {some if len(codes) < n_labels else 'each class against the rest'}"
 
 
-class ComparisonPlots(CurvePlots):
+class ComparisonPlots(CurvePlots, HorizonPlots):
     """A comparison's plots. Each draws on `ax`, which may be the first argument, and returns it."""
 
     def __init__(self, record: ComparisonRecord) -> None:
@@ -350,6 +355,10 @@ class ComparisonPlots(CurvePlots):
         ax.grid(True, axis="x", alpha=0.3)
         legend(ax, "upper center", ncols=2)
         return ax
+
+    def _scored(self, metric: Any) -> Scored:
+        tables, metrics = self._record.tables, self._record.metrics(metric)
+        return {name: (tables[name], metrics[name]) for name in self._record.ranking(metric).index}
 
     def _lines(
         self, pos_label: Label | None, kind: str, methods: Sequence[str]

@@ -1,0 +1,181 @@
+"""MASE, RMSSE, sMAPE and the naive forecast, against loops over folds and series."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
+
+import cvagg
+
+from .panels import backtest, folds_of, panel
+
+SCALED = ["mase", "rmsse", "mase_7", "rmsse_3"]
+
+
+def scaled(result, data, cv, name):
+    """Return each prediction's scaled error, or its square. It is NaN where there is no scale."""
+    stem, _, season = name.partition("_")
+    power, scales = 2 if stem == "rmsse" else 1, {}
+    for fold, (train, _) in zip(cv.timeline().names, cv.split(data), strict=True):
+        for shop, past in data.iloc[train].sort_values("day").groupby("shop"):
+            scales[fold, shop] = (past.y.diff(int(season or 1)).abs() ** power).mean() or np.nan
+    table = result.predictions
+    scale = [
+        scales.get(key, np.nan) for key in zip(table.fold, data.shop[table.index], strict=True)
+    ]
+    return (table.y_true - table.y_pred).abs() ** power / scale
+
+
+def score(errors, name, weights=None):
+    weights = pd.Series(1.0, errors.index) if weights is None else weights[errors.index]
+    if not (total := weights[errors.notna()].sum()):
+        return np.nan
+    return ((errors * weights).sum() / total) ** (0.5 if name.startswith("rmsse") else 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "weighted"),
+    [({}, False), ({"window": "12 days"}, True), ({"gap": "4 days", "window": "9 days"}, False)],
+)
+def test_each_series_is_scaled_by_its_own_training_rows(options, weighted):
+    data = panel()
+    cv, weights = folds_of(data, **options), data.weight if weighted else None
+    result = backtest(data, cv=cv, sample_weight=weights, scoring=SCALED)
+    table = result.predictions
+    ahead = (data.day - data.day.min()).dt.days % 6 + 1
+    for name in SCALED:
+        errors = scaled(result, data, cv, name)
+        assert result.pooled(name) == pytest.approx(score(errors, name, weights))
+        assert result.pooled(f"neg_{name}") == -result.pooled(name)
+        for key, column in {"fold": table.fold, "group": data.shop, "horizon": ahead}.items():
+            expected = {at: score(own, name, weights) for at, own in errors.groupby(column)}
+            assert result.by(key, name)[name].to_dict() == pytest.approx(expected, nan_ok=True)
+
+
+def test_one_series_in_the_order_of_its_rows_with_several_outputs():
+    X, Y = np.random.default_rng(0).normal(size=(2, 40, 2))
+    Y[:, 1] *= 100
+    result = cvagg.evaluate(DummyRegressor(), X, Y, cv=TimeSeriesSplit(3))
+    expected = [
+        np.mean(abs(Y[test] - Y[train].mean(0)) / abs(np.diff(Y[train], axis=0)).mean(0))
+        for train, test in TimeSeriesSplit(3).split(X)
+    ]
+    assert result.fold_scores("mase") == pytest.approx(expected)
+
+
+def test_smape_needs_no_training_rows():
+    result = cvagg.from_predictions([0, 1.5, -2, 3], [0, 0.5, 2, 0], sample_weight=[1, 2, 3, 4])
+    assert result.pooled("smape") == pytest.approx((0 + 2 * 0.5 + 3 + 4) / 10)
+
+
+def test_the_interval_is_that_of_errors_scaled_by_hand():
+    data = panel().query("shop not in ('flat', 'late')")
+    result = backtest(data)
+    errors, table = scaled(result, data, folds_of(data), "mase"), result.predictions
+    time = data.day[table.index]
+    by_hand = cvagg.from_predictions(errors, 0 * errors, fold=table.fold, time=time)
+    assert result.interval("mase") == pytest.approx(by_hand.interval("mae"))
+
+
+def test_a_search_ranks_on_the_pooled_scaled_error():
+    data, alphas = panel(), [1e4, 1, 100]
+    cv = folds_of(data)
+    for race in False, True:
+        search = cvagg.PooledGridSearchCV(
+            Ridge(), {"alpha": alphas}, scoring="neg_rmsse_3", cv=cv, race=race, refit=True
+        ).fit(data[["x"]], data.y, groups=data.shop)
+        results = [backtest(data, Ridge(alpha)) for alpha in alphas]
+        expected = [-score(scaled(own, data, cv, "rmsse_3"), "rmsse") for own in results]
+        assert search.best_index_ == np.argmax(expected)
+        assert search.best_score_ == pytest.approx(max(expected))
+        first = search.cv_results_["split0_test_score"][search.best_index_]
+        assert -first == pytest.approx(results[search.best_index_].fold_scores("rmsse_3")[0])
+
+
+def test_the_result_of_a_drop_in_has_scaled_errors():
+    data = panel()
+    found = cvagg.cross_validate(Ridge(), data[["x"]], data.y, cv=folds_of(data), groups=data.shop)
+    assert found.result.pooled("mase_7") == backtest(data).pooled("mase_7")
+
+
+def test_stored_predictions_are_told_to_compare_with_a_naive_forecast():
+    result = cvagg.from_predictions([0.5, 1.5], [1.0, 2.0], fold=[0, 1], time=[1, 2])
+    with pytest.raises(ValueError, match="Compare with a naive forecast"):
+        result.pooled("mase")
+
+
+def test_series_without_a_scale_are_counted():
+    data = panel()
+    result = backtest(data, scoring=["mae", "mase", "mase_7"])
+    (finding,) = (found for found in result.checks() if found.code == "no-scale")
+    assert sorted(finding.evidence["series"]) == ["flat", "late"]
+    errors = scaled(result, data, folds_of(data), "mase_7")
+    assert finding.evidence["n_predictions"] == errors.isna().sum()
+    assert "no-scale" not in str(result.subset(data.shop == "big"))
+    assert np.isnan(result.subset(data.shop == "flat").pooled("mase"))
+
+
+def test_parts_of_a_result_keep_its_scales_in_a_file(tmp_path):
+    data = panel()
+    cv = folds_of(data, window="15 days")
+    result, other = backtest(data, cv=cv), backtest(data, DummyRegressor(), cv=cv)
+    held_out = cvagg.blend({"a": result, "b": other}, "mase").held_out
+    for part in result, result.subset(data.x > 0), held_out:
+        part.with_scoring("mase_7").save(tmp_path / "part.cvagg")
+        loaded = cvagg.load(tmp_path / "part.cvagg")
+        assert loaded.summary().headline.item() == pytest.approx(
+            score(scaled(part, data, cv, "mase_7"), "mase")
+        )
+        assert loaded.interval("mase_7") == part.interval("mase_7")
+
+
+@pytest.mark.parametrize("scoring", ["mase", None])
+def test_compared_models_share_the_scales_of_the_longest_training(scoring):
+    data = panel()
+    cv, whole = folds_of(data), backtest(data)
+    table = whole.predictions
+    design = {"fold": table.fold, "time": data.day[table.index], "groups": data.shop[table.index]}
+    results = {
+        "a window": backtest(data[::-1], cv=folds_of(data[::-1], window="6 days")),
+        "fixed": cvagg.from_predictions(data.y, data.x),
+        "stored": cvagg.from_predictions(table.y_true, table.y_pred / 2, **design),
+        "whole": whole,
+    }
+    comparison = cvagg.compare(results, scoring=scoring)
+    expected = {
+        n: score(scaled(r, data, cv, "mase"), "mase") for n, r in comparison.results.items()
+    }
+    assert comparison.summary("mase").headline.to_dict() == pytest.approx(expected)
+    for pair in comparison.pairwise("mase").itertuples():
+        assert pair.difference == pytest.approx(expected[pair.model_a] - expected[pair.model_b])
+        assert pair.ci_low < pair.difference < pair.ci_high
+    if scoring:
+        assert f"{expected['a window']:.4f}" in str(comparison)
+        assert comparison.results["stored"].pooled("mase") == pytest.approx(expected["stored"])
+
+
+@pytest.mark.parametrize(
+    ("season", "options"), [(1, {}), (4, {"gap": "2 days"}), (7, {"window": "5D"})]
+)
+def test_a_naive_forecast_repeats_the_last_season_that_its_fold_saw(season, options):
+    data = panel()
+    cv, expected = folds_of(data, **options), {}
+    for train, test in cv.split(data):
+        past = data.iloc[train].sort_values("day")
+        for row in data.iloc[test].itertuples():
+            own = past[past.shop == row.shop]
+            known = [*own.y, *own.y[(row.day - own.day).dt.days % season == 0]]
+            expected[row.Index] = known[-1] if known else past.groupby("shop").y.last().mean()
+    naive = backtest(data, cv=cv, scoring="mase").naive(season)
+    assert naive.predictions.y_pred.to_dict() == pytest.approx(expected)
+    assert list(naive.summary().index) == ["mase"]
+
+
+def test_a_naive_forecast_needs_a_season_and_numbers():
+    for season in 0, 1.5, "week", True:
+        with pytest.raises(ValueError, match="season must be a whole number"):
+            backtest(panel()).naive(season)
+    with pytest.raises(ValueError, match="is for regression"):
+        cvagg.from_predictions([0, 1], [1, 1]).naive()
