@@ -1,5 +1,8 @@
 """MASE, RMSSE, sMAPE and the naive forecast, against loops over folds and series."""
 
+import json
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -179,3 +182,17 @@ def test_a_naive_forecast_needs_a_season_and_numbers():
             backtest(panel()).naive(season)
     with pytest.raises(ValueError, match="is for regression"):
         cvagg.from_predictions([0, 1], [1, 1]).naive()
+
+
+def test_a_file_that_lacks_the_truth_of_untested_rows_has_no_scales(tmp_path):
+    backtest(panel()).save(path := tmp_path / "new.cvagg")
+    with ZipFile(path) as new, ZipFile(old := tmp_path / "old.cvagg", "w") as archive:
+        manifest = json.loads(new.read("manifest.json"))
+        del manifest["input"]["truth"]  # as in format 2
+        for name in new.namelist():
+            archive.writestr(
+                name, json.dumps(manifest) if name == "manifest.json" else new.read(name)
+            )
+    cvagg.load(old).save(path)
+    with pytest.raises(ValueError, match="needs the rows that each fold trained on"):
+        cvagg.load(path).pooled("mase")

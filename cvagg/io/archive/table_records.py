@@ -42,8 +42,8 @@ def write_table(table: Predictions, packer: Packer) -> Described:
             ) from error
 
     rows, task, folds, sample = table.rows, table.task, table.folds, table.in_sample
-    per_row = {"truth": rows.truth, "weight": rows.weight, "group": rows.group}
-    some_untested = table.row is not None and not mask_of(table.row, len(rows)).all()
+    truth = rows.truth if rows.knows_untested else None
+    per_row = {"truth": truth, "weight": rows.weight, "group": rows.group}
     return {
         "task": task.name,
         "labels": write(task.labels, "labels"),
@@ -53,7 +53,7 @@ def write_table(table: Predictions, packer: Packer) -> Described:
         "rows": table.n_rows,
         "counted": rows.counted,
         "entries": packer.arrays(_entries(table)),
-        "input": packer.arrays(per_row if some_untested else {}, "input."),
+        "input": packer.arrays(per_row if _some_untested(table.row, len(rows)) else {}, "input."),
         "groups": write(rows.group_names, "group_names"),
         "index": write(rows.key, "index", write_index),
         "time": write(rows.time, "time", write_index),
@@ -80,6 +80,10 @@ def write_table(table: Predictions, packer: Packer) -> Described:
         "steps": [write_value(_step_fields(step)) for step in table.steps],
         "in_sample": None if sample is None else packer.arrays(_entries(sample), "in_sample."),
     }
+
+
+def _some_untested(row: np.ndarray | None, n_rows: int) -> bool:
+    return row is not None and not mask_of(row, n_rows).all()
 
 
 def _entries(table: Predictions) -> Described:
@@ -190,6 +194,8 @@ def _read_rows(manifest: Described, entries: Arrays, unpacker: Unpacker) -> Rows
         selected=manifest["selected"] and unpacker.array(manifest["selected"]),
         fingerprints=manifest["fingerprints"] and unpacker.array(manifest["fingerprints"]),
         counted=manifest["counted"],
+        knows_untested="truth" in manifest["input"]
+        or not _some_untested(entries.get("row"), n_rows),
         ordered=typed(manifest["ordered"], bool),
         n_lines=typed(manifest["stacked_rows"], int),
     )
