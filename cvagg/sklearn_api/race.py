@@ -1,4 +1,4 @@
-"""Drop a search's candidates as soon as the rows so far rule them out."""
+"""Drop a search's candidates for as long as the rows so far rule them out."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,6 +15,7 @@ from ..core.predictions import Predictions
 from ..engine.run import Run
 from ..engine.spec import Cells
 from ..inference.intervals import FEWEST_UNITS, Uncertainty, paired_test, uncertainty_of
+from ..inference.variance import spreads
 from ..metrics.metric import Metric
 from ..metrics.scoring import assess
 from .leaderboard import skips_hard_folds
@@ -37,22 +38,26 @@ class Race:
         self._failed: set[int] = set()
         self._leaders: dict[int, int] = {}  # for each fold, who led before it was run
         self.dropped: dict[int, float] = {}  # each candidate's merit when it was dropped
+        # Who dropped it, and how far that leader's scores may spread before it comes back.
+        self._terms: dict[int, tuple[int, float]] = {}
 
     def run(self) -> Iterable[tuple[int, Cells]]:
         """Fit the candidates until they are dropped or have finished, and return their cells."""
         self._leaders, self.dropped, done = {}, {}, []
-        survivors = [n for n in range(len(self._run.models)) if n not in self._failed]
-        for folds, next_folds in pairwise([*self._rounds, []]):
-            list(self._run.fit(survivors, folds))
+        # The last round may bring candidates back too, so an empty one follows for them to finish.
+        for folds, next_folds in pairwise([*self._rounds, [], []]):
             done += folds
-            judged = [n for n in survivors if next_folds or n in self._leaders.values()]
+            out = self._failed.union(self.dropped)
+            survivors = [n for n in range(len(self._run.models)) if n not in out]
+            list(self._run.fit(survivors, done))
+            judged = [n for n in survivors if next_folds or (folds and n in self._leaders.values())]
             standings = self._standings(judged, done)
             if not self._failed.isdisjoint(self._leaders.values()):
                 # Those that it beat may yet win, so race again without it. No cell is run twice.
                 return self.run()
+            self._reconsider(standings, done)
             if next_folds and standings:
                 self._leaders |= dict.fromkeys(next_folds, self._drop_trailing(standings, done))
-            survivors = [n for n in standings if n not in self.dropped]
         return self._run.cells.items()
 
     def optimism(self, winner: int) -> float:
@@ -75,36 +80,44 @@ class Race:
         fresh = np.flatnonzero(is_first[np.isin(design.fold, list(chosen))])
         return assess(table.take(fresh), metric).headline if len(fresh) else np.nan
 
-    def _standings(
-        self, numbers: list[int], folds: list[int]
-    ) -> dict[int, tuple[Predictions, Metric]]:
-        """Pool these candidates' folds so far, and note those that have failed on one."""
+    def _standings(self, numbers: list[int], folds: list[int]) -> dict[int, Uncertainty]:
+        """Score these candidates' folds so far, and note those that have failed on one."""
         standings = {}
         for number in numbers:
             cells = {fold: self._run.cells[number][fold] for fold in folds}
             pooled = None if any(cell.fault for cell in cells.values()) else self._pool(cells)
             if pooled and not skips_hard_folds(self._run, cells, *pooled):
-                standings[number] = pooled
+                standings[number] = uncertainty_of(*pooled)
             else:
                 self._failed.add(number)
         return standings
 
-    def _drop_trailing(
-        self, standings: dict[int, tuple[Predictions, Metric]], folds: list[int]
-    ) -> int:
+    def _drop_trailing(self, scores: dict[int, Uncertainty], folds: list[int]) -> int:
         """Drop the candidates that trail too far, and return the leader."""
-        scores = {number: uncertainty_of(*pooled) for number, pooled in standings.items()}
         merits = {n: float(score.metric.merit(score.headline)) for n, score in scores.items()}
         leader = max(merits, key=merits.__getitem__)
+        table, spread = scores[leader].table, _unit_spread(scores[leader], folds)
         # The question is who wins on these folds, and only those still to come can change that.
-        to_come = 1 - len(scores[leader].table) / len(self._run.plan.design)
+        margin = MARGIN * (1 - len(table) / len(self._run.plan.design)) ** 0.5
         for number, score in scores.items():
             if number == leader or len(self._run.cells[number]) == len(self._run.folds):
                 continue
-            margin = MARGIN * _standard_error(scores[leader], score, folds) * to_come**0.5
-            if merits[leader] - merits[number] > margin:
+            error = _standard_error(scores[leader], score, folds)
+            if (largest_error := (merits[leader] - merits[number]) / margin) > error:
                 self.dropped[number] = merits[number]
+                room = ((largest_error**2 - error**2) * table.n_units) ** 0.5
+                self._terms[number] = leader, spread + room
         return leader
+
+    def _reconsider(self, scores: dict[int, Uncertainty], folds: list[int]) -> None:
+        """Bring back the candidates that were dropped by a leader who only seemed steady.
+
+        Rare, huge losses may be missing from the first folds. What a leader's spread has since
+        grown by is an error that its comparisons left out.
+        """
+        now = {n: _unit_spread(scores[n], folds) for n in scores.keys() & self._leaders.values()}
+        back = {n for n, (leader, limit) in self._terms.items() if now.get(leader, 0) > limit}
+        self.dropped = {n: merit for n, merit in self.dropped.items() if n not in back}
 
     def _pool(self, cells: Cells) -> tuple[Predictions, Metric]:
         table, metrics = self._run.pool(cells)
@@ -137,3 +150,13 @@ def _standard_error(a: Uncertainty, b: Uncertainty, folds: list[int]) -> float:
     if count < FEWEST_UNITS or np.isnan(gaps).any() or not gaps.any():
         return np.inf
     return float(gaps.std(ddof=1) / count**0.5 * stdtrit(count - 1, ndtr(MARGIN)) / MARGIN)
+
+
+def _unit_spread(score: Uncertainty, folds: list[int]) -> float:
+    """Return the standard deviation of one row's, group's or period's share in a score."""
+    variance = (
+        max(spread.variance for spread in spreads(score.table, score.influence))
+        if score.influence
+        else np.var(score.metric.fold_scores(score.table)[0][folds]) / len(folds)
+    )
+    return float(variance * score.table.n_units) ** 0.5

@@ -3,9 +3,11 @@ import numpy as np
 import pytest
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.datasets import make_classification
 from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import cvagg
 
@@ -27,6 +29,11 @@ class Column(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return (X[:, self.number] > 0).astype(int)
+
+
+class Value(RegressorMixin, Column):
+    def predict(self, X):
+        return X[:, self.number]
 
 
 def columns(skills, n=600, seed=0):
@@ -169,15 +176,11 @@ def test_a_leader_that_fails_takes_nobody_with_it(row, scoring):
 
 
 def test_a_leader_whose_predictions_a_scorer_refuses_takes_nobody_with_it():
-    class Shifted(RegressorMixin, Column):
-        def predict(self, X):
-            return X[:, self.number]
-
     y = np.random.default_rng(0).uniform(1, 2, 300)
     X = y[:, None] + [0.01, 0.5, 1]
     X[-1, 0] = -5
     raced = cvagg.PooledGridSearchCV(
-        Shifted(), {"number": range(3)}, scoring="neg_mean_squared_log_error", race=True
+        Value(), {"number": range(3)}, scoring="neg_mean_squared_log_error", race=True
     )
     assert quietly(raced.fit, X, y).cv_results_["rank_test_score"].tolist() == [3, 1, 2]
 
@@ -259,3 +262,68 @@ def test_a_scorer_is_not_called_on_the_folds_still_to_come():
 def test_a_lone_candidate_has_no_luck_to_correct():
     found = search(*columns([1]), race=False)
     assert found.corrected_score_ == found.best_score_
+
+
+def race_of_errors(errors, scoring="neg_mse", cv=6, groups=None, **options):
+    """Race candidates that miss by these amounts, a column each."""
+    y, grid = np.linspace(0, 1, len(errors)), {"number": range(errors.shape[1])}
+    raced = cvagg.PooledGridSearchCV(Value(), grid, scoring=scoring, cv=cv, race=True, **options)
+    return raced.fit(y[:, None] + errors, y, groups=groups)
+
+
+def lucky_steady_and_hopeless(row):
+    """The first candidate is the best on all rows but one, which costs it the lead."""
+    errors = np.random.default_rng(0).normal([0, 1, 30], 0.1, size=(600, 3))
+    errors[row, 0] = 40
+    return errors
+
+
+@pytest.mark.parametrize("row", [350, 599], ids=["midway", "in the last fold"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"scoring": make_scorer(lambda y, said: -np.mean((y - said) ** 2))},
+        {"scoring": lambda model, X, y: -np.mean((y - model.predict(X)) ** 2)},
+        {"cv": ms.PredefinedSplit(np.arange(600) // 100), "groups": np.arange(600) // 20},
+        {"n_jobs": 2},
+    ],
+    ids=["named", "replayed", "callable", "groups", "parallel"],
+)
+def test_a_leaders_late_huge_loss_brings_back_those_who_could_now_win(row, options):
+    errors = lucky_steady_and_hopeless(row)
+    with joblib.parallel_config(backend="threading"):
+        raced = race_of_errors(errors, **options)
+    assert raced.best_score_ == pytest.approx(-np.mean(errors[:, 1] ** 2))
+    assert raced.cv_results_["rank_test_score"].tolist() == [2, 1, 3]
+    assert raced.cv_results_["n_folds"][2] <= 3
+
+
+def test_a_leaders_ordinary_ups_and_downs_bring_nobody_back():
+    """All miss alike, and by a little more after the first fold. Their gaps are small but sure."""
+    shared = np.random.default_rng(0).normal(10, np.where(np.arange(600) < 100, 1, 1.1))
+    raced = race_of_errors(shared[:, None] + [0, 0.05, 0.1])
+    assert raced.cv_results_["n_folds"].tolist() == [6, 1, 1]
+
+
+def test_a_race_gives_up_little_on_skewed_targets():
+    """Forecasts that are too low look best until one of the rare, large targets comes."""
+    regrets = []
+    for seed in range(8):
+        y = np.random.default_rng(seed).lognormal(0, 1.5, 200)
+        X = np.tile(np.linspace(0.2, 1, 5) * y.mean(), (200, 1))
+        losses = (X - y[:, None]) ** 2
+        best = losses[:, losses.mean(axis=0).argmin()]
+        raced = race_of_errors(X - y[:, None], cv=10)
+        regrets.append((-raced.best_score_ - best.mean()) / (best.std() / np.sqrt(200)))
+    assert np.mean(regrets) < 0.05
+
+
+def test_a_tree_that_is_sure_and_lucky_at_first_does_not_win_on_log_loss():
+    X, y = make_classification(600, 5, weights=[0.9], flip_y=0.2, random_state=2)
+    grid = {"max_depth": [1, 2, 4, 8], "min_samples_leaf": [20]}
+    full = cvagg.PooledGridSearchCV(
+        DecisionTreeClassifier(random_state=0), grid, scoring="neg_log_loss", cv=10
+    )
+    best = full.fit(X, y).best_params_
+    assert full.set_params(race=True).fit(X, y).best_params_ == best
