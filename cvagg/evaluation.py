@@ -22,6 +22,7 @@ from .core.provenance import PREFIT, read_tags
 from .core.task import SCORE_METHODS, methods_for
 from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
+from .decisions.new_rows import on_shipped_terms, positive_class
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
 from .engine.guards import check_model
@@ -38,6 +39,7 @@ from .engine.spec import Cells, FitSpec, FoldResult, Stage
 from .metrics.scoring import Scoring
 from .metrics.sklearn_scorers import check_takes_weights
 from .result import CVResult, record_of
+from .result.models import models_of
 
 
 def evaluate(
@@ -71,7 +73,8 @@ def evaluate(
     cv : int, splitter, iterable of (train, test), CVResult or "prefit", default 5
         A number gives scikit-learn's folds; with `groups` it keeps groups whole. A result of the
         same rows gives its folds again, with its groups and times. "prefit" fits nothing: it
-        tests a fitted model on all the rows, which must be new to it.
+        tests a fitted model on all the rows, which must be new to it. A model from
+        `CVResult.to_estimator` brings its own rule, costs and positive class.
     scoring : str, scorer, list or dict, optional
         The metrics that the result shows. Others can be asked for later, without a refit.
     groups : array-like, optional
@@ -140,10 +143,20 @@ def evaluate_all(
     call = SimpleNamespace(**options)
     run, fit_params = prepare(estimators, own_params, earlier, X, y, call)
     if run.plan.splitter is PREFIT:
-        return {name: result_of(run, n, predicted(run, n)) for n, name in enumerate(estimators)}
+        return {name: _tested(run, number) for number, name in enumerate(estimators)}
+    results = {}
     with run.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
-        results = {number: result_of(run, number, cells) for number, cells in run.fit_each()}
+        for number, cells in run.fit_each():
+            results[number] = result_of(run, number, cells)
     return {name: results[number] for number, name in enumerate(estimators)}
+
+
+def with_defaults(options: Mapping[str, Any], caller: str) -> dict[str, Any]:
+    """Complete the options that another function passes on to `evaluate`."""
+    defaults = evaluate.__kwdefaults__ or {}
+    if unknown := sorted(options.keys() - defaults.keys()):
+        raise TypeError(f"{caller}() got an unexpected keyword argument {unknown[0]!r}")
+    return {**defaults, **options}
 
 
 def prepare(
@@ -177,6 +190,7 @@ def prepare(
     )
     if prefit and y is not None:
         rows = with_known_classes(rows, models)
+        rows = rows.with_positive(positive_class(models) if call.pos_label is None else None)
     else:
         check_truth(models, y, rows)
     rows = replace(rows.with_positive(call.pos_label), time=getattr(call, "time", None))
@@ -214,13 +228,23 @@ def prepare(
     return Run(models, plan, spec, resolved, fingerprint(X, y), tags), fit_params
 
 
-def result_of(run: Run, number: int, cells: Cells) -> CVResult:
-    """Make a model's result from its cells, with its fold models if they were kept."""
-    record, X = run.record(number, _without_failed_folds(run, number, cells)), run.spec.X
-    if not run.spec.keep_models:
+def result_of(run: Run, number: int, cells: Cells, size: float | None = None) -> CVResult:
+    """Make a model's result from its cells, with its fold models if they were kept.
+
+    At a reduced `size` of the training sets, it may have failed on every fold.
+    """
+    record, X = run.record(number, _without_failed_folds(run, number, cells, size)), run.spec.X
+    if not (run.spec.keep_models and len(record.table)):
         return CVResult(record)
     kept = Ensemble.of(list(cells.values()), record.table, run.plan, X, fingerprint(X))
     return CVResult(record, kept)
+
+
+def _tested(run: Run, number: int) -> CVResult:
+    """Make the result of a model that is fitted already."""
+    result = result_of(run, number, predicted(run, number))
+    record = on_shipped_terms(record_of(result), run.models[number], run.models)
+    return CVResult(record, models_of(result))
 
 
 def reuse_folds(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Any]:
@@ -264,16 +288,18 @@ def _stop(stage: Stage, error: Exception, model: Any, fold: Any) -> None:
     raise ValueError(f"{place}: {type(error).__name__}: {error}\n{advice}") from error
 
 
-def _without_failed_folds(run: Run, number: int, cells: Cells) -> Cells:
+def _without_failed_folds(run: Run, number: int, cells: Cells, size: float | None) -> Cells:
     """Empty each fold in which anything failed, so that every metric covers the same rows."""
     failed = {f: FoldResult(failures=cell.failures) for f, cell in cells.items() if cell.failures}
     if failed:
-        first = min(failed)
+        first, name = min(failed), type(run.models[number]).__name__
         message = (
-            f"{type(run.models[number]).__name__} failed on {len(failed)} of {len(cells)} folds, "
-            f"first on fold {run.plan.folds.name(first)}: {failed[first].fault}"
+            f"{name}{f' at size {size}' if size else ''} failed on {len(failed)} of {len(cells)} "
+            f"folds, first on fold {run.plan.folds.name(first)}: {failed[first].fault}"
         )
-        if len(failed) == len(cells):
+        if len(failed) == len(cells) and not size:
             raise ValueError(message)
-        warnings.warn(f"{message} The result is partial.", FitFailedWarning, stacklevel=4)
+        warnings.warn(
+            f"{message} The result is partial.", FitFailedWarning, stacklevel=4 if size else 5
+        )
     return {**cells, **failed}

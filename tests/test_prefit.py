@@ -156,3 +156,56 @@ def test_a_model_that_picks_columns_by_name_needs_only_those():
 def test_bad_input_is_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         cvagg.evaluate(GaussianNB().fit(X, y), **{"X": X_NEW, "y": Y_NEW, "cv": "prefit"} | changes)
+
+
+WORDS = np.array(["well", "ill"])
+COST = {"fp": 1, "fn": 4}
+
+
+def shipped(kind):
+    """Return a model that was validated for "ill" and cut at 0.2, and its rule."""
+    models = {"bayes": GaussianNB(), "linear": LogisticRegression()}
+    both = cvagg.compare(models, X, WORDS[y], pos_label="ill")
+    result = cvagg.blend(both).held_out if kind == "blend" else both.results[kind]
+    result = result.at_threshold(0.2, cost=COST)
+    return result.to_estimator(models.get(kind, models)).fit(X, WORDS[y]), result.rule
+
+
+def mean_cost(predicted, truth):
+    return np.mean(COST["fp"] * (predicted & ~truth) + COST["fn"] * (truth & ~predicted))
+
+
+@pytest.mark.parametrize("kind", ["bayes", "blend"])
+def test_a_shipped_model_brings_its_rule_costs_and_positive_class(kind, tmp_path):
+    final, rule = shipped(kind)
+    on_new_rows(final, y=WORDS[Y_NEW]).save(tmp_path / "live.cvagg")
+    live = cvagg.load(tmp_path / "live.cvagg")
+    cost = mean_cost(final.predict_proba(X_NEW)[:, 0] >= 0.2, Y_NEW == 1)
+    assert (live.pos_label, live.rule) == ("ill", rule)
+    assert next(live.summary()["headline"].items()) == ("cost_per_row", pytest.approx(cost))
+    named = on_new_rows(final, y=WORDS[Y_NEW], scoring=["recall", "cost_per_row"])
+    assert named.summary()["headline"].tolist() == [live.headline("recall"), pytest.approx(cost)]
+    assert (
+        "cost_per_row" not in on_new_rows(final, y=WORDS[Y_NEW], pos_label="well").summary().index
+    )
+
+
+def test_a_plain_rival_is_scored_on_the_shipped_models_terms():
+    models = {"plain": GaussianNB().fit(X, WORDS[y]), "shipped": shipped("bayes")[0]}
+    both = cvagg.compare(models, X_NEW, WORDS[Y_NEW], cv="prefit")
+    costs = {name: mean_cost(m.predict(X_NEW) == "ill", Y_NEW == 1) for name, m in models.items()}
+    assert both.summary()["headline"].to_dict() == pytest.approx(costs)
+    other = cvagg.evaluate(GaussianNB(), X, WORDS[y], pos_label="well").to_estimator(GaussianNB())
+    with pytest.raises(ValueError, match="different positive classes"):
+        cvagg.compare({**models, "plain": other.fit(X, WORDS[y])}, X_NEW, WORDS[Y_NEW], cv="prefit")
+
+
+def test_one_class_against_the_rest_is_scored_as_it_was_validated():
+    (old, labels), (new, truth) = (classes(150, (0.4, 0.3, 0.3), seed) for seed in (0, 1))
+    tuned = cvagg.evaluate(GaussianNB(), old, labels).tune_threshold(cost=COST, pos_label=2)
+    final = tuned.held_out.to_estimator(GaussianNB()).fit(old, labels)
+    live = on_new_rows(final, new, truth, keep_models=True)
+    flagged = final.predict(new) == 2
+    assert live.headline("cost_per_row") == pytest.approx(mean_cost(flagged, truth == 2))
+    assert live.predict(new).tolist() == flagged.tolist()
+    assert live.rule.thresholds == (tuned.threshold,)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.columns import column_names, show
@@ -15,13 +14,15 @@ from ..core.provenance import PREFIT
 from ..core.rows import Rows
 from ..core.splits import Split
 from ..core.tasks import Classes, misspelt
-from .estimators import steps_of
+from .estimators import class_names, steps_of
 from .guards import check_estimator
 from .plan import Plan
 from .run import Run
 from .spec import Cells, FoldData, Stage
 from .worker import finish
 
+# These need only their own columns, in any order. Others may go by position without a word.
+PICK_BY_NAME = {"ColumnTransformer", "ShippedModel"}
 NOT_FITTED = (
     'cv="prefit" takes a fitted model, and this %(name)s is not fitted. Fit it on other rows '
     "first, or leave out cv to cross-validate it on these."
@@ -34,8 +35,8 @@ def check_prefit(model: Any, params: Mapping[str, Any], name: str, X: Any) -> No
     if params:
         raise ValueError('cv="prefit" fits nothing, so params has no use. Leave it out.')
     then, now = list(getattr(model, "feature_names_in_", ())), column_names(X)
-    # A ColumnTransformer picks its columns by name. LightGBM goes by position, without a word.
-    if not then or not now or isinstance(steps_of(model)[0][1], ColumnTransformer):
+    first = steps_of(getattr(model, "estimator", model))[0][1]  # within any search or cut-off
+    if not then or not now or PICK_BY_NAME & {*class_names(model), *class_names(first)}:
         return
     # LightGBM writes "_" for a space, and before version 4.7 it made up names for an array.
     old, new = ({str(c).replace(" ", "_"): c for c in columns} for columns in (then, now))
