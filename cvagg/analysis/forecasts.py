@@ -37,9 +37,9 @@ def naive(record: Record, season: int) -> Record:
 def _last_known(table: Predictions, season: int) -> np.ndarray:
     """Give each entry the last value that its fold saw of its series, whole seasons earlier."""
     history, splits = history_of(table, "A naive forecast")
-    series = history.series.codes
+    series = history.series
     phase = joint_codes(series, steps_of(table.rows)[history.order] % season)
-    places = np.argsort(history.order)[table.positions]
+    places = np.argsort(np.arange(len(series))[history.order])[table.positions]
     forecast = np.empty((len(table), history.truth.shape[1]))
     for split, entries in zip(splits, table.by_fold.members(), strict=True):
         trained, own = history.trained_on(split), places[entries]

@@ -9,7 +9,6 @@ import pandas as pd
 
 from .design import Design
 from .rows import Rows
-from .segments import Segments
 from .splits import Split, mask_of, stable_order
 
 
@@ -44,16 +43,52 @@ def horizons(design: Design) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """The input's rows, sorted by series and then by time."""
+    """The input's rows, with those of each series together and in time order."""
 
-    order: np.ndarray  # their positions in the input
-    series: Segments
+    order: np.ndarray | slice  # their positions in the input
+    series: np.ndarray
+    starts: np.ndarray  # where each series begins, and the last one ends
     truth: np.ndarray  # (rows, outputs)
     scales: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)  # by season and power
 
+    @classmethod
+    def of(cls, rows: Rows, purpose: str) -> "History":
+        """Sort the rows, unless they are in such an order. Refuse two of one series and time."""
+        group = np.zeros(len(rows), np.uint8) if rows.group is None else rows.group
+        time = steps_of(rows) if rows.time is None else rows.time
+        clock = time.asi8 if isinstance(time, pd.DatetimeIndex) else np.asarray(time)
+        order: np.ndarray | slice = slice(None)
+        is_new = group[1:] != group[:-1]
+        if is_new.sum() > group.max() or not (is_new | (clock[1:] > clock[:-1])).all():
+            by_time = stable_order(clock)
+            order = by_time[np.argsort(group[by_time], kind="stable")]
+            group, clock = group[order], clock[order]
+            is_new = group[1:] != group[:-1]
+            if len(tied := np.flatnonzero(~is_new & (clock[1:] == clock[:-1]))):
+                raise ValueError(
+                    f"{purpose} needs one row for each series and time, but rows {order[tied[0]]} "
+                    f"and {order[tied[0] + 1]} share both. Pass each row's series as groups=, and "
+                    "merge any duplicates."
+                )
+        truth = np.asarray(rows.task.decoded(rows.truth[order]), np.float64).reshape(len(rows), -1)
+        return cls(order, group, np.r_[0, np.flatnonzero(is_new) + 1, len(rows)], truth)
+
     def trained_on(self, split: Split) -> np.ndarray:
-        """Mark a fold's training rows."""
-        return mask_of(split.train, len(self.order))[self.order]
+        """Return the places of a fold's training rows."""
+        return np.flatnonzero(mask_of(split.train, len(self.truth))[self.order])
+
+    def mean_change(self, split: Split, season: int, power: int) -> np.ndarray:
+        """Return `(series, outputs)` the mean |change| ** power over a season of training rows."""
+        trained = self.trained_on(split)
+        truth, bounds = self.truth.take(trained, axis=0), trained.searchsorted(self.starts)
+        change = np.zeros((len(truth) + 1, truth.shape[1]))  # `reduceat` must not reach the end
+        np.subtract(truth[season:], truth[:-season], out=change[season:-1])
+        (np.square if power == 2 else np.abs)(change, out=change)
+        counts = (np.diff(bounds) - season).clip(min=0)
+        spans = np.column_stack([bounds[1:] - counts, bounds[1:]])
+        totals = np.add.reduceat(change, spans.ravel())[::2]
+        means = totals / np.where(counts, counts, np.inf)[:, None]
+        return means[np.argsort(self.series[self.starts[:-1]])]
 
 
 # By the first split, which all tables of one backtest share: a search sorts and scales only once.
@@ -62,8 +97,8 @@ _HISTORIES: WeakKeyDictionary[Split, History] = WeakKeyDictionary()
 
 def history_of(design: Design, purpose: str) -> tuple[History, Sequence[Split]]:
     """Return the series and the folds that trained on them, or say why they are not known."""
-    rows, splits = design.rows, design.folds.splits
-    if splits is None or not rows.knows_untested:
+    splits = design.folds.splits
+    if splits is None or not design.rows.knows_untested:
         raise ValueError(
             f"{purpose} needs the rows that each fold trained on, and these predictions come "
             "without them. Compare with a naive forecast of your own instead, on 'mae' or 'rmse'."
@@ -71,36 +106,17 @@ def history_of(design: Design, purpose: str) -> tuple[History, Sequence[Split]]:
     if not design.folds.temporal:
         raise ValueError(f"{purpose} needs folds that follow time, such as cvagg.WalkForward's.")
     if splits[0] not in _HISTORIES:
-        group = np.zeros(len(rows), np.uint8) if rows.group is None else rows.group
-        key = group.astype(np.int64) * len(rows) + steps_of(rows)
-        order = stable_order(key)
-        if len(tied := np.flatnonzero(np.diff(key[order]) == 0)):
-            first, second = order[tied[0] :][:2]
-            raise ValueError(
-                f"{purpose} needs one row for each series and time, but rows {first} and {second} "
-                "share both. Pass each row's series as groups=, and merge any duplicates."
-            )
-        truth = rows.task.decoded(rows.truth[order]).astype(np.float64).reshape(len(rows), -1)
-        _HISTORIES[splits[0]] = History(order, Segments(group[order], design.n_groups or 1), truth)
+        _HISTORIES[splits[0]] = History.of(design.rows, purpose)
     return _HISTORIES[splits[0]], splits
 
 
 def scales(design: Design, season: int, power: int, entries: slice = slice(None)) -> np.ndarray:
-    """Return `(entries, outputs)` the mean |change| ** power over a season, in training.
+    """Return the `mean_change` of each entry's series in its fold.
 
-    It is 0 where the entry's series never changed, or had too few rows in the fold to tell.
+    It is 0 where the series never changed, or had too few training rows to tell.
     """
     history, splits = history_of(design, "A scaled error")
-    if (season, power) not in history.scales:
-        each = [_mean_change(history, history.trained_on(s), season, power) for s in splits]
-        history.scales[season, power] = np.array(each)
+    if (key := (season, power)) not in history.scales:
+        history.scales[key] = np.array([history.mean_change(split, *key) for split in splits])
     series = 0 if design.group is None else design.group[entries]
-    return history.scales[season, power][design.fold[entries], series]
-
-
-def _mean_change(history: History, trained: np.ndarray, season: int, power: int) -> np.ndarray:
-    series, truth = history.series.codes[trained], history.truth.compress(trained, axis=0)
-    within = series[season:] == series[:-season]
-    change = np.abs(truth[season:] - truth[:-season]).compress(within, axis=0) ** power
-    pairs = Segments(series[season:][within], history.series.count)
-    return pairs.sums(change) / pairs.sizes().clip(min=1)[:, None]
+    return history.scales[key][design.fold[entries], series]

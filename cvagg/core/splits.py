@@ -133,6 +133,8 @@ class Split:
                 np.unpackbits(np.asarray(self.held, np.uint8), count=self.n_rows).view(bool)
             )
         rows = np.array(self.held, dtype=np.intp)
+        if self.time_order is not None and len(rows) == 2:  # one span of time, as is usual
+            return self.time_order[rows[0] : rows[1]].copy()
         if self.form != LISTED:
             starts, stops = rows.reshape(-1, 2).T
             sizes = stops - starts

@@ -97,6 +97,21 @@ def by_design(subject, draw, source):
         _check_subgroups(table, expected, key, metrics)
 
 
+@operation(when=lambda subject: subject.case.is_over_time)
+def forecast(subject, draw, source):
+    result, expected, case = subject.result, subject.expected, subject.case
+    starts = np.array([case.time[test].min() for _, test in case.splits])
+    metrics = ["smape"] if case.is_regression else oracle.pooled_metrics(expected)[:1]
+    if case.is_regression and subject.knows_training_rows is False:
+        assert unless_refused(lambda: result.pooled("mase")) is None
+    elif case.is_regression:
+        metrics += ["mase", "rmsse_3"]
+        last = np.array([oracle.training_truth(case, fold)[-1] for fold in expected.fold])
+        check_scores(result.naive(), replace(expected, predicted=last))
+    horizon = case.time[expected.row] - starts[expected.fold] + 1
+    _check_subgroups(result.by("horizon", metrics), expected, horizon, metrics)
+
+
 def _check_subgroups(table, expected, key, metrics):
     assert sorted(table.index[table.n_rows > 0]) == sorted(set(key))
     for name in set(key):

@@ -110,7 +110,30 @@ def _cost_per_row(e):
     return np.average(cost, weights=e.weights)
 
 
+def _smape(e):
+    shares = abs(e.truth - e.predicted) / (abs(e.truth) + abs(e.predicted))
+    return np.average(shares, axis=0, weights=e.weights).mean()
+
+
+def training_truth(case, fold):
+    train = case.splits[fold][0]
+    return case.truth[train[np.argsort(case.time[train])]]
+
+
+def _scaled(season, power):
+    def scaled(e):
+        pasts = [training_truth(e.case, fold) for fold in e.fold]
+        scales = [(abs(past[season:] - past[:-season]) ** power).mean(axis=0) for past in pasts]
+        errors = abs(e.truth - e.predicted) ** power / scales
+        return np.mean(np.average(errors, axis=0, weights=e.weights) ** (1 / power))
+
+    return scaled
+
+
 METRICS = {
+    "smape": _smape,
+    "mase": _scaled(1, 1),
+    "rmsse_3": _scaled(3, 2),
     "accuracy": _of_predictions(metrics.accuracy_score),
     "f1": _f1,
     "f1_macro": _of_predictions(metrics.f1_score, average="macro", zero_division=0),
