@@ -4,6 +4,7 @@ One pickler hashes them all. `fingerprint` takes a class or function for what it
 process. `CodeFingerprint` also reads the code behind it, and so shows an edit between two runs.
 """
 
+import builtins
 import copyreg
 import dis
 import hashlib
@@ -14,6 +15,7 @@ import sys
 import types
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
@@ -39,6 +41,26 @@ DEFINED_BY = {
     types.GetSetDescriptorType: "__name__",
 }
 OPAQUE_BUILTINS = {"eval", "exec", "globals", "__import__"}  # these reach what no name shows
+# The next two patterns are sought in code, written by `_word`. No key can show what these calls
+# would read: any variable, a file, or a database or service.
+UNWATCHED = re.compile(
+    r"""(?<!\S)\.?(
+        import_module | sys\ \.modules | _getframe | f_globals | __globals__ | get_ipython
+        | (read|scan)_(csv|table|parquet|feather|ipc|excel|json|pickle|hdf|text|bytes)
+        | (np|numpy|joblib|pickle|json|torch|yaml|tomllib)\ \.(safe_)?load | (?<!\.)load
+        | load_npz | load_model | from_pretrained | loadtxt | genfromtxt | fromfile | imread
+        | listdir | iterdir | glob | (gzip|Image)\ \.open | open(?=\ ='rb?'|\ CALL\ BEFORE_WITH)
+        | (?<!\.)open(?!(\ \S+){1,9}\ ='[wax][bt]?'(\ =\S+)*\ CALL)  # unless it is to write
+        | read_(sql|database)\w* | connect | create_engine | duckdb\ \.\w+
+        | urlopen | (requests|httpx)\ \.\w+ | check_output
+    )(?!\S)""",
+    re.VERBOSE,
+)
+# The group is the variable's name, if that is written out in full.
+ENVIRONMENT = re.compile(
+    r"\b(?:environ|getenv|expandvars)\b(?:(?: \.get)? ='(\w+)'(?: =\S+)? (?:CALL|BINARY_SUBSCR) )?"
+)
+TABLES = ("DataFrame", "LazyFrame", "Series", "Index", "Expr")  # users register accessors on these
 IDENTIFIER = r"[^\W\d]\w*"
 REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)(?!.*\bextra\b)", re.MULTILINE)
 
@@ -159,6 +181,12 @@ class CodeFingerprint(_Fingerprint):
         super().__init__()
         self._scopes: dict[int, dict[str, Any]] = {}  # the globals of the user's functions
         self._texts: set[str] = set()  # any of which may name a variable, far from where it is read
+        # These have members that count only if a text names them: see `_counts_if_named`.
+        libraries = pd, sys.modules.get("polars")
+        self._holders = [
+            builtins,
+            *(getattr(m, name, object) for m in libraries for name in TABLES),
+        ]
 
     def of(self, value: Any) -> str:
         """Return the value's fingerprint. Raise an error that says why, if it can have none."""
@@ -168,14 +196,14 @@ class CodeFingerprint(_Fingerprint):
         return digest
 
     def _variables_in_texts(self) -> Iterator[tuple[str, Any]]:
-        """Yield the globals that a text names as pandas does, and the environment's variables."""
+        """Yield the globals that a text names as pandas does, and the members that one names."""
         names = {name for text in self._texts for name in re.findall(f"@({IDENTIFIER})", text)}
         for scope in self._scopes.values():
             yield from ((name, scope[name]) for name in sorted(names & scope.keys()))
-        if not self._texts.isdisjoint({"environ", "getenv"}):
-            prefixes = tuple(text for text in self._texts if text.endswith("_") and text.strip("_"))
-            named = (key for key in os.environ if key in self._texts or key.startswith(prefixes))
-            yield from ((name, os.environ[name]) for name in sorted(named))
+        for holder in self._holders:
+            named = sorted(vars(holder).keys() & self._texts)
+            members = ((name, getattr(holder, name, None)) for name in named if name[:2] != "__")
+            yield from (member for member in members if _counts_if_named(*member))
 
     def persistent_id(self, value: Any) -> Any:
         """Note each text on its way into the hash."""
@@ -187,6 +215,7 @@ class CodeFingerprint(_Fingerprint):
         """Return what decides how an object behaves, or `None` if its pickle says it all."""
         match value:
             case ModuleType(__name__=name):
+                self._holders.append(value)
                 return name, installed_release(name) or _members(value)
             case FunctionType():
                 return self._function(value)
@@ -194,6 +223,7 @@ class CodeFingerprint(_Fingerprint):
                 origin = module, name, installed_release(module)
                 if installed_release(module) and "<locals>" not in name:
                     return origin
+                self._holders.append(value)
                 return origin, type(value), value.__bases__, _members(value)
             case types.MappingProxyType():
                 return "proxy", dict(value)
@@ -217,6 +247,8 @@ class CodeFingerprint(_Fingerprint):
         # Go by where the code lives: a decorator from a library may wrap the user's function.
         release = installed_release(function.__globals__.get("__name__", ""))
         name = function.__module__, function.__qualname__, release
+        if function is os.getenv:  # imported by itself, perhaps under another name
+            return sorted(os.environ.items())
         if hasattr(function, "dispatch"):  # `singledispatch`, whose closure changes with use
             return name, dict(vars(function)["registry"])
         if release and installed_release(function.__module__) and _is_importable(function):
@@ -240,20 +272,50 @@ def _members(holder: type | ModuleType) -> dict[str, Any]:
         name: member
         for name, member in vars(holder).items()
         if not name.startswith(("__", "_abc_")) or (callable(member) and name != "__loader__")
+        # A loader that nothing calls must not rule out the cache, so it waits to be named.
+        if not (
+            name.startswith(("load", "read"))
+            and isinstance(member, FunctionType | classmethod | staticmethod)
+        )
     }
 
 
+def _counts_if_named(name: str, member: Any) -> bool:
+    """Whether it is a setting, such as `sys.argv`, or the user's code, such as an accessor."""
+    if type(member) in SCALARS or type(member) is list:
+        return not name.startswith("_")  # a notebook keeps its last output there
+    module = getattr(getattr(member, "fget", member), "__module__", None)
+    return isinstance(module, str) and not installed_release(module)
+
+
+def _word(step: dis.Instruction) -> str:
+    """Write a step of code as one word: `name`, `.attribute`, `=constant` or `OPERATION`."""
+    if step.opname == "LOAD_CONST":
+        return f"={step.argval!r}".replace(" ", "-")
+    dot = "." if step.opname in ("LOAD_ATTR", "LOAD_METHOD") else ""
+    return dot + (step.argval if step.opcode in dis.hasname else step.opname)
+
+
 def _used_by(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
-    """Yield the globals and the modules that a function's code names."""
+    """Yield the globals, modules and environment variables that a function's code names."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     texts = [s.argval for s in steps if s.opname == "LOAD_CONST" and isinstance(s.argval, str)]
-    opaque = (names & OPAQUE_BUILTINS).difference(scope) | ({"import_module"} & {*code.co_names})
+    listing = " ".join(
+        _word(s) for s in steps if s.opname not in ("PUSH_NULL", "PRECALL", "KW_NAMES")
+    )
+    opaque = (names & OPAQUE_BUILTINS).difference(scope)
+    opaque |= {found[1].replace(" ", "") for found in UNWATCHED.finditer(listing)}
     evaluates = bool({"eval", "query"} & {*code.co_names})
     if evaluates and any(text.endswith("@") for text in texts):
         opaque.add("a variable whose name is put together")
     if opaque:
-        raise ValueError(f"{code.co_qualname} uses {min(opaque)}, which can reach any value")
+        raise ValueError(
+            f"{code.co_qualname} uses {min(opaque)}, which can reach any value. Get the value "
+            "beforehand, and give it to the model as a parameter"
+        )
+    yield [os.getenv(n) if n else sorted(os.environ.items()) for n in ENVIRONMENT.findall(listing)]
+    yield date.today() if {"today", "now", "utcnow"} & {*code.co_names, *texts} else None
     # `pandas.eval` and model formulas read variables by their bare names.
     names.update(re.findall(IDENTIFIER, " ".join(t for t in texts if evaluates or "~" in t)))
     yield [(name, scope[name]) for name in sorted(names & scope.keys())]

@@ -1,10 +1,14 @@
 import importlib
+import os
 import re
 import subprocess
 import sys
 import threading
 import time
+from datetime import date
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -208,7 +212,7 @@ class Slow(GaussianNB):
     def fit(self, X, y):
         with open("fits", "a") as log:
             log.write("x")
-        if pathlib.Path("fits").read_text() == "xxx":
+        if pathlib.Path("fits").stat().st_size == 3:
             time.sleep(60)
         return super().fit(X, y)
 
@@ -294,6 +298,34 @@ f = lambda X: X * int(os.getenv(NAME))""",
     "environment by a prefix": """
 os.environ.update(CVAGG_K='K')
 f = lambda X, name='k': X * int(os.environ[f'CVAGG_{name.upper()}'])""",
+    "environment by a name that is put together": """
+os.environ.update(CVAGG_K='K')
+f = lambda X, prefix='cvagg': X * int(os.getenv(f'{prefix.upper()}_k'.upper()))""",
+    "environment by an alias": """
+from os import getenv as setting
+os.environ.update(CVAGG_K='K')
+f = lambda X: X * int(setting('cvagg_k'.upper()))""",
+    "accessor": """
+CAP = K
+@pd.api.extensions.register_dataframe_accessor('capped')
+class Capped:
+    def __init__(self, table):
+        self.values = table.clip(upper=CAP)
+f = lambda X: pd.DataFrame(X).capped.values""",
+    "added method": """
+pd.DataFrame.capped = lambda table: table.clip(upper=K)
+f = lambda X: pd.DataFrame(X).capped()""",
+    "argument": "import sys\nsys.argv = ['K']\nf = lambda X: X * int(sys.argv[0])",
+    "loader": """
+class Scale:
+    def __call__(self, X):
+        return X * self.load_factor()
+    def load_factor(self):
+        return K
+    @classmethod
+    def load(cls, path):
+        return pd.read_pickle(path)
+f = Scale()""",
     "left out of the pickle": """
 class Scale:
     def __call__(self, X):
@@ -320,9 +352,13 @@ def scale(X, k):
 """
 
 
+@pytest.mark.filterwarnings("ignore:registration of accessor")
 @pytest.mark.parametrize("edit", EDITS)
 def test_whatever_decides_a_step_is_in_its_key(tmp_path, monkeypatch, fits, edit):
     monkeypatch.setenv("CVAGG_K", "")
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(pd.DataFrame, "capped", None, raising=False)
+    monkeypatch.setattr(pd.DataFrame, "_accessors", set())
     installed = {"__name__": "pandas"}
     exec("def pandas_decorator(k): return lambda X: X * k", installed)
     for k, refits in [("1", 2), ("1", 0), ("2", 2)]:
@@ -340,6 +376,11 @@ def test_whatever_decides_a_step_is_in_its_key(tmp_path, monkeypatch, fits, edit
         (lambda X: X * globals()["X"].shape[1], "globals"),
         (lambda X: X * eval("2"), r"\beval\b"),
         (lambda X, v="y": X * pd.DataFrame({"a": [1]}).eval(f"a + @{v}.size")[0], "put together"),
+        (lambda X: X * sys.modules[__name__].y.size, "sys.modules"),
+        (lambda X: X * len(Path(__file__).read_text()), "read_text"),
+        (lambda X: X if len(X) else pd.read_csv("rates.csv"), "read_csv"),
+        (lambda X: X if len(X) else np.load("rates.npy"), "np.load"),
+        (lambda X: X if len(X) else open("rates").read(), "open"),  # noqa: SIM115
     ],
 )
 def test_code_that_can_reach_any_value_is_not_cached_and_says_so_once(tmp_path, function, reason):
@@ -348,6 +389,27 @@ def test_code_that_can_reach_any_value_is_not_cached_and_says_so_once(tmp_path, 
         cvagg.compare({"a": model, "b": model}, X, y, cv=2, memory=tmp_path)
     assert len(caught) == 1
     assert not list(tmp_path.rglob("output.pkl"))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X * int(os.getenv("CVAGG_K", "1")) * int(os.environ.get("CVAGG_K") or 1),
+        lambda X: np.abs(pd.DataFrame(X, columns=["open", "load", "a", "b"]).open).to_frame(),
+    ],
+)
+def test_what_the_code_does_not_read_leaves_its_folds_stored(tmp_path, monkeypatch, fits, function):
+    assert refits_behind(FunctionTransformer(function), fits, tmp_path) == 2
+    monkeypatch.setenv("CVAGG_JOB", "another")
+    assert refits_behind(FunctionTransformer(function), fits, tmp_path) == 0
+
+
+def test_code_that_asks_for_the_date_is_fitted_again_the_next_day(tmp_path, monkeypatch, fits):
+    step = FunctionTransformer(lambda X: X + pd.Timestamp.now().year)
+    for day, refits in [(1, 2), (1, 0), (2, 2)]:
+        clock = SimpleNamespace(today=partial(date, 2024, 1, day))
+        monkeypatch.setattr("cvagg.core.fingerprint.date", clock)
+        assert refits_behind(step, fits, tmp_path) == refits
 
 
 @pytest.mark.parametrize(
