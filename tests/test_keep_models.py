@@ -270,3 +270,25 @@ def test_a_label_that_no_test_row_showed_is_refused():
     result = cvagg.evaluate(Abstains(), X, y, keep_models=True)
     with pytest.raises(ValueError, match=r"predicted 7.*labels"):
         result.predict(X + 1000)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_under_time_folds_the_latest_model_predicts(order):
+    cv = list(ms.TimeSeriesSplit(3).split(X))[::order]
+    models = {"bayes": GaussianNB(), "logistic": LogisticRegression()}
+    latest = [clone(model).fit(X[:90], y[:90]).predict_proba(NEW) for model in models.values()]
+    result = kept(GaussianNB(), cv=cv)
+    assert result.predict_proba(NEW) == pytest.approx(latest[0])
+    assert result.predict(NEW).tolist() == latest[0].argmax(axis=1).tolist()
+    mix = cvagg.blend(cvagg.compare(models, X, y, cv=cv, keep_models=True))
+    assert mix.predict_proba(NEW) == pytest.approx(np.tensordot(mix.weights, latest, 1))
+
+
+def test_if_the_latest_time_fold_failed_the_one_before_predicts():
+    class Small(GaussianNB):
+        def fit(self, X, y):
+            return super().fit(X, y[:60])
+
+    result = quietly(kept, Small(), cv=ms.TimeSeriesSplit(3), error_score=0)
+    expected = GaussianNB().fit(X[:60], y[:60]).predict_proba(NEW)
+    assert quietly(result.predict_proba, NEW) == pytest.approx(expected)

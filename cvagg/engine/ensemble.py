@@ -27,6 +27,7 @@ class Ensemble(FoldModels):
     data: str | None
     columns: list[Any] | None
     trained_on: Sequence[np.ndarray] | None  # for models of a precomputed kernel
+    predicting: Sequence[int]  # the folds whose models answer for new rows
 
     @classmethod
     def of(
@@ -37,7 +38,12 @@ class Ensemble(FoldModels):
         models = [None if fold in failed else own.model for fold, own in enumerate(results)]
         pairwise = get_tags(next(m for m in models if m is not None)).input_tags.pairwise
         trained_on = [split.train for split in plan.splits] if pairwise else None
-        return cls(models, table, data, column_names(X), trained_on)
+        folds = [fold for fold, model in enumerate(models) if model is not None]
+        if table.folds.temporal:  # the model that has seen the latest rows, and the most of those
+            time = plan.row_design["time"].to_numpy()
+            trained = ((fold, plan.splits[fold].train) for fold in folds)
+            folds = [max((time[rows].max(), len(rows), f) for f, rows in trained)[-1]]
+        return cls(models, table, data, column_names(X), trained_on, folds)
 
     def answer(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
         """Call each fold's model once, and put the answers in the order of the entries."""
@@ -79,7 +85,7 @@ class Ensemble(FoldModels):
         """Average numbers, or each label's scores or votes, over the folds that have any."""
         task = self.table.task
         total = count = np.zeros((), dtype=np.float32)  # single precision stays single
-        for fold in (fold for fold, model in enumerate(self.models) if model is not None):
+        for fold in self.predicting:
             # A copy, since a transformer with copy=False would change the rows for the next model.
             values = self._ask(fold, copy.deepcopy(X), [method]).values[method]
             if task.has_classes and method == "predict":

@@ -41,7 +41,8 @@ class ModelMethods(ResultBase):
         """Predict new rows with all fold models together.
 
         Numbers are averaged. Labels follow from the averaged scores, by the result's rule if it
-        has one. Models without scores, or with a cut-off of their own, vote.
+        has one. Models without scores, or with a cut-off of their own, vote. Under time folds,
+        the latest model alone predicts.
 
         Parameters
         ----------
@@ -67,7 +68,7 @@ class ModelMethods(ResultBase):
         return table.task.decoded(models.predict(table, X, "predict"))
 
     def predict_proba(self, X: PerRow) -> np.ndarray:
-        """Average the fold models' probabilities for new rows.
+        """Average the fold models' probabilities for new rows, or under time folds take the latest.
 
         Parameters
         ----------
