@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from copy import deepcopy
 from enum import IntEnum
 from functools import partial
-from inspect import getclosurevars
+from inspect import getclosurevars, signature
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.fingerprint import SCALARS
 
 PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+OFFSETS = {"base_margin", "init_score", "baseline"}  # in XGBoost, LightGBM and CatBoost
 LONG = 100  # a fitted attribute of more items, such as a vocabulary, is judged by its first
 
 
@@ -56,6 +59,17 @@ def check_clones(model: Any) -> None:
             f"its {' and '.join(copied) or 'parameters'}. Give a tuple in place of a list or a "
             "dict, as in cat_features=('city',), or pass cat_features to fit, in params."
         ) from error
+
+
+def copy_unfitted(model: Any) -> Any:
+    """Clone a model, or copy it if `set_params` gave it values that its constructor would alter.
+
+    scikit-learn's searches set a candidate's values after cloning, and so take any.
+    """
+    try:
+        return clone(model)
+    except Exception:
+        return deepcopy(model)
 
 
 def steps_of(model: Any, prefix: str = "") -> list[tuple[str, Any]]:
@@ -107,6 +121,18 @@ def search_space(search: Any) -> list[tuple[str, Any]]:
 def predicts(estimator: Any) -> bool:
     """Whether an estimator gives labels, values or scores."""
     return any(hasattr(estimator, method) for method in PREDICTING)
+
+
+def offsets_in(model: Any, params: Mapping[str, Any]) -> list[str]:
+    """Name the fit parameters with a value for each row that the model's predictions need too."""
+    keys = [key for key, v in params.items() if np.iterable(v) and not isinstance(v, str | Mapping)]
+    names = set(OFFSETS)
+    for part, *_ in parts_of(model) if keys else ():
+        if isinstance(predict := getattr(part, "predict", None), MethodType):
+            names |= signature(predict).parameters.keys() - {"sample_weight", "groups"}
+        routed = getattr(vars(part).get("_metadata_request"), "fit", None)
+        names |= {alias for name, alias in getattr(routed, "requests", {}).items() if name in names}
+    return [key for key in keys if key.rpartition("__")[2] in names]
 
 
 def parts_of(model: Any, *, fitted: bool = False, frozen: bool = False) -> Iterator[Part]:
@@ -219,7 +245,11 @@ def is_frozen(value: Any) -> bool:
     own_clone = getattr(type(value), "__sklearn_clone__", BaseEstimator.__sklearn_clone__)
     if own_clone is BaseEstimator.__sklearn_clone__:
         return False
-    return isinstance(value, FrozenEstimator) or (_is_fitted(value) and _is_fitted(clone(value)))
+    with suppress(Exception):  # one that cannot be cloned does not stay fitted by it
+        return isinstance(value, FrozenEstimator) or (
+            _is_fitted(value) and _is_fitted(clone(value))
+        )
+    return False
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -1,5 +1,6 @@
 """`EarlyStopping`: stop a booster on validation rows that are taken from its training rows."""
 
+import re
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
@@ -9,11 +10,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
@@ -24,11 +25,12 @@ from ..core.types import Estimator, PerRow
 from ..temporal.times import instants, read_times
 from ..temporal.walk_forward import named_column
 from .estimators import (
-    check_clones,
     class_names,
+    copy_unfitted,
     fit_transform,
     is_passthrough,
     last_step,
+    offsets_in,
     params_of,
     steps_of,
 )
@@ -36,6 +38,13 @@ from .guards.inner_splits import UNTRACED, DesignReader
 from .spec import take_params
 
 BOOSTERS = {"LGBMModel", "XGBModel", "CatBoost", "BaseHistGradientBoosting"}  # their base classes
+ABOUT_VALIDATION_ROWS = re.compile(r"eval_(set|X|y|sample_weight|init_score)|\w+_(val|eval_set)")
+# LightGBM's other names for a setting. If several are given, the first wins.
+BOOSTING = ("boosting", "boost", "boosting_type")
+UNBALANCE = ("is_unbalance", "unbalance", "unbalanced_sets")
+OBJECTIVE = ("app", "loss", "application", "objective_type", "objective")
+# Only these objectives of LightGBM and XGBoost heed `scale_pos_weight`. None is the default.
+SCALE_POSITIVES = (None, "binary", "binary:logistic", "binary:logitraw", "reg:logistic")
 
 
 class _Data(NamedTuple):
@@ -65,7 +74,8 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
     fraction : float, default 0.2
         The share of the rows to validate on.
     patience : int, default 50
-        Stop after this many rounds without a better validation score.
+        Stop after this many rounds without a better validation score. It takes the place of the
+        booster's own number. Its other settings for stopping, such as a least gain, still hold.
 
     Attributes
     ----------
@@ -133,7 +143,7 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         X, y, sample_weight, groups, time = indexable(X, y, sample_weight, groups, time)
         check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
         held = self._validation_mask(X, y, groups, time)
-        model = clone(self.model)
+        model = copy_unfitted(self.model)
         *steps, (prefix, booster) = (s for s in steps_of(model) if not is_passthrough(s[1]))
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
@@ -147,7 +157,8 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         for name, step in steps:
             train, valid = _through(step, name, train, valid)
         train, valid = (d._replace(params=params_of(prefix, d.params)) for d in (train, valid))
-        self.best_iteration_ = _fit_booster(booster, train, valid, self.patience)
+        self.best_iteration_ = _fit_booster(booster, train, valid, int(self.patience))
+        self._offsets: list[str] = offsets_in(booster, train.params)
         self.model_: Any = model
         return self
 
@@ -173,19 +184,27 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         return self.model_
 
+    def _answer(self, method: str, X: PerRow) -> np.ndarray:
+        if getattr(self, "_offsets", None):
+            raise ValueError(
+                f"The booster was fitted with {self._offsets[0]}, which its predictions need too. "
+                "Predict with the booster itself, model_, and apply the new rows' offsets."
+            )
+        return getattr(self._fitted(), method)(X)
+
     def predict(self, X: PerRow) -> np.ndarray:
         """Predict labels or values for the rows of X."""
-        return self._fitted().predict(X)
+        return self._answer("predict", X)
 
     @available_if(_model_has("predict_proba"))
     def predict_proba(self, X: PerRow) -> np.ndarray:
         """Predict each class's probability for the rows of X."""
-        return self._fitted().predict_proba(X)
+        return self._answer("predict_proba", X)
 
     @available_if(_model_has("decision_function"))
     def decision_function(self, X: PerRow) -> np.ndarray:
         """Predict margins for the rows of X."""
-        return self._fitted().decision_function(X)
+        return self._answer("decision_function", X)
 
     def score(self, X: PerRow, y: PerRow, sample_weight: PerRow | None = None) -> float:
         """Return the accuracy of a classifier, or the R² of a regressor, on X and y."""
@@ -279,34 +298,49 @@ def _check_booster(booster: Any) -> None:
     if not (is_booster and (is_classifier(booster) or is_regressor(booster))):
         raise TypeError(
             "EarlyStopping takes a classifier or regressor of LightGBM, XGBoost or CatBoost, "
-            f"a HistGradientBoosting model, or a pipeline that ends in one, not {booster!r}."
+            f"a HistGradientBoosting model, or a pipeline that ends in one, not {booster!r}. "
+            "Any other wrapper goes outside, as in "
+            "TransformedTargetRegressor(EarlyStopping(booster))."
         )
-    check_clones(booster)
-    kinds = map(booster.get_params().get, ["boosting_type", "boosting", "boost", "booster"])
-    if any(kind in ("dart", "gblinear") for kind in kinds):
+    if _setting(booster, *BOOSTING, "booster") in ("dart", "gblinear"):
         raise ValueError(
             "DART and gblinear cannot go back to their best round. Choose n_estimators by a search."
         )
 
 
+def _setting(booster: Any, *names: str) -> Any:
+    """Return a setting by the first of its names that is given. Text may be in either case."""
+    value = next((v for v in map(booster.get_params().get, names) if v is not None), None)
+    return value.lower() if isinstance(value, str) else value
+
+
 def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int:
     """Fit a booster until it stops improving, and return the number of rounds that it kept."""
-    if given_rows := train.params.keys() & {"eval_set", "X_val", "y_val"}:
+    if given_rows := [*filter(ABOUT_VALIDATION_ROWS.fullmatch, train.params)]:
         raise ValueError(f"EarlyStopping sets its own rows aside. Leave out {min(given_rows)}.")
     fit, bases = partial(booster.fit, train.X, train.y, **train.params), class_names(booster)
+    given = booster.get_params() | valid.params
     if "CatBoost" in bases:  # it applies its class weights to the validation rows itself
         from catboost import Pool
 
-        given = booster.get_params() | valid.params
-        about = ["cat_features", "text_features", "embedding_features", "baseline"]
+        about = ["cat_features", "text_features", "embedding_features", "baseline", "group_id"]
         about_rows = {name: given.get(name) for name in about}
         pool = Pool(valid.X, valid.y, weight=given.get("sample_weight"), **about_rows)
-        return fit(eval_set=pool, early_stopping_rounds=patience, use_best_model=True).tree_count_
-    weight = _weights(booster, train, valid)
+        return fit(eval_set=pool, early_stopping_rounds=patience).tree_count_
+    weight, calls = _weights(booster, train, valid), list(given.get("callbacks") or ())
+    # The library's own callback for stopping keeps its settings, but for the patience.
+    stoppers = [c for c in calls if {"EarlyStopping", "_EarlyStoppingCallback"} & {*class_names(c)}]
     if "LGBMModel" in bases:
         from lightgbm import early_stopping
 
-        calls = [*(train.params.get("callbacks") or ()), early_stopping(patience, verbose=False)]
+        booster.set_params(early_stopping_round=0)  # this name overrides its aliases
+        first, gain = (
+            given.get("first_metric_only", False),
+            given.get("early_stopping_min_delta", 0),
+        )
+        rules = [(c.first_metric_only, c.verbose, c.min_delta) for c in stoppers]
+        calls = [call for call in calls if call not in stoppers]
+        calls += [early_stopping(patience, *rule) for rule in rules or [(first, False, gain)]]
         X = np.asarray(valid.X) if isinstance(valid.X, list) else valid.X  # it converts only X
         rows = {"eval_sample_weight": [weight], "eval_init_score": [valid.params.get("init_score")]}
         with warnings.catch_warnings():
@@ -314,7 +348,9 @@ def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int
             warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
             return int(fit(eval_set=[(X, valid.y)], callbacks=calls, **rows).best_iteration_)
     if "XGBModel" in bases:
-        booster.set_params(early_stopping_rounds=patience)
+        for stopper in stoppers:  # these are the copy's own
+            stopper.rounds = patience
+        booster.set_params(early_stopping_rounds=None if stoppers else patience)
         fit(
             eval_set=[(valid.X, valid.y)],
             sample_weight_eval_set=[weight],
@@ -340,13 +376,22 @@ def _weights(booster: Any, train: _Data, valid: _Data) -> Any:
 
     Judged without them, a booster that is told to favour a rare class seems to get worse at once.
     """
-    weight, settings = valid.params.get("sample_weight"), booster.get_params()
-    balances = any(map(settings.get, ["is_unbalance", "unbalance", "unbalanced_sets"]))
-    by_class, scale = settings.get("class_weight"), settings.get("scale_pos_weight") or 1
-    if not is_classifier(booster) or (by_class is None and not balances and scale == 1):
+    weight, bases = valid.params.get("sample_weight"), class_names(booster)
+    if not is_classifier(booster) or np.size(train.y) != len(train.y):
         return weight
-    y = np.concatenate([train.y, valid.y])  # the validation rows may lack a class
-    factor = compute_sample_weight(by_class, y)
-    if y.size == len(y) and len(labels := np.unique(y)) == 2:
-        factor *= compute_sample_weight("balanced" if balances else {labels[1]: scale}, y)
-    return factor[len(train.y) :] * (1 if weight is None else np.asarray(weight))
+    labels, codes = np.unique(np.ravel(train.y), return_inverse=True)
+    by_class = _setting(booster, "class_weight")
+    if "XGBModel" in bases or "eval_class_weight" in train.params:
+        by_class = None  # XGBoost has none, and LightGBM applies these in their place
+    elif "LGBMModel" in bases and isinstance(by_class, dict):  # scikit-learn's keys are codes
+        by_class = {code: by_class.get(label, 1) for code, label in enumerate(labels)}
+    factor = compute_class_weight(by_class, classes=np.arange(len(labels)), y=codes)
+    objective = _setting(booster, *OBJECTIVE if "LGBMModel" in bases else ["objective"])
+    if len(labels) == 2 and objective in SCALE_POSITIVES:
+        factor[1] *= float(_setting(booster, "scale_pos_weight") or 1)
+        if "LGBMModel" in bases and _setting(booster, *UNBALANCE) in (True, "true", "+"):
+            factor *= np.bincount(codes).max() / np.bincount(codes)
+    if (factor == 1).all():
+        return weight
+    by_row = pd.Series(factor, labels).reindex(np.ravel(valid.y), fill_value=1).to_numpy()
+    return by_row * (1 if weight is None else np.asarray(weight))

@@ -16,6 +16,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import config_context, get_config
 from sklearn import model_selection as ms
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LassoCV, Ridge
@@ -327,7 +328,10 @@ def test_rows_may_be_lists():
         (EarlyStopping(LIGHT, fraction=20), {}, "fraction.*0 and 1.*20"),
         (EarlyStopping(LIGHT, patience=0), {}, "patience.*1.*0"),
         (EarlyStopping(LGBMClassifier(boosting_type="dart")), {}, "DART"),
+        (EarlyStopping(LGBMClassifier(boost="DART")), {}, "DART"),
         (EarlyStopping(XGBClassifier(booster="dart")), {}, "DART"),
+        (EarlyStopping(TransformedTargetRegressor(LGBMRegressor())), {}, "goes outside"),
+        (STOPPER, {"params": {"eval_sample_weight": [WEIGHT]}}, "own rows.*eval_sample_weight"),
         (EarlyStopping(XGBClassifier(booster="gblinear")), {}, "gblinear"),
         (EarlyStopping(make_pipeline(LIGHT)), {"params": {"no__weight": 1}}, "no__weight.*step"),
         (STOPPER, {"groups": np.arange(240) % 2}, "too few groups"),

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as sampling_pipeline
 from lightgbm import LGBMClassifier
@@ -12,13 +13,13 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 
 import cvagg
 
@@ -237,3 +238,45 @@ def test_a_nested_search_over_a_panel_keeps_its_time_folds():
     inner = cvagg.PooledGridSearchCV(GaussianNB(), {}, cv=walk)
     outer = cvagg.PooledGridSearchCV(inner, {}, cv=walk).fit(panel, y, groups=GROUPS)
     assert "2 time folds" in str(outer.best_estimator_.best_result_)
+
+
+def test_a_target_encoder_keeps_groups_whole_or_is_reported():
+    # Each group has one value and one truth, so an encoding that saw the group gives it away.
+    seen = []
+    note = FunctionTransformer(lambda encoded: seen.append(encoded) or encoded)
+    model = make_pipeline(TargetEncoder(smooth=0, cv=2), note, DummyClassifier())
+    result = cvagg.evaluate(model, GROUPS[:, None], GROUPS % 2, groups=GROUPS, cv=2)
+    reported = "inner-groups-divided" in [finding.code for finding in result.checks()]
+    assert reported == np.isin(seen[0], [0, 1]).any() == (sklearn.__version__ < "1.9")
+
+
+class OwnFolds(DummyClassifier):
+    def __init__(self, cv=None, early_stopping=False):
+        super().__init__()
+        self.cv, self.early_stopping = cv, early_stopping
+
+
+@pytest.mark.parametrize("setting", [{"cv": 3}, {"early_stopping": True}, {}])
+@pytest.mark.parametrize("groups", [GROUPS, None])
+def test_a_split_that_cannot_be_given_the_groups_is_reported(setting, groups):
+    findings = cvagg.evaluate(OwnFolds(**setting), X, y, groups=groups, cv=2).checks()
+    reported = "inner-groups-divided" in [finding.code for finding in findings]
+    assert reported == (bool(setting) and groups is not None)
+
+
+@pytest.mark.filterwarnings("ignore:`TargetEncoder.shuffle`")
+def test_in_a_panel_a_target_encoder_draws_its_own_folds():
+    model, outer = make_pipeline(TargetEncoder(random_state=0), RidgeCV()), ms.TimeSeriesSplit(2)
+    rows, target = GROUPS[:, None] % 5, X[:, 0] % 7 + GROUPS % 5
+    result = cvagg.evaluate(model, rows, target, groups=GROUPS, cv=outer)
+    assert result.fold_scores("r2") == pytest.approx(
+        ms.cross_val_score(model, rows, target, cv=outer)
+    )
+
+
+def test_a_stack_with_time_folds_of_its_own_is_told_the_way_out():
+    folds = ms.TimeSeriesSplit(2)
+    stack = StackingRegressor([("a", RidgeCV())], cv=folds)
+    with pytest.raises(ValueError, match=r"Give it a number.*cvagg\.blend"):
+        cvagg.evaluate(stack, X, X[:, 0], cv=folds)
+    assert cvagg.evaluate(stack.set_params(cv=2), X, X[:, 0], cv=folds).pooled("r2") > 0.9

@@ -8,12 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from ...core.columns import plain
 from ...core.design import Finding
 from ...core.splits import mask_of
 from ...temporal.times import instants
-from ..estimators import PREDICTING, Role, check_clones, is_frozen, parts_of, predicts
+from ..estimators import (
+    PREDICTING,
+    Role,
+    check_clones,
+    is_frozen,
+    is_search,
+    offsets_in,
+    parts_of,
+    predicts,
+)
 from .copied_rows import copy_findings
 from .dated_rows import date_findings
 from .inner_splits import DesignReader, earlier_steps
@@ -79,6 +89,8 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
         frozen += _frozen_predictor(part.estimator, part.role)
         if isinstance(part.estimator, DesignReader):
             before_stopping += earlier_steps(part)
+    if not is_search(estimator):  # it may be fitted, so `copy_unfitted` must not have to copy it
+        clone(estimator)
     if frozen:
         yield Finding(
             "frozen-model",
@@ -96,6 +108,15 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
             {"parameter": key},
             "Leave it out, and use cvagg.EarlyStopping(model), which takes validation rows from "
             "each fold's training rows.",
+        )
+    for key in offsets_in(estimator, params):
+        yield Finding(
+            "offset",
+            f"The fit parameter {key!r} is needed to predict too, but reaches only fit, so the "
+            "test rows would be predicted without it.",
+            {"parameter": key},
+            "For an exposure, fit y / exposure with params={'sample_weight': exposure}. Otherwise "
+            "make it a column of X that your model reads, or loop over cvagg.PooledCV.",
         )
     for step in before_stopping:
         if getattr(step, "_sampling_type", None) == "over-sampling":

@@ -52,11 +52,16 @@ UNTRACED = (
     "resamples them. Move that step inside the estimator that splits the rows, as in "
     "EarlyStopping(make_pipeline(sampler, model)). If there is none, give X and y an index."
 )
-# What LightGBM, XGBoost and CatBoost say when they are to stop early, and have no rows for it.
-NO_VALIDATION_SET = re.compile(
-    "at least one dataset and eval metric|at least 1 validation dataset|non-empty 'eval_set'"
-)
-USE_EARLY_STOPPING = "cvagg.EarlyStopping(model) takes a validation set from the training rows."
+# The way out of an error of another library, by a pattern of its words.
+ADVICE = {
+    "at least one dataset and eval metric|at least 1 validation dataset|non-empty 'eval_set'": (
+        "cvagg.EarlyStopping(model) takes a validation set from the training rows."
+    ),
+    "only works for partitions|cover each sample index exactly once": (
+        "An inner cv must test each row once, unlike time folds. Give it a number, since it sees "
+        "only training rows. To combine models in time order, pass their comparison to cvagg.blend."
+    ),
+}
 
 
 class DesignReader:
@@ -102,13 +107,27 @@ def count_readers(model: Any, grouped: bool = False) -> int:
 
 
 def tuning_findings(model: Any, plan: "Plan") -> tuple[Finding, ...]:
-    """Find a search within time folds that tunes on plain folds.
+    """Find a model's own folds that ignore the time or the groups. They see no test row.
 
-    Its `cv` is left as it is: it sees no test row, and it is how the model would be shipped.
+    A search's `cv` is left as it is under time folds, since that is how it would be shipped.
     """
-    for part, *_ in parts_of(model) if plan.folds.temporal else ():
-        if is_search(part) and (part.cv is None or isinstance(part.cv, Integral)):
-            name = type(part).__name__
+    temporal = plan.folds.temporal
+    for part, _, holders, _ in parts_of(model) if temporal or plan.rows.group is not None else ():
+        name, cv = type(part).__name__, vars(part).get("cv")
+        stops = vars(part).get("early_stopping") is True
+        stops &= not any(isinstance(holder, DesignReader) for holder in holders)
+        if not temporal and (stops or (isinstance(cv, Integral) and not _takes_splitter(part))):
+            message = (
+                f"{name} splits its training rows in a way of its own, which divides groups, so it "
+                "may learn what holds only within a group. The scores are still honest."
+            )
+            advice = (
+                "For a booster, use cvagg.EarlyStopping. Otherwise fix the number of rounds."
+                if stops
+                else "Its cv must take a splitter, as TargetEncoder's does from scikit-learn 1.9."
+            )
+            return (Finding("inner-groups-divided", message, {"estimator": name}, advice),)
+        if temporal and is_search(part) and isinstance(cv, Integral | None):
             message = (
                 f"The folds follow time, but {name} tunes on folds that do not, so it may choose "
                 "settings that only fill gaps well. The scores are still honest."
@@ -127,8 +146,9 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
     try:
         model.fit(X, **own) if y is None else model.fit(X, y, **own)
     except Exception as error:
-        if NO_VALIDATION_SET.search(str(error)) and USE_EARLY_STOPPING not in str(error):
-            error.args = (f"{str(error).rstrip('.')}. {USE_EARLY_STOPPING}",)
+        for words, advice in ADVICE.items():
+            if re.search(words, str(error)) and advice not in str(error):
+                error.args = (f"{str(error).rstrip('.')}. {advice}",)
         raise
     finally:
         if design is not None:
@@ -153,9 +173,13 @@ def _bind(model: Any, X: Any, y: Any, tracer: "RowTracer") -> None:
         part = place.estimator
         if isinstance(part, DesignReader):
             part.tracer = tracer.at(place)
-        elif _takes_splitter(part) and count_readers(part, "group" in tracer.design):
+        elif _takes_splitter(part) and (readers := count_readers(part, "group" in tracer.design)):
+            is_panel = {"group", "time"} <= {*tracer.design}
+            if is_panel and readers == 1 and isinstance(part.cv, Integral | None):
+                continue  # it needs no groups, and may have its own way to draw so many folds
             judged = [vars(part).get("estimator"), part]
             classifier = any(hasattr(e, "__sklearn_tags__") and is_classifier(e) for e in judged)
+            classifier |= vars(part).get("target_type") not in (None, "continuous")  # TargetEncoder
             part.cv = InnerSplitter(part.cv, tracer.at(place), classifier)
 
 
