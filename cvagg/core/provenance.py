@@ -2,7 +2,8 @@
 
 import platform
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -33,6 +34,7 @@ def read_tags(tags: Mapping[str, Any] | None) -> dict[str, Any]:
 def provenance(
     *,
     estimator: Any = None,
+    parts: Iterable[Any] = (),
     splitter: Any = None,
     data: str | None = None,
     tags: Mapping[str, Any] | None = None,
@@ -40,7 +42,8 @@ def provenance(
 ) -> dict[str, Any]:
     """Describe a run in values that JSON can hold.
 
-    `data` is the data's fingerprint, and `chosen` is what each fold's model chose for itself.
+    `parts` are the estimators in the model, `data` is the data's fingerprint, and `chosen` is
+    what each fold's model chose for itself.
     """
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
     described = {name: _plain(value, _describe) for name, value in params.items()}
@@ -53,7 +56,7 @@ def provenance(
         "params": described | _as_chosen(params, chosen),
         "splitter": splitter if isinstance(splitter, str | None) else splits,
         "data": data,
-        "versions": dict(VERSIONS),
+        "versions": VERSIONS | _libraries(parts),
         "tags": read_tags(tags),
     }
 
@@ -61,6 +64,13 @@ def provenance(
 def plain_param(value: Any) -> Any:
     """Return a parameter's value as JSON can hold it."""
     return _plain(value, _one_line)
+
+
+def _libraries(parts: Iterable[Any]) -> dict[str, str]:
+    """Give the version of each other package that some estimators' classes come from."""
+    names = {kind.__module__.partition(".")[0] for part in parts for kind in type(part).__mro__}
+    found = ((name, getattr(sys.modules.get(name), "__version__", None)) for name in sorted(names))
+    return {name: str(number) for name, number in found if number and name != "sklearn"}
 
 
 def _as_chosen(params: Mapping[str, Any], chosen: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..core.sklearn_private import take_rows
 from ..core.splits import Split
 from ..core.task import Outputs
 from .chosen import Choice
+from .estimators import is_search, parts_of
 
 if TYPE_CHECKING:
     from .scorers import Scorer
@@ -76,6 +77,15 @@ class FoldResult:
     def fault(self) -> str | None:
         """In one line, why there are no outputs."""
         return self.failures[0].message if self.failures and self.outputs is None else None
+
+    def __getstate__(self) -> list[tuple[Any, dict[str, Any]]]:
+        """Send a kept model whole, with the results that a search's own pickle leaves out."""
+        searches = (part for part, *_ in parts_of(self.model, fitted=True) if is_search(part))
+        return [(holder, vars(holder)) for holder in (self, *searches)]
+
+    def __setstate__(self, state: list[tuple[Any, dict[str, Any]]]) -> None:
+        for holder, attributes in state:
+            vars(holder).update(attributes)
 
 
 Cells = Mapping[int, FoldResult]  # one model's results, by fold

@@ -59,6 +59,8 @@ def read_rows_leniently(
         with suppress(ValueError):  # groups are the splitter's to refuse
             return read_rows(models, X, y, scoring=scoring, groups=groups)
         return read_rows(models, X, y, scoring=scoring)
+    with suppress(ValueError):
+        return read_rows([], X, None, groups=groups)
     return read_rows([], X, None)
 
 

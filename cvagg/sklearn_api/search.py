@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from time import perf_counter
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from ..core.predictions import Predictions
 from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_parts
 from ..core.task import Task
 from ..core.types import CV, Estimator, Label, MetricLike, PathLike, PerRow, ScoringLike
+from ..engine.estimators import copy_unfitted
 from ..engine.guards import check_model
 from ..engine.guards.inner_splits import design_params, fit_model
 from ..engine.inputs import anomaly_code, check_rows, read_rows
@@ -128,7 +130,7 @@ class _PooledSearch(BaseSearchCV):
                 self.best_index_, self.best_params_ = best, results["params"][best]
                 self.best_result_ = CVResult(run.record(best, board.cells_of(best)))
         if self.refit:
-            model = clone(run.models[best])
+            model = copy_unfitted(run.models[best])
             start = perf_counter()
             fit_model(model, X, y, fit_params[best])
             self.refit_time_, self.best_estimator_ = perf_counter() - start, model
@@ -137,6 +139,31 @@ class _PooledSearch(BaseSearchCV):
         self.scorer_ = members_of(scorer) or scorer
         self.cv_results_, self.n_splits_ = results, len(run.folds)
         return self
+
+    @cached_property
+    def best_result_(self) -> CVResult:
+        """The winner's out-of-fold predictions. `fit` sets them, and a pickle leaves them out."""
+        raise AttributeError(
+            "This search has no best_result_: it has picked no winner, or it was pickled, which "
+            "leaves your rows out. To keep them, call best_result_.save(path) before pickling."
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the results, which hold the truth and the index: a pickle gets shipped."""
+        state = {k: value for k, value in super().__getstate__().items() if k != "best_result_"}
+        if isinstance(self.cv, CVResult) and "cv_results_" in state:
+            state["cv"] = "a result, which pickling left out: set cv again"
+        return state
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))  # the default way is pickle's, and would lose the results
+        twin.__dict__ |= vars(self)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        twin.__dict__ |= copy.deepcopy(vars(self), memo)
+        return twin
 
     def _named_scoring(self) -> dict[str, Any]:
         several = isinstance(self.scoring, list | tuple | dict)
@@ -189,6 +216,8 @@ class _PooledSearch(BaseSearchCV):
         spec, scoring = with_scorer(spec, models, scorer, routed.scorer.score, objections, native)
         self._check_direction(scoring)
         split_params = {**routed.splitter.split, "groups": groups}
+        if groups is None and not rows.task.has_classes:  # a classifier among regressors stratifies
+            cv = model_selection.check_cv(cv, y, classifier=is_classifier(self.estimator))
         plan = safe_plan(cv, X, y, spec.rows, split_params, is_classifier(self.estimator))
         extras = {"objections": objections, "verbose": self.verbose, "candidates": candidates}
         return SklearnRun(models, plan, spec, scoring, fingerprint(X, y), **extras)
@@ -282,7 +311,8 @@ class PooledGridSearchCV(_PooledSearch, model_selection.GridSearchCV):
         An estimate of the winner's score without that optimism. Like `best_score_`, it is absent
         when `refit` is a callable.
     best_result_ : CVResult
-        The winner's out-of-fold predictions, from the methods that the scoring needed.
+        The winner's out-of-fold predictions, from the methods that the scoring needed. A pickle
+        of the search leaves them out, so that it holds none of your rows.
 
     Examples
     --------

@@ -127,7 +127,7 @@ def test_search_with_shared_steps_matches_sklearn(calls):
     grid = {"p__n_components": [2, 99], "m__n_estimators": [1, 3, 0]}
     options = {"cv": 2, "scoring": "neg_log_loss", "return_train_score": True, "refit": False}
     ours = quietly(cvagg.PooledGridSearchCV(model, grid, **options).fit, X, y).cv_results_
-    assert calls["centre"] == 2
+    assert calls["centre"] == 2 * (1 + 4)  # each of the four that fail is also tried on its own
     theirs = quietly(ms.GridSearchCV(model, grid, **options).fit, X, y).cv_results_
     for key in ("split1_test_score", "split1_train_score"):
         np.testing.assert_allclose(ours[key], theirs[key])

@@ -4,6 +4,7 @@
 `FitStrategy.run` fits it on one fold. `FoldCache` loads and saves what a fold gave.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -33,11 +34,13 @@ from .sizes import NestedSizes, key_without_size, size_of
 
 def choose_strategies(candidates: list[Candidate], spec: FitSpec) -> list[FitStrategy]:
     """Group candidates by the work that they can share within a fold."""
-    if len(candidates) == 1 or needs_whole_models(spec) or (spec.fit_params and routing_enabled()):
-        return [FitStrategy([candidate]) for candidate in candidates]
+    can_share = not (needs_whole_models(spec) or (spec.fit_params and routing_enabled()))
     groups: dict[Any, list[Candidate]] = {}
     for one in candidates:
-        key = not one.pairwise and (_first_step_key(one) or key_without_size(one, len(spec.rows)))
+        key = None
+        if can_share and len(candidates) > 1 and not one.pairwise:
+            with suppress(Exception):  # settings that cannot be read are for the fit to judge
+                key = _first_step_key(one) or key_without_size(one, len(spec.rows))
         groups.setdefault(key or one.number, []).append(one)
     return [_strategy(group, spec) for group in groups.values()]
 
@@ -94,17 +97,13 @@ class SharedStep(FitStrategy):
         """Fit the step, and hand what it gives to the strategies behind it."""
         first, behind = self.candidates[0], self.behind
         start, states = perf_counter(), RandomStates.now()
-        try:
-            step, inputs, data = _fit_first_step(first, inputs, data)
-        except Exception:
-            return
+        step, inputs, data = _fit_first_step(first, inputs, data)
         seconds, chosen = spent + perf_counter() - start, chosen_params(step)
         if RandomStates.now() != states:  # the others must draw numbers of their own
             behind = [FitStrategy([_after_first_step(first)])]
         for strategy in behind:
             for number, result in strategy.run(inputs, data, seconds).items():
-                fitted = all(failure.stage != "fit" for failure in result.failures)
-                yield number, replace(result, chosen=chosen + result.chosen) if fitted else result
+                yield number, replace(result, chosen=chosen + result.chosen)
 
 
 def _fit_first_step(first: Candidate, inputs: Inputs, data: FoldData) -> tuple[Any, Inputs, Any]:

@@ -12,7 +12,6 @@ import joblib
 import numpy as np
 import sklearn
 from numpy.random.mtrand import get_bit_generator
-from sklearn.base import clone
 
 from ...core.fingerprint import CodeFingerprint, fingerprint, installed_release
 from ...core.provenance import VERSIONS
@@ -120,7 +119,7 @@ def _model_keys(spec: FitSpec, candidates: list[Candidate]) -> dict[int, str]:
         params = {argument: spec.fit_params[name] for argument, name in candidate.params.items()}
         try:
             common = common or CodeFingerprint().of(settings)
-            keys[candidate.number] = CodeFingerprint().of((common, clone(candidate.model), params))
+            keys[candidate.number] = CodeFingerprint().of((common, candidate.unfitted(), params))
         except Exception as error:  # pickling can raise anything
             reasons.append((type(candidate.model).__name__, error))
     if reasons:

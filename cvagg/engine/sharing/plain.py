@@ -5,16 +5,17 @@ import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ...core.fingerprint import SCALARS
 from ...core.sklearn_private import calls_score_method
+from ..estimators import copy_unfitted
 from ..spec import FitSpec, FoldData, FoldResult, Inputs
 from ..worker import fit_and_finish
 
@@ -35,7 +36,8 @@ class Candidate:
         """Make a new clone. Copying is ten times faster, for scikit-learn's own of only scalars."""
         is_sklearn = type(self.model).__module__.startswith("sklearn.")
         is_flat = is_sklearn and set(map(type, vars(self.model).values())) <= SCALARS
-        return partial(copy.copy, clone(self.model)) if is_flat else partial(clone, self.model)
+        make = partial(copy_unfitted, self.model)
+        return partial(copy.copy, make()) if is_flat else make
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,12 @@ class FitStrategy:
     def run(self, inputs: Inputs, data: FoldData, spent: float = 0.0) -> dict[int, FoldResult]:
         """Return each candidate's result by its number. `spent` is time that shared steps took.
 
-        Whichever the shortcut leaves out is fitted on its own, and so fails in its own words.
+        Whichever the shortcut leaves out, or fails on at any stage, is fitted on its own. So a
+        candidate fails only if the plain fit does, and in its own words.
         """
-        results = dict(self.shortcut(inputs, data, spent))
+        results: dict[int, FoldResult] = {}
+        with suppress(Exception):  # what it has yielded by then stands
+            results |= (pair for pair in self.shortcut(inputs, data, spent) if not pair[1].failures)
         for candidate in self.candidates:
             if candidate.number not in results:
                 model = candidate.unfitted()

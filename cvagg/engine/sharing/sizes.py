@@ -12,8 +12,6 @@ from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
-from sklearn.base import clone
-
 from ...core.columns import count_rows
 from ...core.fingerprint import fingerprint
 from ...core.sklearn_private import private
@@ -98,12 +96,9 @@ class NestedSizes(FitStrategy):
 
         while waiting:
             sizes = [*map(size_of, waiting)]
-            try:
-                largest = clone(waiting[0].model)
-                seconds = fit_on_fold(largest)
-                models = _cut(largest, sizes, fit_on_fold)
-            except Exception:
-                return
+            largest = waiting[0].unfitted()
+            seconds = fit_on_fold(largest)
+            models = _cut(largest, sizes, fit_on_fold)
             for model, size in zip(models, sizes, strict=False):
                 share = seconds if hasattr(model, "n_neighbors") else seconds * size / sizes[0]
                 yield waiting.pop(0).number, finish(model, taken_once, data, spent + share)
@@ -170,7 +165,7 @@ def _cut(largest: Any, sizes: list[int], fit: Callable[[Any], float]) -> list[An
             if sizes[-1] < CATBOOST_LEAST_LONG_RUN <= sizes[0]:
                 # A run of one tree shows whether short runs get the defaults of the long one.
                 one_tree = dict.fromkeys(largest.get_params().keys() & SIZES, 1)
-                short = clone(largest).set_params(**one_tree)
+                short = type(largest)().set_params(**largest.get_params() | one_tree)
                 fit(short)
                 if short.get_all_params() != {**largest.get_all_params(), "iterations": 1}:
                     sizes = [size for size in sizes if size >= CATBOOST_LEAST_LONG_RUN]

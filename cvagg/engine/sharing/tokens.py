@@ -67,14 +67,16 @@ class SharedTokens:
     def apply(self, strategy: FitStrategy) -> FitStrategy:
         """Return a strategy with the same results, which reads counts wherever it can."""
         counted = [*map(self._counted, strategy.candidates)]
-        if needs_whole_models(self._spec) and counted[0].model is not strategy.candidates[0].model:
-            return RealVectorizers(strategy.candidates, counted[0].model)
-        return replace(strategy, candidates=counted)
+        if all(
+            new.model is old.model for new, old in zip(counted, strategy.candidates, strict=True)
+        ):
+            return strategy
+        return FromCounts(strategy.candidates, replace(strategy, candidates=counted))
 
     def _counted(self, candidate: Candidate) -> Candidate:
         if candidate.number not in self._candidates:
             self._candidates[candidate.number] = candidate
-            with suppress(TypeError, ValueError):  # a malformed model fails in its own words
+            with suppress(Exception):  # a malformed model fails in its own words
                 model = _swap_readers(candidate.model, self._stand_in)
                 self._candidates[candidate.number] = replace(candidate, model=model)
         return self._candidates[candidate.number]
@@ -116,19 +118,18 @@ class SharedTokens:
 
 
 @dataclass(frozen=True)
-class RealVectorizers(FitStrategy):
-    """One candidate whose fitted model is looked into, and so must hold no stand-in."""
+class FromCounts(FitStrategy):
+    """Candidates with vectorisers, and their strategy with stand-ins for those."""
 
-    with_stand_ins: Any
+    counted: FitStrategy
 
     def shortcut(self, inputs: Inputs, data: FoldData, spent: float) -> Results:
-        """Fit with the stand-ins, then put real vectorisers in their place."""
-        [candidate], model = self.candidates, clone(self.with_stand_ins)
-        try:
-            seconds = fit(model, inputs("fit"), data, candidate.params)
-        except Exception:
-            return
-        yield candidate.number, finish(_swap_readers(model, _real), inputs, data, spent + seconds)
+        """Fit with the stand-ins. A model that is looked into then gets real vectorisers."""
+        if not needs_whole_models(data.spec):
+            return iter(self.counted.run(inputs, data, spent).items())
+        [candidate] = self.counted.candidates
+        spent += fit(model := candidate.unfitted(), inputs("fit"), data, candidate.params)
+        return iter([(candidate.number, finish(_swap_readers(model, _real), inputs, data, spent))])
 
 
 def _real(step: Any, columns: Columns) -> Any:
