@@ -49,7 +49,7 @@ def headline_curve(table: Predictions, codes: Sequence[int], area: Area) -> Curv
     is_plain = task.positive is not None or (area == "roc_auc" and not task.is_multiclass)
     metric = native_metric(area if is_plain else averaged, task)
     assert isinstance(metric, RankMetric)
-    scores = table.class_scores(metric.method(table), codes[0])
+    scores = metric.as_ranked(table).class_scores(metric.method(table), codes[0])
     inside = table.is_class(codes[0])
 
     def trace(rows: np.ndarray | slice) -> Curve:

@@ -111,7 +111,7 @@ def _shuffled_tables(
     methods = [table.require(metric.methods, metric.name)]
     if table.folds.unseen:  # the metric may fall back on probabilities
         methods = [method for method in metric.methods if method in table.outputs]
-    table = replace(table, outputs={}, in_sample=None)
+    table = replace(table, outputs={})
 
     @cache
     def copies(tested: Predictions, count: int) -> Predictions:

@@ -52,7 +52,11 @@ def by(
     index, segments = _by_name(table, key) if isinstance(key, str) else _by_columns(table, key)
     columns = describe_segments(table, segments)
     ends = np.full((len(metrics), 2, segments.count), np.nan)
+    # Beside intervals for new groups, one for a single group's new rows would look too sure.
+    by_row = table.unit == "row" or (intervals and nested_in(segments.codes, table.unit_codes))
     for segment, part in _parts(table, segments) if intervals else ():
+        if part.unit == "row" and not by_row:
+            continue
         ends[..., segment] = [interval(part, m.for_some_rows())[:2] for m in metrics.values()]
     for (name, metric), (low, high) in zip(metrics.items(), ends, strict=True):
         columns[name] = _headlines(table, segments, metric)

@@ -248,18 +248,22 @@ class Design:
         """Whether these are a fixed model's predictions, which have no folds of their own."""
         return len(self.folds) == 1 and self.folds.layout is None and not self.rows.counted
 
-    @property
+    @cached_property
     def unit(self) -> Literal["row", "group", "time fold"]:
-        """What counts as one independent observation."""
+        """What counts as one independent observation. Within a single group, that is the row."""
         if self.folds.temporal:
             return "time fold"
-        return "row" if self.rows.group is None else "group"
+        return "row" if self.group is None or (self.group == self.group[:1]).all() else "group"
 
     @cached_property
     def clusters(self) -> Segments | None:
         """The groups, or the blocks of time folds; `None` where rows are the units."""
         if not self.folds.temporal:
-            return None if self.group is None else Segments(self.group, self.n_groups)
+            return (
+                None
+                if self.group is None or self.unit == "row"
+                else Segments(self.group, self.n_groups)
+            )
         # A block is a first fold, and the later ones that overlap it in time.
         order = self.positions if self.times is None else pd.factorize(self.times, sort=True)[0]
         spans = pd.Series(order).groupby(self.fold).agg(["min", "max"]).sort_values(["min", "max"])

@@ -87,7 +87,7 @@ def in_order_of(reference: Predictions, table: Predictions) -> Predictions:
     mixes_times = table.rows.time is not None and not folds.temporal
     untrained = Folds(folds.names, folds.repeat, folds.temporal, mixes_times, notes=folds.notes)
     untrained = replace(untrained, first_trained=folds.first_trained, first_step=folds.first_step)
-    return _with_design(table, reference, untrained)
+    return replace(_with_design(table, reference, untrained), borrows_folds=True)
 
 
 def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | None:
@@ -147,13 +147,27 @@ def _with_design(table: Predictions, reference: Predictions, folds: Folds) -> Pr
     ordered = all(t.rows.ordered for t in (table, reference)) and np.array_equal(
         table.input_positions, reference.input_positions
     )
-    return replace(
+    moved = replace(
         table,
         rows=replace(reference.rows, task=task, truth=truth, ordered=ordered),
         folds=folds,
-        in_sample=table.in_sample if np.array_equal(table.positions, reference.positions) else None,
         **{name: getattr(reference, name) for name in ("fold", "row", "line")},
     )
+    return replace(moved, in_sample=_probes_of(table, moved))
+
+
+def _probes_of(table: Predictions, moved: Predictions) -> Predictions | None:
+    """Renumber the rows and folds of a table's probes, as those of its entries were."""
+    if (probes := table.in_sample) is None:
+        return None
+    row, fold = np.full(len(table.rows), -1), np.full(len(table.folds), -1)
+    if np.array_equal(table.positions, moved.positions) and len(row) == len(moved.rows):
+        row = np.arange(len(row))  # so that a subset keeps its probes among the other rows
+    row[table.positions], fold[table.fold] = moved.positions, moved.fold
+    row, fold = row[probes.positions], fold[probes.fold]
+    kept = np.flatnonzero((row >= 0) & (fold >= 0))
+    where = {"row": row[kept], "fold": fold[kept].astype(moved.fold.dtype)}
+    return probes.take(kept, rows=moved.rows, folds=moved.folds, **where) if len(kept) else None
 
 
 def _why_unpaired(a: Predictions, b: Predictions) -> str:

@@ -26,8 +26,9 @@ class Predictions(Design):
     outputs: Mapping[str, np.ndarray] = field(default_factory=dict)  # by `task.outputs`
     cost: np.ndarray | None = None  # (entries, 2): the row's price if predicted right, and if wrong
     steps: tuple[Step, ...] = ()  # how the outputs follow from the models' own
-    # Some of the rows again, each as predicted by a fold that trained on it.
+    # Some of the rows again, as predicted by folds that trained on them: see `Plan.with_probes`.
     in_sample: "Predictions | None" = None
+    borrows_folds: bool = False  # a fixed model's predictions, in the folds of those beside it
 
     def __post_init__(self) -> None:
         for array in (*(getattr(self, name) for name in PER_ENTRY), *self.outputs.values()):
@@ -71,6 +72,12 @@ class Predictions(Design):
         """How `y_pred` follows from the scores, if not in the model's own way."""
         return next((step.rule for step in self.steps if isinstance(step, Cut)), None)
 
+    @property
+    def is_one_fit(self) -> bool:
+        """Whether a single fitted model made every prediction, so that no training is shared."""
+        is_fixed = self.borrows_folds and not any(step.fold_parameters for step in self.steps)
+        return is_fixed or np.count_nonzero(self.by_fold.sizes()) == 1
+
     def runs(self, at_least: int = 1) -> Iterator[slice]:
         """Cut the entries into runs, shorter with many labels, so that temporaries stay small."""
         return chunks(len(self), max(CHUNK // (len(self.task.labels) // 16 + 1), at_least))
@@ -103,7 +110,9 @@ class Predictions(Design):
         steps, _ = trace((*self.steps, step), outputs)
         if (in_sample := self.in_sample) is not None:
             has_sources = set(map(step.source, outputs)) <= {None, *in_sample.outputs}
-            if has_sources and not step.fold_parameters:
+            # Of a held-out step, only centring asks what each fold would make of its probes.
+            is_known = not in_sample.is_one_fit and np.isfinite(step.fold_parameters).all()
+            if has_sources and (is_known or not step.fold_parameters):
                 in_sample = in_sample.with_step(step)
             else:  # what the step leaves alone still shows how stable the models are
                 kept = {name for name in outputs if not step.source(name)}
@@ -180,4 +189,6 @@ class Predictions(Design):
         rows = replace(self.rows, task=truth.task, truth=truth.values["predict"])
         table = replace(self, in_sample=None).with_step(step)
         table = replace(table, rows=rows, y_true=self.is_class(code).astype(np.uint8))
+        if self.in_sample is not None:
+            table = replace(table, in_sample=self.in_sample.one_against_rest(code))
         return table.with_folds(unseen={})

@@ -26,6 +26,7 @@ from ..core.splits import (
     read_positions,
 )
 from ..core.task import Outputs
+from ..metrics.headline import needs_centring
 from ..temporal.times import instants
 from ..temporal.walk_forward import WalkForward
 from .guards import check_folds, examined
@@ -34,6 +35,7 @@ from .inputs import choose_splitter
 
 FEWEST_PROBES, MOST_PROBES = 100, 1000
 PROBED_SHARE = 0.1  # of the predictions
+CENTRING_ROWS, MOST_CENTRING_PROBES = (20, 200), 50_000  # for each fold, and over all of them
 STRATIFIED = model_selection.StratifiedKFold, model_selection.RepeatedStratifiedKFold
 OF_ONE_SIZE = model_selection.ShuffleSplit, model_selection.StratifiedShuffleSplit
 
@@ -80,25 +82,42 @@ class Plan:
             tested[stop - size : stop] = self.splits[number].test
         return Predictions.of(self.rows, tested, fold=fold, folds=self.folds)
 
-    def with_probes(self) -> "Plan":
-        """Have the last fold's model also predict some rows that it trains on and others test.
+    def with_probes(self, *, for_stability: bool = True) -> "Plan":
+        """Have fold models also predict some rows that they train on and other folds test.
 
-        How far it disagrees with the other folds' models shows how stable the learner is. The rows
-        are drawn evenly over the classes.
+        The last fold's show how stable the learner is. Where ranks are pooled, every fold's show
+        the level of its scores. The rows are drawn evenly over the classes.
         """
         *others, last = self.splits
-        if not others or not self.rows.task.is_pooled:
+        for_centring = bool(others and len(self.rows.task.labels)) and needs_centring(self.design)
+        if not (for_centring or (for_stability and others and self.rows.task.is_pooled)):
             return self
-        tested = mask_of(np.concatenate([split.test for split in others]), len(self.rows))
-        probe = np.flatnonzero(tested & mask_of(last.train, len(self.rows)))
-        count = int(np.clip(PROBED_SHARE * self.n_predictions, FEWEST_PROBES, MOST_PROBES))
+        n_rows = len(self.rows)
+        if for_centring:
+            probe = np.unique(self.design.positions)
+            count = int(np.clip(MOST_CENTRING_PROBES // len(self.splits), *CENTRING_ROWS))
+        else:
+            tested = mask_of(np.concatenate([split.test for split in others]), n_rows)
+            probe = np.flatnonzero(tested & mask_of(last.train, n_rows))
+            count = int(np.clip(PROBED_SHARE * self.n_predictions, FEWEST_PROBES, MOST_PROBES))
         if len(probe) > count:
             keys = np.random.default_rng(0).standard_exponential(len(probe))
             if self.rows.task.has_classes:
                 classes = self.rows.truth[probe]
                 keys *= np.bincount(classes)[classes]
             probe = np.sort(probe[np.argpartition(keys, count)[:count]])
-        return replace(self, splits=[*others, replace(last, probe=probe)]) if len(probe) else self
+        splits = [*self.splits]
+        for fold in range(0 if for_centring else len(others), len(splits)):
+            if len(own := probe[mask_of(splits[fold].train, n_rows)[probe]]):
+                splits[fold] = replace(splits[fold], probe=own)
+        return replace(self, splits=splits)
+
+    def in_sample(self, table: Predictions, probed: Mapping[int, Outputs]) -> Predictions:
+        """Join what some folds' models gave for their probes, on the rows and folds of a table."""
+        probes: list[Any] = [self.splits[fold].probe for fold in probed]
+        fold = np.repeat(np.array([*probed], table.fold.dtype), [*map(len, probes)])
+        design = Predictions.of(table.rows, np.concatenate(probes), fold=fold, folds=table.folds)
+        return design.with_outputs(Outputs.join([*probed.values()]).under(table.task))
 
 
 def safe_plan(

@@ -91,6 +91,8 @@ class Run:
         if failed := {fold: cell.fault for fold, cell in cells.items() if cell.fault}:
             error_score = np.nan if self.spec.error_score == "raise" else self.spec.error_score
             table = table.with_folds(failed=failed, error_score=error_score)
+        if probed := {fold: cell.probed for fold, cell in cells.items() if cell.probed}:
+            table = replace(table, in_sample=self.plan.in_sample(table, probed))
         # One fold's extra label or missing output would change what the others are scored on.
         layouts = {(len(part.task.labels), *part.values) for part in outputs.values()}
         alike = len(layouts) == 1 and not self.plan.folds.unseen
@@ -125,11 +127,6 @@ class Run:
         findings = tuning_findings(model, plan)
         if chosen or findings:
             table = table.with_folds(params=chosen, findings=(*plan.folds.findings, *findings))
-        if probed := cells[self.folds[-1]].probed:
-            rows: Any = plan.splits[-1].probe
-            fold = np.full(len(rows), self.folds[-1], dtype=table.fold.dtype)
-            in_sample = Predictions.of(table.rows, rows, fold=fold, folds=table.folds)
-            table = replace(table, in_sample=in_sample.with_outputs(probed.under(table.task)))
         origin = provenance(
             estimator=model, splitter=plan.splitter, data=self.data, tags=self.tags, chosen=chosen
         )

@@ -64,7 +64,7 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
         smooth = outputs.task.outputs if outputs.task.is_regression else SCORE_METHODS
         if methods := [method for method in smooth if method in outputs.values]:
             with suppress(Exception):  # a model that cannot answer only loses the evidence
-                probed = outputs_of(model, inputs("probe"), methods[:1], spec.rows)
+                probed = outputs_of(model, inputs("probe"), methods, spec.rows)
     return FoldResult(
         outputs,
         scores,

@@ -11,13 +11,13 @@ from scipy.special import ndtri, stdtr
 from ..core.predictions import Predictions
 from ..metrics.metric import Influence, Metric
 from ..metrics.scoring import Assessment
-from .resampling import random_groups
-from .variance import spreads, variance_factor
+from .resampling import bundled, random_groups, scored_parts
+from .variance import Spread, between_fits, scarcity, spreads, variance_factor
 
 FEWEST_UNITS = 3
 MOST_STRETCH = 20  # an interval from a twentieth of a loss to twenty times it says nothing
-# A sample of few groups or periods more often lacks the bad ones than the good ones, so the
-# interval of a loss leans to its bad side. Past this many units, it leans less and less.
+# A sample of few groups, periods or huge losses more often lacks the bad ones than the good ones,
+# so the interval of a loss leans to its bad side. Past this many of them, it leans less and less.
 LEAN, LEANING_UNITS = 0.1, 20
 
 
@@ -106,9 +106,10 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     table, metric, headline, influence, reason = uncertainty
     if influence is None:
         return Interval(math.nan, math.nan, reason)
-    factor, extra = variance_factor((table, metric)), influence.pseudo_variance
-    both = [(s.quantile(level), s.variance + extra) for s in spreads(table, influence)]
-    quantile, variance = max(both, key=lambda pair: pair[0] ** 2 * pair[1])  # of rows, or units
+    factor, both = variance_factor((table, metric)), spreads(table, influence)
+    both = [_with_pseudo_rows(s, influence.pseudo_variance, metric, table.is_one_fit) for s in both]
+    widest = max(both, key=lambda spread: spread.quantile(level) ** 2 * spread.variance)
+    quantile, variance = widest.quantile(level), widest.variance
     half_width = quantile * math.sqrt(factor * variance)
     score = metric.sign * headline - influence.bias
     if math.sqrt(variance) <= 1e-12 * abs(score):
@@ -129,14 +130,21 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
         if half_width > abs(loss) * math.log(MOST_STRETCH):
             reason = "The error rests on too few periods, groups or rows to be bounded usefully."
             return Interval(math.nan, math.nan, reason)
-        lean = 0 if table.unit == "row" else LEAN * min(1, LEANING_UNITS / table.n_units)
+        lean = LEAN * min(1, LEANING_UNITS * scarcity(table, metric))
         ends = [perfect + loss * math.exp((lean + s) * half_width / abs(loss)) for s in (-1, 1)]
     else:
         ends = [score - half_width, score + half_width]
     if influence.bounds:  # they are only inferred, so they may widen the interval but not narrow it
         ends += [score - half_width, score + half_width]
+    ends.append(max(ends) + influence.shortfall)
     low, *_, high = sorted(metric.sign * float(min(max(end, least), most)) for end in ends)
     return Interval(min(low, headline), max(high, headline))
+
+
+def _with_pseudo_rows(spread: Spread, extra: float, metric: Metric, is_one_fit: bool) -> Spread:
+    """Allow for rows of a kind that the sample lacks. DeLong's and Student's only get a floor."""
+    both = spread.variance, extra
+    return spread._replace(variance=max(both) if is_one_fit and not metric.is_count else sum(both))
 
 
 def _wilson(share: float, z2_over_n: float) -> list[float]:
@@ -150,7 +158,8 @@ def paired_test(
     """Test A minus B, of one metric on tables with the same entries in the same order.
 
     The p-value is two-sided, and below `1 - level` just when the interval excludes 0.
-    `shared_training` allows for the folds having trained on each other's rows.
+    `shared_training` allows for the folds having trained on each other's rows, and for the luck
+    of each fit.
     """
     check_level(level)
     difference = a.headline - b.headline
@@ -160,15 +169,38 @@ def paired_test(
     gaps = a.influence._replace(values=a.influence.values - b.influence.values)
     extra = (a.influence.paired_pseudo_variance + b.influence.paired_pseudo_variance) / 2
     factor = variance_factor((a.table, a.metric), (b.table, b.metric)) if shared_training else 1
-    half, p_value = 0.0, float(difference == 0)
-    # A difference must stand out both among rows and among units.
-    for spread in spreads(a.table, gaps):
-        if error := math.sqrt(factor * (spread.variance + extra)):
+    are_fixed = a.table.is_one_fit and b.table.is_one_fit
+    found = [_with_pseudo_rows(s, extra, a.metric, are_fixed) for s in spreads(a.table, gaps)]
+    found = [Spread(factor * variance, dof) for variance, dof in found]
+    if shared_training and not are_fixed:
+        # Each fit has luck of its own, which shows where folds or repeats differ more than rows.
+        explained = max(spread.variance for spread in found)
+        fits = (between_fits(*_parts_of(a, b, division)) for division in ("by_fold", "by_repeat"))
+        found += [spread for spread in fits if spread.variance > explained]
+    shortfalls = -b.influence.shortfall, a.influence.shortfall
+    least, most = sorted(difference + a.metric.sign * shortfall for shortfall in shortfalls)
+    gap, half, p_value = max(least, -most, 0), 0.0, float(least <= 0 <= most)
+    for spread in found:  # a difference must stand out against each
+        if error := math.sqrt(spread.variance):
             half = max(half, spread.quantile(level) * error)
-            p_value = max(p_value, 2 * float(stdtr(spread.dof, -abs(difference) / error)))
+            p_value = max(p_value, 2 * float(stdtr(spread.dof, -gap / error)))
     width = a.metric.bounds[1] - a.metric.bounds[0]
-    low, high = max(difference - half, -width), min(difference + half, width)
+    low, high = max(least - half, -width), min(most + half, width)
     return Difference(difference, low, high, p_value, error=half / float(ndtri((1 + level) / 2)))
+
+
+def _parts_of(a: Uncertainty, b: Uncertainty, division: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return what each fold, or each repeat, adds to A minus B, and their sizes."""
+    parts = []
+    for table, metric, headline, influence, _ in (a, b):
+        assert influence is not None
+        segments = getattr(table, division)
+        if influence.dofs:
+            segments = bundled(segments)
+            parts.append(scored_parts(table, metric, headline, segments))
+        else:
+            parts.append(segments.sizes(influence.values))
+    return parts[0] - parts[1], segments.sizes(table.weight)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

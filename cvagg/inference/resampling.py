@@ -1,6 +1,7 @@
 """Resampling: the error of a scorer that has no formula, and the bootstrap of a winner's score."""
 
 import math
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -44,7 +45,7 @@ def random_groups(table: Predictions, metric: Metric, headline: float) -> Influe
             return FAILS
         if np.isnan(scores).any(axis=1).mean() > 0.5:
             return FAILS
-        if np.allclose(np.nansum(scores, axis=1), whole, rtol=1e-6, atol=0):  # a total, not a mean
+        if _is_total(scores, whole):
             scores = scores / shares
         elif not found and metric.basis(table) == "pooled" and _all_on_one_side(scores - whole):
             return GROWS
@@ -77,6 +78,33 @@ def _score_parts(
     scores[np.isinf(scores)] = np.nan
     unit_dof = max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
     return scores, shares, 1 / (1 / unit_dof + 1 / (n_deals * (n_parts - 1)))
+
+
+def _is_total(scores: np.ndarray, whole: float) -> bool:
+    """Whether the parts' scores add up to the whole's, so that it is a total and not a mean."""
+    return bool(np.allclose(np.nansum(scores, axis=-1), whole, rtol=1e-6, atol=0))
+
+
+def bundled(segments: Segments) -> Segments:
+    """Join many folds into a few bundles, which have rows enough to be scored."""
+    if segments.count <= SCORED_BUNDLES:
+        return segments
+    return segments.memo.setdefault(
+        "bundled", Segments(segments.codes % SCORED_BUNDLES, SCORED_BUNDLES)
+    )
+
+
+def scored_parts(
+    table: Predictions, metric: Metric, headline: float, segments: Segments
+) -> np.ndarray:
+    """Return what each segment adds to a score that has no formula, or NaN if the scorer fails."""
+    if (key := f"parts {metric.name} {metric.identity}") not in segments.memo:
+        sizes, scores = segments.sizes(table.weight), np.full(segments.count, np.nan)
+        with suppress(Exception):  # a user's function may raise anything on so few rows
+            scores = metric.sign * metric.score(table, segments).values
+        is_total = _is_total(scores, metric.sign * headline)
+        segments.memo[key] = scores if is_total else scores * sizes / sizes.sum()
+    return segments.memo[key]
 
 
 def _all_on_one_side(gaps: np.ndarray) -> bool:

@@ -15,24 +15,17 @@ from ..core.columns import same_division
 from ..core.design import Design, Folds
 from ..core.predictions import Predictions
 from ..core.segments import Segments
+from ..core.steps import trace
 from ..core.task import SCORE_METHODS
 from ..metrics.catalogue import REGRESSION, ROC_AUC
 from ..metrics.metric import Average, Influence, Metric, ratio
 
 # For a perfectly stable learner. The rougher the metric, the larger.
 STABLE_FACTORS = {"pairs": 1.15, "means": 1.25, "counts": 1.35, "ranks": 1.35, "other": 1.35}
-FEW_UNITS = 15  # added for a skewed mean of few groups or periods, over their number
-# For a learner that memorises its rows: of an interval, and of a paired test. Two rows that each
-# sway the other's prediction count twice. Cutting scores into labels weakens that tie, and over
-# time it runs one way only. Ranks also tie the groups of one fold to each other.
-CAUTIOUS_FACTORS = {
-    "counts": {"row": (1.6, 1.8), "group": (1.6, 2.0), "time fold": (1.3, 1.6)},
-    "pairs": {"row": (2.0, 2.0), "group": (2.0, 2.4), "time fold": (2.0, 1.6)},
-    "ranks": {"row": (2.0, 2.0), "group": (2.0, 2.4), "time fold": (2.0, 1.6)},
-    "means": {"row": (2.0, 2.0), "group": (2.0, 2.0), "time fold": (2.0, 1.6)},
-    "other": {"row": (2.0, 2.0), "group": (2.0, 2.0), "time fold": (2.0, 1.6)},
-}
-OVERLAP_FACTOR = 2.0  # instead, where neighbouring blocks of time still share some rows
+FEW_UNITS = 15  # added for a skewed mean of few groups, periods or huge losses, over their number
+# For a learner that memorises its rows: two rows that each sway the other's prediction count twice.
+CAUTIOUS_FACTOR = 2.0
+WEAKER_TIE = 0.8  # of that, where scores are cut into labels, and where the tie runs one way only
 
 ENOUGH_HEAVY_ROWS = 20  # so many of the heaviest rows show their own variance
 FEWEST_ROWS, MOST_ROWS = 20, 2000  # in a probe
@@ -65,6 +58,15 @@ def spreads(design: Design, influence: Influence) -> list[Spread]:
     # Where one unit holds nearly all that matters, its rows say little about other units.
     dof = 1 if by_unit.dof == 1 else max(n_rows / design.times_tested - 1, by_unit.dof)
     return [Spread(variance, dof), by_unit]
+
+
+def between_fits(parts: np.ndarray, sizes: np.ndarray) -> Spread:
+    """Measure the variance of a sum from the parts that separate fits contribute to it."""
+    known = np.isfinite(parts) & (sizes > 0)
+    if (count := int(known.sum())) < 2:
+        return Spread(0.0, 1)
+    deviations = parts[known] - parts[known].sum() * sizes[known] / sizes[known].sum()
+    return Spread(float(deviations @ deviations) * count / (count - 1), count - 1)
 
 
 def _over_rows(design: Design, values: np.ndarray) -> float:
@@ -104,11 +106,22 @@ def _effective_units(design: Design, clusters: Segments, influence: Influence) -
 def variance_factor(*models: tuple[Predictions, Metric]) -> float:
     """Return the factor on the variance of one model's score, or of the difference of two."""
     (table, metric), paired = models[0], len(models) > 1
-    least = STABLE_FACTORS[metric.family]
-    if table.unit != "row" and not paired:
-        least += FEW_UNITS / table.n_units
-    most = OVERLAP_FACTOR if table.overlaps else CAUTIOUS_FACTORS[metric.family][table.unit][paired]
+    skew = 0.0 if paired else FEW_UNITS * scarcity(table, metric)
+    if all(own.is_one_fit for own, _ in models):  # the textbook's variance, but for a skewed loss
+        bessel = table.n_units / (table.n_units - 1) if table.unit == "row" else 1
+        return bessel if np.isfinite(metric.bounds).all() else min(bessel + skew, CAUTIOUS_FACTOR)
+    least, most = STABLE_FACTORS[metric.family] + skew, CAUTIOUS_FACTOR
+    if not table.overlaps:  # neighbouring blocks of time would still share some rows
+        most *= WEAKER_TIE if metric.is_count else 1
+        most *= WEAKER_TIE if table.folds.temporal and (paired or metric.is_count) else 1
     return most if least >= most else min(most, least + _instability(*models))
+
+
+def scarcity(table: Predictions, metric: Metric) -> float:
+    """Return one over the number of groups, periods or huge losses that carry the score."""
+    if metric.family == "other" and table.task.is_regression and table.y_pred is not None:
+        metric = REGRESSION["mse"]  # a user's scorer may weigh large errors as much
+    return metric.tail_weight(table) + (0 if table.unit == "row" else 1 / table.n_units)
 
 
 class _Probe(NamedTuple):
@@ -122,8 +135,6 @@ class _Probe(NamedTuple):
 def _instability(*models: tuple[Predictions, Metric]) -> float:
     """Bound the covariance between folds, as a share of the variance. Infinite if unknown."""
     design = models[0][0]
-    if len(design.folds) == 1 and design.folds.layout is not None:  # one split, known to be so
-        return 0.0
     influences = []
     for table, metric in models:
         if "probe" not in table.pool.memo:
@@ -146,8 +157,8 @@ def _instability(*models: tuple[Predictions, Metric]) -> float:
 
 def _probe_influence(table: Predictions, probe: _Probe, metric: Metric) -> np.ndarray | None:
     """Return each probed row's influence `(2, rows)` under the two models, if it is evidence."""
-    if table.rule is not None and table.rule.held_out and "predict" in metric.methods:
-        return None  # the scores do not show how the rule varies
+    if any(step.fold_parameters for step in trace(table.steps, metric.methods)[0]):
+        return None  # the scores do not show how a held-out step varies
     # Labels flip too seldom to show stability in few rows, so a smooth metric stands in.
     if metric.family == "means" and not metric.season and probe.again.available(metric.methods):
         proxy = metric
@@ -171,8 +182,9 @@ def _probe_influence(table: Predictions, probe: _Probe, metric: Metric) -> np.nd
 
 def _find_probe(table: Predictions) -> _Probe | None:
     """Find rows that two fold models predicted: in sample, or else in another repeat."""
-    other = table.in_sample
-    if other is None and table.times_tested > 1 and table.knows_rows and not table.folds.temporal:
+    if (other := table.in_sample) is not None:
+        other = other.take(np.flatnonzero(other.fold == other.fold.max(initial=0)))
+    elif table.times_tested > 1 and table.knows_rows and not table.folds.temporal:
         first_repeat = np.flatnonzero(table.by_repeat.codes == table.by_repeat.codes.min())
         other = table.take(first_repeat[:: len(first_repeat) // MOST_ROWS + 1])
     if other is None or not np.array_equal(other.task.labels, table.task.labels):

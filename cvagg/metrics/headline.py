@@ -11,7 +11,7 @@ from ..core.design import Design
 
 FEWEST_FOR_PRECISION = 25  # positives in a fold; with fewer, its average precision is too high
 FEWEST_GROUPS = 9.5  # in a fold; with fewer, too many of its pairs lie within one group
-FEWEST_GROUPS_TO_POOL = 8  # in all; with fewer, leaving one out shifts a model's scores too far
+FEWEST_GROUPS_TO_POOL = 3  # in all; with two, the models share no rows to be centred on
 # So many folds, and so small, may each be one patient or one day.
 MANY_FOLDS, SMALL_FOLD = 20, 200
 
@@ -34,6 +34,16 @@ def why_not_fold_mean(design: Design, classes: list[int], fewest_positives: int)
     if design.unit != "group" and _are_clusters(*sides):
         return "the folds are small, and their class shares differ by more than chance"
     return ""
+
+
+def needs_centring(design: Design) -> bool:
+    """Whether ROC AUC is pooled over fold models whose training rows differ in their class shares.
+
+    Over time, a model's level may rightly follow the population's, so it is left alone.
+    """
+    if design.folds.temporal or not len(design.task.labels):
+        return False
+    return bool(why_not_fold_mean(design, list(range(len(design.task.labels))), 0))
 
 
 def _are_clusters(inside: np.ndarray, outside: np.ndarray) -> bool:

@@ -24,6 +24,8 @@ from .metric import (
 
 Terms = Callable[[Predictions, slice], np.ndarray]
 
+LIGHT_TAIL = 25  # a kurtosis of the losses: about twice that of the squares of normal errors
+
 
 def first_term(means: np.ndarray) -> np.ndarray:
     """Give the mean itself."""
@@ -232,6 +234,22 @@ class MeanMetric(Metric):
         score = self.sign * float(self._averaged(self.formula(means)).values)
         row_share = table.times_tested * typical_weight(table.sample_weight) / size
         return self._with_pseudo_rows(weighted_influence(table, of_rows, aligned), score, row_share)
+
+    def tail_weight(self, table: Predictions) -> float:
+        """Divide the losses' kurtosis, beyond that of a light tail, by the number of rows."""
+        if self.ideal is not None or np.isfinite(self.bounds).all() or table.rows.counted:
+            return 0.0
+        if (key := f"tail {self.terms}") not in table.pool.memo:
+            squares = (self.losses(table, rows) ** 2 for rows in table.runs())
+            second, fourth = np.sum([(run.sum(), run @ run) for run in squares], axis=0)
+            excess = fourth / second**2 - LIGHT_TAIL / len(table) if second else 0
+            table.pool.memo[key] = max(float(excess), 0) * table.times_tested
+        return table.pool.memo[key]
+
+    def losses(self, table: Predictions, rows: slice) -> np.ndarray:
+        """Return the size of each row's own loss, which is its first term."""
+        losses = np.abs(np.nansum(self.terms(table, rows)[:, 0], axis=1))
+        return losses if table.weight is None else losses * (table.weight[rows] > 0)
 
     def _of_totals(self, totals: np.ndarray, sizes: np.ndarray) -> Scores:
         values, undefined = self._averaged(self.formula(ratio(totals, sizes[:, None, None])))

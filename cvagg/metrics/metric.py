@@ -37,6 +37,7 @@ class Influence(NamedTuple):
     pseudo_variance: float = 0.0  # what the pseudo-counts add to the score's variance
     paired_pseudo_variance: float = 0.0  # and to that of a difference, as rows that models dispute
     bias: float = 0.0
+    shortfall: float = 0.0  # how far too low the score may be, for all that the table shows
     skew: float = 0.0  # how fast the variance grows with the score
     sparse: bool = True  # a few units may hold all the rows that matter, such as the positives
     # Resampling gives a row of `values` for each of these, and infers the scorer's range.
@@ -181,6 +182,10 @@ class Metric(ABC):
     def influence(self, table: Predictions, headline: float, aligned: bool) -> Influence | None:
         """Return how far each prediction moves the headline, if a formula tells."""
         return None
+
+    def tail_weight(self, table: Predictions) -> float:
+        """Return one over the number of huge losses that carry the score, or 0 for a light tail."""
+        return 0.0
 
     def bootstrap(
         self, table: Predictions, bundles: Segments, draws: np.ndarray, headline: float

@@ -15,6 +15,8 @@ import numpy as np
 
 from ..core.predictions import Predictions
 from ..core.segments import Segments, chunks
+from .centring import can_centre, centred, centred_by_shares
+from .headline import needs_centring
 from .metric import Basis, Family, Influence, Metric, Scores, known_mean, ratio, typical_weight
 
 RUN = 8192  # sorted scores that are looked up at a time
@@ -254,12 +256,20 @@ class RankMetric(Metric):
         """Average each class over the folds in which it has a value, and then the classes."""
         if table.proba is None:
             table = _missing_margins_last(table)
+        return self._headline(self.as_ranked(table))
+
+    def as_ranked(self, table: Predictions) -> Predictions:
+        """Return the table whose scores the headline ranks: centred by fold, if it pools them."""
+        return centred(table, self.method(table)) if self.basis(table) == "pooled" else table
+
+    def _headline(self, table: Predictions) -> float:
         values, support = self._by_class(table, self._ranked_within(table))
         return float(self._over_classes(known_mean(values), np.nansum(support, axis=0)))
 
     def pooled_headlines(self, table: Predictions, segments: Segments) -> np.ndarray:
         """Average, in each segment, the classes that have a value."""
-        return self._over_classes(*self._by_class(table, segments))
+        afresh = Segments(segments.codes, segments.count)  # their memo is of the models' own scores
+        return self._over_classes(*self._by_class(self.as_ranked(table), afresh))
 
     def influence(self, table: Predictions, headline: float, aligned: bool) -> Influence | None:
         """Apply the delta method to the average over classes of each one's mean over folds."""
@@ -269,6 +279,7 @@ class RankMetric(Metric):
         segments, score = self._ranked_within(table), self.sign * headline
         copies = table.times_tested if segments.count == 1 else 1.0
         table, aligned = _missing_margins_last(table), aligned or len(classes) > 1
+        shortfall, table = self._shortfall(table, score), self.as_ranked(table)
         members = list(segments.members()) if len(classes) > 1 else segments.members()
         influence = np.zeros(len(table) if aligned else 1)
         row_share = bias = total = 0.0
@@ -292,7 +303,20 @@ class RankMetric(Metric):
         total = total or np.nan
         influence /= total
         found = self._with_pseudo_rows(influence, score, row_share * table.times_tested / total)
-        return found._replace(bias=bias / total)
+        return found._replace(bias=bias / total, shortfall=shortfall)
+
+    def _shortfall(self, table: Predictions, score: float) -> float:
+        """Say how far too low pooled ranks may be, as leaving rows out tilts a model against them.
+
+        A model with no skill can so fall below chance, and one that was not centred further still.
+        """
+        if self.basis(table) == "mean" or table.is_one_fit or not needs_centring(table):
+            return 0.0
+        method = self.method(table)
+        bounds = [table.with_values(method, np.zeros_like(table.outputs[method]))]
+        if not can_centre(table):
+            bounds.append(centred_by_shares(table, method))
+        return max(0, *(self.sign * self._headline(bound) - score for bound in bounds))
 
     def _ranked_within(self, table: Predictions) -> Segments:
         """Return the segments within which the headline compares scores."""

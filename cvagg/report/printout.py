@@ -15,6 +15,8 @@ from ..core.design import Finding
 from ..core.predictions import Predictions
 from ..core.types import Label
 from ..inference.intervals import summarise
+from ..metrics.centring import can_centre
+from ..metrics.headline import needs_centring
 from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, Record, assess
 from ..temporal.times import instants
@@ -65,6 +67,8 @@ def of_result(record: Record, summary: pd.DataFrame) -> Document:
     table = record.table
     sections = [_scores(table, summary, record.shown)]
     notes = _notes(table) + gaps([scores.metric for scores in record.shown], summary)
+    if table.is_one_fit:
+        notes.append("The rows were scored as one fitted model's, with the textbook intervals.")
     if has_counts(table) and len(table.task.labels) <= MOST_CLASSES_SHOWN:
         heading = f"Pooled confusion {'matrix' if table.task.has_classes else 'counts'}"
         sections.append(Section(heading, [tables.confusion_matrix(confusion_matrix(table))]))
@@ -95,7 +99,7 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
         for finding in run_checks(record.records[name]):
             key = finding.code, "" if finding.code in ONCE_FOR_ALL else finding.message
             findings.setdefault(key, ([], finding))[0].append(name)
-    notes = _verdict(ranking, pairs, assessments[0]) + _notes(table)
+    notes = _verdict(ranking, pairs, assessments[0], _claim(record)) + _notes(table)
     sections.append(Section(notes=notes, findings=[*findings.values()]))
     values = {
         "metric": asked[0],
@@ -156,6 +160,12 @@ def _form(table: Predictions, scores: Assessment) -> str:
     """Describe a headline that is not simply the pooled value."""
     if scores.basis == "pooled":
         reason = scores.metric.why_pooled(table)
+        if scores.metric.is_ranking and can_centre(table):
+            return "pooled after centring each fold model's scores" + (
+                reason and f", because {reason}"
+            )
+        if reason and not table.is_one_fit and needs_centring(table):
+            reason += ". Without the fold models to centre, it may be too low"
         return reason and f"the pooled value, because {reason}"
     if np.isnan(scores.pooled):
         return "the fold mean, because there is no pooled value"
@@ -217,7 +227,20 @@ def gaps(metrics: Iterable[Metric], summary: pd.DataFrame) -> list[str]:
     return [f"No {what} for {listed(of)}. {why}" for (what, why), of in names_by_gap.items()]
 
 
-def _verdict(ranking: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment) -> list[str]:
+def _claim(record: ComparisonRecord) -> str:
+    """Say what a verdict is a claim about."""
+    tables = [*record.tables.values()]
+    new = {"row": "rows", "group": "groups", "time fold": "periods"}[tables[0].unit]
+    if all(table.is_one_fit for table in tables):
+        return f"That holds for these fitted models, on new {new} like these. A refit may differ."
+    return (
+        f"That holds for the learners on new {new} like these. A fixed seed is part of a learner."
+    )
+
+
+def _verdict(
+    ranking: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment, claim: str
+) -> list[str]:
     """Say which model leads, which cannot be told from it, and if the fold mean disagrees."""
     metric = leading.metric
     failed = ranking.index[ranking["n_failed"] > 0] if "n_failed" in ranking else []
@@ -232,6 +255,7 @@ def _verdict(ranking: pd.DataFrame, pairs: pd.DataFrame, leading: Assessment) ->
     rivals = {"is clearly ahead of": p.index[p < 0.05], "cannot be told from": p.index[p >= 0.05]}
     if clauses := [f"{verb} {listed(models)}" for verb, models in rivals.items() if len(models)]:
         lines[0] += f" It {', and '.join(clauses)} (paired tests at the 5% level, Holm-adjusted)."
+        lines.append(claim)
     merit = metric.merit(complete["mean"].to_numpy())
     if merit.max() > merit[0] and not np.isclose(merit.max(), merit[0], rtol=1e-9, atol=0):
         lines.append(f"The fold mean would have picked {complete.index[merit.argmax()]}.")

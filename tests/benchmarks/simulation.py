@@ -4,8 +4,6 @@ import argparse
 import os
 import warnings
 
-from cvagg.core.predictions import Predictions
-
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -22,6 +20,7 @@ from cvagg.core.tasks import Classes, Regression
 from cvagg.engine.plan import make_plan
 from cvagg.inference.intervals import interval_of, paired_test, uncertainty_of
 from cvagg.metrics.catalogue import native_metric
+from cvagg.metrics.centring import can_centre
 from cvagg.metrics.sklearn_scorers import Replayed
 
 from . import simulation_bias as bias
@@ -36,27 +35,35 @@ SCORERS = {
     "weighted_kappa": lambda model, X, y: runs.weighted_kappa(y, model.predict(X)),
     "top_precision": lambda model, X, y: runs.top_precision(y, model.predict_proba(X)[:, 1]),
 }
-WITH_PROBABILITIES = ("LDA", "LDA less one", "LightGBM")  # the others have no useful log loss
+WITH_PROBABILITIES = (
+    "LDA",
+    "LDA less one",
+    "LightGBM",
+    "network",
+)  # the others have no useful log loss
+
+
+def table_of(plan, output, of_all_rows):
+    """Put a table together as `evaluate` does, from the out-of-fold output and each fold's own."""
+    task = plan.rows.task
+    method = "predict" if task.is_regression else "predict_proba"
+    outputs = {"predict": runs.labels_of(output, len(task.labels)), method: output}
+    table = plan.design.with_outputs(Outputs(task, outputs))
+    probed = {
+        fold: Outputs(task, {method: own[rows]})
+        for fold, own in enumerate(of_all_rows)
+        if (rows := plan.splits[fold].probe) is not None
+    }
+    return replace(table, in_sample=plan.in_sample(table, probed)) if probed else table
 
 
 def tables_of(scenario, run, seed):
-    """Return each learner's table, put together from its predictions as `evaluate` does it."""
+    """Return each learner's table."""
     k = len(scenario.shares)
     task, y = Classes.of(np.arange(k)) if k else Regression(), run.y
     truth = Rows.of(task, y, sample_weight=run.weight, groups=run.group)
     plan = make_plan(None, runs.splits_of(scenario, seed, y, run.group), y, truth).with_probes()
-    method, tables = "predict_proba" if k else "predict", {}
-    for key, output in run.outputs.items():
-        outputs = {"predict": runs.labels_of(output, k), method: output}
-        table = plan.design.with_outputs(Outputs(task, outputs))
-        if run.last_outputs:
-            rows = plan.splits[-1].probe
-            probed = Outputs(task, {method: run.last_outputs[key][rows]})
-            last = np.full(len(rows), len(plan.splits) - 1)
-            in_sample = Predictions.of(plan.rows, rows, fold=last, folds=plan.folds, outputs=probed)
-            table = replace(table, in_sample=in_sample)
-        tables[key] = table
-    return tables
+    return {k: table_of(plan, own, run.of_all_rows.get(k, ())) for k, own in run.outputs.items()}
 
 
 def metric_of(name, task):
@@ -77,11 +84,11 @@ def measures_of(scenario, run, seed):
             for key, table in tables.items()
             if name != "log_loss" or key[0] in WITH_PROBABILITIES
         }
-        modes = {"": found, "bare ": {key: u._replace(table=bare[key]) for key, u in found.items()}}
+        modes = {"": found, "bare ": {key: stored(u, bare[key]) for key, u in found.items()}}
         truth = {key: run.truth[key][name] for key in found}
-        for key, uncertainty in found.items():
-            yield name, key[0], "error", uncertainty.headline - truth[key]
+        for key in found:
             for mode, models in modes.items():
+                yield name, key[0], f"{mode}error", models[key].headline - truth[key]
                 low, high, reason = interval_of(models[key])
                 yield name, key[0], f"{mode}missing", bool(reason)
                 if not reason:
@@ -97,6 +104,13 @@ def measures_of(scenario, run, seed):
                 error = paired_test(found[a], found[b], shared_training=False).error or np.nan
                 yield name, learner, "z", abs(test.difference) / error
                 yield name, learner, "null z", abs(test.difference - true) / error
+
+
+def stored(found, bare):
+    """Return what the same predictions give without probes. Only centred ranks change."""
+    if found.metric.is_ranking and can_centre(found.table):
+        return uncertainty_of(bare, found.metric)
+    return found._replace(table=bare)
 
 
 def pairs_of(keys):

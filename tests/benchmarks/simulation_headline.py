@@ -9,10 +9,16 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-import cvagg
+from cvagg.core.rows import Rows
+from cvagg.core.tasks import Classes
+from cvagg.engine.plan import make_plan
+from cvagg.metrics.catalogue import native_metric
+from cvagg.metrics.scoring import assess
+
+from .simulation import table_of
 
 FEATURES = 5
 FRESH = 6_000
@@ -57,7 +63,11 @@ DESIGNS = [
     Design("20 sites, leave one out", 600, 20, groups=20, shared=0),
     Design("20 sites, 5 folds", 600, 5, groups=20, shared=0),
     Design("10 sites, leave one out", 600, 10, groups=10, shared=0),
+    Design("10 sites of noise, leave one out", 600, 10, groups=10, shared=0, signal=0),
     Design("5 sites, leave one out", 1000, 5, groups=5, shared=0),
+    Design("5 sites of noise, leave one out", 1000, 5, groups=5, shared=0, signal=0),
+    Design("3 sites, leave one out", 900, 3, groups=3, shared=0),
+    Design("3 sites of noise, leave one out", 900, 3, groups=3, shared=0, signal=0),
 ]
 
 
@@ -86,18 +96,27 @@ def errors(design, seed):
     rng = np.random.default_rng([seed, zlib.crc32(design.name.encode())])
     unit = np.arange(design.n) % (design.groups or design.n)
     X, y = draw(design, rng, unit)
+    while design.groups and len(set(unit[y == 1])) < 2:  # some model would have nothing to learn
+        X, y = draw(design, rng, unit)
     fold = (np.argsort(np.argsort(y, kind="stable")) if design.stratified else unit) % design.folds
     models = [fit(X[fold != k], y[fold != k]) for k in range(design.folds)]
-    slopes, intercepts = (np.array(part)[fold] for part in zip(*models, strict=True))
-    score = (X * slopes).sum(axis=1) + intercepts
+    chances = [expit(X @ slopes + intercept) for slopes, intercept in models]
+    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(design.folds)]
     groups = unit if design.groups and design.declared else None
-    summary = cvagg.from_predictions(y, y_score=score, fold=fold, groups=groups).summary([*METRICS])
+    plan = make_plan(None, splits, y, Rows.of(Classes.of(np.arange(2)), y, groups=groups))
+    tested = np.concatenate([own[test] for own, (_, test) in zip(chances, splits, strict=True)])
+    table = table_of(plan.with_probes(), tested, chances)
+    found = [assess(table, native_metric(name, table.task)) for name in METRICS]
     new_X, new_y = draw(design, rng, np.arange(FRESH))
     true = [
         np.mean([metric(new_y, new_X @ slope) for slope, _ in models[:MOST_MODELS]])
         for metric in METRICS.values()
     ]
-    return summary[["mean", "pooled", "headline"]].sub(true, axis=0).assign(true=true)
+    estimates = [(scores.mean, scores.pooled, scores.headline) for scores in found]
+    summary = pd.DataFrame(
+        estimates, pd.Index(METRICS, name="metric"), ["mean", "pooled", "headline"]
+    )
+    return summary.sub(true, axis=0).assign(true=true)
 
 
 def main():

@@ -12,7 +12,7 @@ TAILS = [0.025, 0.975]
 
 def measures_of(scenario, run, seed):
     """Yield `(metric, learner, measure, value)` for the task's usual metrics, without weights."""
-    if run.weight is not None:
+    if run.weight is not None or scenario.cv == "fixed":
         return
     y, times = run.y[run.row], resampled(len(run.row), np.random.default_rng(seed))
     ranked_in = run.fold * (scenario.folds < 40)  # tiny folds must be pooled for an AUC

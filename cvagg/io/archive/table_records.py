@@ -78,6 +78,7 @@ def write_table(table: Predictions, packer: Packer) -> Described:
             "params": [write_value(dict(chosen)) for chosen in folds.params],
         },
         "steps": [write_value(_step_fields(step)) for step in table.steps],
+        "borrows_folds": table.borrows_folds,
         "in_sample": None if sample is None else packer.arrays(_entries(sample), "in_sample."),
     }
 
@@ -152,6 +153,7 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
         manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
     if version < 4:
         manifest["folds"] |= {"first_step": None}
+        manifest["borrows_folds"] = False
     entries = unpacker.arrays(manifest["entries"])
     rows = _read_rows(manifest, entries, unpacker)
     folds = _read_folds(manifest["folds"], unpacker, _by_row(entries, "first_trained", len(rows)))
@@ -165,6 +167,7 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
     for name in SCORE_METHODS if version == 1 and task.is_binary and task.positive == 0 else ():
         if name in table.outputs and (scores := table.outputs[name]).ndim == 1:
             table = table.with_values(name, task.restated(name, scores, task.labels[::-1]))
+    table = replace(table, borrows_folds=typed(manifest["borrows_folds"], bool))
     steps = map(read_value, typed(manifest["steps"], list))
     return replace(table, steps=tuple(_read_step(fields, task) for fields in steps))
 
