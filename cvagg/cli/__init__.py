@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from ..core import __version__
 
 _PURPOSE = "Pooled cross-validation metrics, from predictions made by any tool."
-_FILES = "CSV, TSV, Parquet, ARFF, a workbook or a saved result; - is standard input"
+_FILES = "CSV, TSV, JSON lines, Parquet, ARFF, a workbook or a saved result; - is standard input"
 _COMMANDS = {
     "report": "score one model, whose folds are in one file or in one file each",
     "compare": "rank models that were tested on the same folds, and test the gaps",
@@ -40,7 +40,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "--task": ({"choices": _TASKS, "metavar": "TASK"}, "one of %(choices)s"),
         "--pos-label": ({"metavar": "LABEL"}, "the positive class (default: 1 or true)"),
         "--period": ({}, "make a fold of each day, week, month, ... of --time"),
-        "--text-labels": ({"action": "store_true"}, "take every label as a class, even 1.5 or NA"),
+        "--text-labels": ({"action": "store_true"}, "take every label as written, even 1.5 or NA"),
         "--sheet": ({"metavar": "NAME"}, "the sheet of a workbook"),
         "--encoding": ({"default": "utf-8"}, "such as cp1252 or utf-16 (default: utf-8)"),
         "--decimal": ({"choices": [".", ","], "metavar": "MARK"}, ". or , where 1,234 is unclear"),
@@ -68,7 +68,7 @@ _EXAMPLES = """examples:
   cvagg report fold1.csv fold2.csv fold3.csv --score p --threshold 0.3 --by site
   cvagg compare old.csv new.csv --id customer --metric f1 --format markdown
   cvagg compare forecasts.csv --true y --pred ARIMA LightGBM --fold cutoff --time ds"""
-_INPUT_NAME = r"(?i)\.(cvagg|csv|tsv|txt|parquet|arff|gz|bz2|zst|xls[xmb]?|ods)$"
+_INPUT_NAME = r"(?i)\.(cvagg|csv|tsv|txt|jsonl?|ndjson|parquet|arff|gz|bz2|zst|xls[xmb]?|ods)$"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -166,8 +166,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in _COMMANDS.items():
         about = f"{purpose.capitalize()}.\nA table has one row for each prediction."
-        usage = "%(prog)s FILE... [options]"
-        command = commands.add_parser(name, help=purpose, description=about, usage=usage, **layout)
+        command = commands.add_parser(
+            name, help=purpose, description=about, usage="%(prog)s FILE... [options]", **layout
+        )
         command.add_argument("files", nargs="*", metavar="FILE", help=_FILES)
         for title, options in _OPTIONS.items():
             group = command.add_argument_group(title)

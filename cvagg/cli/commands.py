@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..comparison import compare
+from ..core.columns import show
 from ..io.tables import is_saved_result
 from ..io.tables.cells import find_label
 from ..io.tables.table import InputTable
@@ -32,6 +33,7 @@ def run(options: Namespace) -> str:
             "--pred A B, or a column that names them as in --model COL."
         )
     with translating():
+        models = _finishers(models) if options.model else models
         results = {name: _decided(model.result, options) for name, model in models.items()}
         shown: Any = compare(results) if len(results) > 1 else next(iter(results.values()))
         subgroups = _subgroups(shown, models, options.by) if options.by else None
@@ -39,7 +41,7 @@ def run(options: Namespace) -> str:
         if options.save:
             shown.save(options.save)
         if options.html:
-            _write_page(shown, [*models.values()], options.html)
+            _write_page(shown, next(iter(models.values())).segments, options.html)
     return output
 
 
@@ -55,18 +57,20 @@ def _read_models(options: Namespace) -> dict[Any, Model]:
     if saved and len(batches) < len(paths):
         raise ValueError(f"{saved[0]} is a saved result. Only tables can be joined as folds.")
     models: dict[Any, Model] = {}
-    for name, batch in zip(short_names(paths), batches, strict=False):
+    named, labels = zip(short_names(paths), batches, strict=False), pd.Index([])
+    # Saved results come first: the "row" of CVResult.predictions is a position in their input.
+    for name, batch in sorted(named, key=lambda pair: pair[1][0] not in saved):
         if batch[0] in saved:
             models |= _saved_models(batch[0], name, options.pos_label)
+            labels = record_of(next(iter(models.values())).result).table.rows.labels
             continue
         table, roles = read_table(batch, options)
-        # The "row" of CVResult.predictions is a position, where a saved result has labels.
-        keyed = bool(options.id) or roles.get("id") != ["row"] or not (saved or is_report)
+        by_position = not options.id and roles.get("id") == ["row"] and (saved or is_report)
         with about(*batch):
             parts = _divide(table, roles, options) if holds_models else [(name, table, roles)]
             for model, rows, columns in parts:
                 with about(f"model {model}") if holds_models else nullcontext():
-                    models[model] = pool(rows, columns, options, keyed=keyed)
+                    models[model] = pool(rows, columns, options, labels if by_position else None)
     return models
 
 
@@ -87,6 +91,23 @@ def _divide(
     shares = (np.reshape(names, (count, -1)).tolist() for names in (options.pred, options.score))
     for pred, score in zip(*shares, strict=True):
         yield (pred or score)[0], table, roles | {"pred": pred, "score": score, "margin": []}
+
+
+def _finishers(models: dict[Any, Model]) -> dict[Any, Model]:
+    """Leave out, with a note, the models that have fewer folds and predictions, as after a race."""
+    records = {name: record_of(model.result) for name, model in models.items()}
+    sizes = pd.DataFrame([(len(r.table.folds), len(r.table)) for r in records.values()], [*records])
+    dropped = sizes[(sizes < sizes.max()).all(axis=1)]
+    notes = tuple(
+        f"Left out, with {n_folds} of the {sizes[0].max()} folds that {sizes[0].idxmax()!r} has: "
+        f"{show(own.index, len(own))}."
+        for n_folds, own in dropped.groupby(0)
+    )
+    return {
+        name: Model(CVResult(replace(own, table=own.table.with_folds(notes=notes))), segments)
+        for (name, own), (_, segments) in zip(records.items(), models.values(), strict=True)
+        if name not in dropped.index
+    }
 
 
 def _saved_models(path: str, name: str, pos_label: str | None) -> dict[Any, Model]:
@@ -117,15 +138,12 @@ def _decided(result: Any, options: Namespace) -> CVResult:
 def _subgroups(shown: Any, models: dict[Any, Model], by: list[str]) -> pd.DataFrame:
     frames = {}
     for name, result in getattr(shown, "results", dict.fromkeys(models, shown)).items():
-        _, segments, ids = models[name]
+        segments = models[name].segments
         if len(segments) < len({*by}) and (by[1:] or by[0] not in RESULT_SEGMENTS):
             raise ValueError(
                 "--by takes columns of a table, or else one of fold, repeat and group. A saved "
                 "result has no other columns."
             )
-        # A model without folds has taken another's, with the order of its rows.
-        if len(models) > 1 and ids is not None and ids.is_unique:
-            segments = {key: pd.Series(column, ids) for key, column in segments.items()}
         frames[name] = result.by(segments or by[0], intervals=True)
     return pd.concat(frames, names=["model"]) if len(frames) > 1 else frames[name]
 
@@ -143,12 +161,10 @@ def _render(shown: Any, subgroups: pd.DataFrame | None, options: Namespace) -> s
     return (layouts.as_markdown if options.format == "markdown" else layouts.as_text)(report)
 
 
-def _write_page(shown: Any, models: list[Model], path: str) -> None:
-    _, segments, ids = models[0]
-    if ids is not None and not all(ids.equals(model.ids) for model in models):
-        segments = {key: pd.Series(column, ids) for key, column in segments.items()}
-    if isinstance(shown, CVResult):
-        document = page.result_page(record_of(shown), shown.summary(), segments=segments)
-    else:
-        document = page.comparison_page(record_of(shown), segments=segments)
+def _write_page(shown: Any, segments: dict[str, Any], path: str) -> None:
+    document = (
+        page.result_page(record_of(shown), shown.summary(), segments=segments)
+        if isinstance(shown, CVResult)
+        else page.comparison_page(record_of(shown), segments=segments)
+    )
     write_bytes(layouts.as_html(document.reworded(translate)).encode(), path)

@@ -14,10 +14,11 @@ import pandas as pd
 from ..core.columns import column_order, encode, first_repeated, joint_codes, nested_in, show, stems
 from ..core.score_columns import class_named, read_scores
 from ..core.task import Outputs
+from ..core.tasks import Classes
 from ..io.tables import open_table
 from ..io.tables.cells import find_label
 from ..io.tables.table import InputTable, TableFile, join_tables, name_key
-from ..metrics.scoring import task_of_metrics
+from ..metrics.scoring import find_metric, task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
 from .wording import about, translating
@@ -59,6 +60,9 @@ LAYOUTS = {
     },
 }
 _COMPATIBLE = {("time", "id"), ("time", "fold"), ("group", "fold")}  # roles of one column
+# Columns without a role that may show stacked models: ids, as which pandas and R also write a
+# table's index, and names of models.
+_ID_HINTS, _MODEL_HINTS = ("id", "", "Unnamed: 0", "__index_level_0__"), ("model", ".config")
 _EXPORTED = ["row", "fold", "repeat"]
 # CVResult.predictions has these columns where a join cannot put them: before the truth, and
 # before the scores. A "weight" anywhere else may be a car's.
@@ -71,7 +75,6 @@ class Model(NamedTuple):
 
     result: CVResult
     segments: dict[str, Any]
-    ids: pd.Index | None = None  # of the table's lines
 
 
 def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]:
@@ -87,10 +90,18 @@ def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]
             start = next((n for n in range(len(head)) if head[n : n + 3] == _EXPORTED), 0)
             head[:start] = ["" if cell in head[start:] else cell for cell in head[:start]]
             roles = roles or _find_roles(file, named, options)
-            hints = [name for name in ("id", "model") if len(file.positions(name)) == 1]
-            tables[path] = file.read([*_columns(roles), *hints])
-    table = replace(join_tables(tables), decimal=options.decimal)
+            tables[path] = file.read(_columns(roles), spare=_ID_HINTS + _MODEL_HINTS)
+    table = replace(join_tables(tables), decimal=options.decimal, as_written=options.text_labels)
     with about(*paths):
+        if same := [
+            name
+            for name in _columns(roles, "pred", "score")
+            if file.positions(name) in map(file.positions, roles["true"])
+        ]:
+            raise ValueError(
+                f"Column {same[0]!r} is named as both the truth and a prediction, so it would be "
+                "scored against itself. Give --true one column, and --pred or --score another."
+            )
         _refuse_stacked_models(table, roles, files)
     return table, roles
 
@@ -106,10 +117,12 @@ def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
     facts, margins = ("".join(re.findall(p, header)).split("\0")[:-1] for p in (_FACTS, _MARGINS))
     roles = {name: [name] for name in facts} | named
     for layout in (LAYOUTS[marks] for marks in LAYOUTS if all(map(file.positions, marks.split()))):
-        # With another --pred, the table's usual scores may be another model's.
+        # With another --pred, the table's usual scores may be another model's. Beside a ".pred",
+        # they are the ends of tidymodels' interval.
         other_model = not {*options.pred} <= {*layout.get("pred", "").split()}
-        closed = {"fold": options.period, "score": other_model}
         for role, names in layout.items():
+            unused = "pred" in roles and (file.positions(".pred") or not _needs_scores(options))
+            closed = {"fold": options.period, "score": other_model or unused}
             others = [c for other, c in roles.items() if (other, role) not in _COMPATIBLE]
             taken = {n for columns in others for name in columns for n in file.positions(name)}
             found = [own for name in names.split() if (own := _free_columns(file, name, taken))]
@@ -121,6 +134,17 @@ def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
     return {"true": ["y_true"], "pred": [] if "score" in roles else ["y_pred"], **roles}
 
 
+def _needs_scores(options: Namespace) -> bool:
+    """Whether anything is asked for besides metrics of predicted labels."""
+    with suppress(ValueError):  # a metric that suits no two classes is judged on the real task
+        return {options.save, options.html, options.threshold, options.tune} != {None} or any(
+            "predict"
+            not in getattr(find_metric(name, name, Classes.of(np.arange(2))), "methods", ())
+            for name in options.metric or ["roc_auc"]
+        )
+    return True
+
+
 def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
     if name.endswith("*"):
         return [c for n, c in enumerate(file.header) if n not in taken and c.startswith(name[:-1])]
@@ -129,23 +153,33 @@ def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
 
 def _refuse_stacked_models(table: InputTable, roles: Roles, files: dict[str, TableFile]) -> None:
     """Refuse a table that tests a row twice in one fold, and name the columns that tell why."""
-    hints = set() if "group" in roles else table.columns.keys() - _columns(roles)
-    if "id" in hints and table.columns["id"][1:].index(table.columns["id"][0]).as_py() < 0:
-        hints.remove("id")  # the usual case, at little cost
+    spare = {} if "group" in roles else table.columns.keys() - _columns(roles)
+    hints = [
+        name
+        for name in _ID_HINTS + _MODEL_HINTS
+        if name in spare and (first := table.columns[name][0]).as_py() != ""
+        if table.columns[name][1:].index(first).as_py() >= 0  # else no stack, as is usual
+    ]
     if "id" not in roles and not hints:
         return
     # The lines that test one row in one fold get one code.
-    design = [table.codes(name) for name in _columns(roles, "model", "time", "repeat", "fold")]
-    design += [] if table.files is None else [table.files.codes]
+    design = [
+        *map(table.codes, _columns(roles, "model", "time", "repeat", "fold")),
+        *([] if table.files is None else [table.files.codes]),
+    ]
     if "id" in roles:
-        row = joint_codes(encode(table.names(roles["id"][0]), "id")[1], *design)
+        row = joint_codes(encode(table.names(roles["id"][0], are_ids=True), "id")[1], *design)
     else:
         alike = joint_codes(table.codes(roles["true"][0]), *design)
         # Without ids, of the lines that look alike, one model's second goes with another's second.
-        hint = table.codes("id" if "id" in hints else "model")
-        case = hint if "id" in hints else pd.Series(alike).groupby([alike, hint]).cumcount().values
+        hint = table.codes(hints[0])
+        case = (
+            hint
+            if hints[0] in _ID_HINTS
+            else pd.Series(alike).groupby([alike, hint]).cumcount().values
+        )
         row = joint_codes(alike, case)
-    # A column "id" or "model" that has no role is believed only if all rows then recur alike.
+    # A column that has no role is believed only if all rows then recur alike.
     again = first_repeated(row)
     if again is None or ("id" not in roles and pd.Series(row).value_counts().nunique() > 1):
         return
@@ -166,13 +200,12 @@ def _refuse_stacked_models(table: InputTable, roles: Roles, files: dict[str, Tab
 
 def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str]) -> list[str]:
     """Find the columns without a role that take one value for each test of a row, and no more."""
-    taken = {"", *map(name_key, used)}
-    spare = [name for name in next(iter(files.values())).header if name_key(name) not in taken]
-    spare = [name for name in spare if all(len(f.positions(name)) == 1 for f in files.values())]
-    others = join_tables({path: file.read([*spare, used[0]]) for path, file in files.items()})
-    columns = {name: others.codes(name) for name in spare}
+    header = next(iter(files.values())).header
+    spare = [name for name in header if name_key(name) not in map(name_key, ["", *used])]
+    others = join_tables({path: file.read(used[:1], spare) for path, file in files.items()})
+    columns = {name: others.codes(name) for name in spare if name in others.columns}
     tests = np.bincount(row).max()
-    varying = [n for n in spare if columns[n].max() < tests and not nested_in(row, columns[n])]
+    varying = [n for n in columns if columns[n].max() < tests and not nested_in(row, columns[n])]
     for names in filter(None, [*([name] for name in varying), varying]):
         model = joint_codes(*(columns[name] for name in names))
         if len(pd.unique(model)) == tests and first_repeated(joint_codes(row, model)) is None:
@@ -180,15 +213,15 @@ def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str
     return []
 
 
-def pool(table: InputTable, roles: Roles, options: Namespace, *, keyed: bool) -> Model:
-    """Make one model's result. Unless it is `keyed`, its rows go by position and not by id."""
+def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index | None) -> Model:
+    """Make one model's result. With `labels`, its ids are no keys but positions among those."""
     facts = {name: str(table.names(name)[0]) for name in _columns(roles, "task", "pos_label")}
     task: Any = options.task or facts.get("task")
-    given = _outcomes(table, roles, task not in (None, "regression"), options.text_labels)
+    given = _outcomes(table, roles, task, options.text_labels and task != "regression")
     truth, pos_label = given["y_true"], options.pos_label or facts.get("pos_label")
     if pos_label is not None:
-        labels = getattr(truth, "columns", getattr(truth, "categories", ()))
-        given["pos_label"] = find_label(pos_label, labels)
+        classes = getattr(truth, "columns", getattr(truth, "categories", ()))
+        given["pos_label"] = find_label(pos_label, classes)
     elif task is None and not roles.get("score") and not options.text_labels:
         task = task_of_metrics(options.metric)
     if roles.get("score"):
@@ -212,14 +245,20 @@ def pool(table: InputTable, roles: Roles, options: Namespace, *, keyed: bool) ->
                 f"The --score columns {show(options.score)} are named as if for different classes. "
                 "If they are one model's, run cvagg report. If not, rename them."
             )
-    if not keyed:
-        pooled = replace(pooled, rows=replace(pooled.rows, key=None))
-    segments = {name: table.segments(name) for name in roles["by"]}
-    result = CVResult(replace(record, table=pooled))
-    return Model(result, segments, given.get("row") if keyed else None)
+    if labels is not None:
+        key = labels[pooled.rows.labels] if given["row"].isin(range(len(labels))).all() else None
+        pooled = replace(pooled, rows=replace(pooled.rows, key=key))
+    # What is a fact of the row goes by its id, since a comparison may put the rows in a new order.
+    segments = {
+        name: pd.Series(table.segments(name), given["row"])
+        if labels is None and "row" in given and nested_in(pooled.positions, table.codes(name))
+        else table.segments(name)
+        for name in roles["by"]
+    }
+    return Model(CVResult(replace(record, table=pooled)), segments)
 
 
-def _outcomes(table: InputTable, roles: Roles, classes: bool, as_text: bool) -> dict[str, Any]:
+def _outcomes(table: InputTable, roles: Roles, task: str | None, as_text: bool) -> dict[str, Any]:
     """Read `y_true`, and `y_pred` if there is one."""
     true, predicted = roles["true"], roles["pred"]
     if predicted and len(predicted) != len(true):
@@ -227,7 +266,7 @@ def _outcomes(table: InputTable, roles: Roles, classes: bool, as_text: bool) -> 
             f"--true names {len(true)} of the columns, and --pred {len(predicted)}. Name as many "
             "of each or, for several models, run cvagg compare."
         )
-    columns = table.outcomes([*true, *predicted], classes=classes, as_text=as_text)
+    columns = table.outcomes([*true, *predicted], task not in (None, "regression"), as_text)
     if len(true) > 1:  # the outputs of a multilabel or multi-output truth: "y_true_cat" is "cat"
         labels: list[Any] = [name.removeprefix("y_true_") for name in true]
         labels = stems(true) if labels == true else labels
@@ -268,7 +307,7 @@ def _design(table: InputTable, roles: Roles, options: Namespace) -> dict[str, An
     }
     design = {k: read(roles[role][0]) for k, (role, read) in readers.items() if role in roles}
     for name in roles.get("id", ()):
-        ids, times, fold = table.names(name), design.get("time"), design.get("fold")
+        ids, times, fold = table.names(name, are_ids=True), design.get("time"), design.get("fold")
         design["row"] = pd.Index(ids, name=name)
         # In a panel the id names a series, and a row is that series at one time.
         if times is not None and not nested_in(encode(ids, name)[1], pd.factorize(times)[0]):

@@ -1,8 +1,9 @@
 """Every use of scikit-learn's private names.
 
 The drop-ins and searches must check, fail and warn exactly as scikit-learn does, and a scorer can
-be pooled only if its parts are known. Neither has a public interface. Each name is looked up when
-it is used, so that a rename breaks only what needs it, and `evaluate` needs none.
+be pooled only if its parts are known. Neither has a public interface, nor has the reader of
+ARFF files. Each name is looked up when it is used, so that a rename breaks only what needs it, and
+`evaluate` needs none.
 """
 
 from collections.abc import Callable
@@ -29,7 +30,7 @@ def private(owner: Any, name: str) -> Any:
         return getattr(import_module(f"sklearn.{owner}") if isinstance(owner, str) else owner, name)
     except (ImportError, AttributeError) as error:
         raise ImportError(
-            f"cvagg's drop-ins and searches use scikit-learn's {name}, which scikit-learn "
+            f"This part of cvagg uses scikit-learn's {name}, which scikit-learn "
             f"{sklearn.__version__} does not have. Upgrade cvagg, or use cvagg.evaluate or "
             "cvagg.compare, which do not need it."
         ) from error

@@ -28,7 +28,7 @@ ROWS = pd.DataFrame(
         "day": pd.date_range("2024-01-01", periods=400),
         "minus": -1,
     }
-).assign(word=lambda rows: np.where(rows.truth, "yes", "no"), pred_0=RISK)
+).assign(word=lambda rows: np.where(rows.truth, "yes", "no"), said="no", pred_0=RISK)
 PYTHON = re.compile(
     r"\w\(|(?<![\w-])\w+=|\b(y_true|y_pred|y_score|pos_label|sample_weight|cv|subset|estimators?)\b"
     r"|pandas|sklearn|from_predictions|make_scorer|\brow \d"
@@ -50,9 +50,9 @@ def files(scratch_folder):
         ("report a.csv --true rare --pred never --metric accuracy", "--metric f1_macro"),
         ("report a.csv --true truth --score reversed", "--pos-label"),
         ("report a.csv --true truth --score risk --time day --weight risk", "by --weight"),
-        ("report a.csv --true many --pred many", "--html"),
-        ("report a.csv --true word --pred word", "--pos-label"),
-        ("report a.csv --true word --pred word --metric f1", "--pos-label"),
+        ("report a.csv --true many --pred fold", "--html"),
+        ("report a.csv --true word --pred said", "--pos-label"),
+        ("report a.csv --true word --pred said --metric f1", "--pos-label"),
         ("report a.csv --true word --score risk", "--score"),
         ("report a.csv --true truth --score risk --metric f1", "--threshold 0.5"),
         ("report a.csv --true truth --pred guess --metric brier", "--score"),

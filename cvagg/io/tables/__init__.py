@@ -1,18 +1,19 @@
-"""Open a table as other tools write it: delimited text, Parquet, ARFF or a workbook."""
+"""Open a table as other tools write it: delimited text, JSON, Parquet, ARFF or a workbook."""
 
 import csv
 import io
+import json
 import os
 import re
 import sys
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ SEPARATORS = ",;\t|"
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _TOTAL = re.compile(rb"""(?i)[\s,;|"]*((grand )?totals?|sum):?[\s"]*[,;\t|]""")
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""  # in ARFF
 _reading = partial(refusing_damage, fix="Write it again, or as CSV.")
 
 
@@ -45,7 +47,10 @@ def open_table(
         return _open_parquet(path)
     if name.suffix in WORKBOOKS:
         return _open_workbook(path, likely, sheet)
-    text = _read_text(path, encoding)
+    if not (text := _read_text(path, encoding)) or text.isspace():
+        raise ValueError("The file is empty.")
+    if re.match(rb'\[?\s*\{\s*"', text) or {".json", ".jsonl", ".ndjson"} & {*name.suffixes[-2:]}:
+        return _open_json(text)
     return _open_arff(text) if ".arff" in name.suffixes[-2:] else _open_delimited(text, likely)
 
 
@@ -89,50 +94,77 @@ def _open_parquet(path: str) -> TableFile:
     pa.array(pd.array([], "period[D]"))  # pandas then tells Arrow how to read its periods
     with open(path, "rb") as source, _reading("This Parquet file"):
         file = ParquetFile(source)
-        names = file.schema_arrow.names
+        header = file.schema_arrow.names
     check_limit(file.metadata.num_rows, MAX_PREDICTIONS, "rows", "Evaluate a sample.")
+    return _typed_file(header, lambda names: ParquetFile(pa.OSFile(path)).read(names))
 
-    def read(found: Positions) -> InputTable:
-        with open(path, "rb") as source, _reading("This Parquet file"):
-            table = ParquetFile(source).read([names[n] for n in found.values()])
-            table.validate(full=True)
-        return _typed_table({name: table[names[n]] for name, n in found.items()})
 
-    return TableFile([*names], read)
+def _open_json(text: bytearray) -> TableFile:
+    """Read a record on each line, or a list of records.
+
+    Numbers stay as written. Arrow's reader would round long ids, and refuse any NaN in the file.
+    """
+    listed = re.sub(rb"\}(?=[ \t]*[\r\n]\s*\{)", b"},", text).rstrip().removesuffix(b"]")
+    with _reading("This JSON file", fix="Write one object on each line."):
+        rows = json.loads(
+            b"[%b]" % listed.removeprefix(b"["), parse_int=str, parse_float=str, parse_constant=str
+        )
+        return _typed_file(
+            [*dict.fromkeys(key for row in rows for key, _ in row.items())],
+            lambda names: pa.table({name: [row.get(name) for row in rows] for name in names}),
+        )
 
 
 def _open_arff(text: bytearray) -> TableFile:
-    from scipy.io.arff import loadarff  # slow to import
+    """Read with scikit-learn's reader. SciPy's knows no escapes, and drops surplus cells."""
+    from ...core.sklearn_private import private  # slow to import
 
-    # ARFF has both quotes. SciPy needs single ones in the header, and double ones in the data.
-    header, *data = re.split(r"(?im)^(?=@data)", text.decode(), maxsplit=1)
-    quoted = header.replace('"', "'") + "".join(data).replace("'", '"')
-    with _reading("This ARFF file"):
-        rows, about = loadarff(io.StringIO(quoted, newline=None))
-    columns = [rows[name] for name in about.names()]
-    columns = [
-        np.where(c == b"?", b"", c) if c.dtype.kind == "S" else c for c in columns
-    ]  # missing
-    return TableFile(
-        about.names(),
-        lambda found: _typed_table({k: pa.chunked_array([columns[n]]) for k, n in found.items()}),
+    # It takes no comment after a row, and no dates, and would round an integer's decimals away.
+    lines = re.sub(rf"({_QUOTED})|%[^\r\n]*", r"\1", text.decode().replace("\t", " "))
+    lines = re.sub(
+        rf"(?i)(@attribute +({_QUOTED}|\S+) +)(date|integer)[^\r\n]*", r"\1string", lines
+    )
+    with _reading(
+        "This ARFF file",
+        fix="Correct it. An instance weight, as in ,{5}, must become an attribute for --weight.",
+    ):
+        arff = private("externals._arff", "load")(io.StringIO(lines, newline=None))
+    place = {name: n for n, (name, _) in enumerate(arff["attributes"])}
+    return _typed_file(
+        [*place],
+        lambda names: pa.table({k: [row[place[k]] for row in arff["data"]] for k in names}),
     )
 
 
-def _typed_table(columns: dict[str, pa.ChunkedArray]) -> InputTable:
-    """Keep full columns of numbers or times as they are, and turn the others into text."""
-    for name, column in columns.items():
-        if "pandas.period" in str(column.type):
-            column = pa.chunked_array([column.to_pandas().dt.to_timestamp()])
-        column = column.cast(getattr(column.type, "storage_type", column.type))
-        if pa.types.is_nested(column.type):
-            raise ValueError(f"Column {name!r} holds lists or records. Give each part a column.")
-        if pa.types.is_fixed_size_binary(column.type):  # UUIDs
-            column = pa.chunked_array([[cell and cell.hex() for cell in column.to_pylist()]])
-        missing = column.is_null(nan_is_null=True)
-        is_typed = (is_numeric(column) or is_dated(column)) and not pc.any(missing).as_py()
-        columns[name] = column if is_typed else pc.if_else(missing, "", column.cast(pa.string()))
-    return InputTable(columns, np.arange(1, len(column) + 1), unit="row")
+def _typed_file(header: list[str], read_columns: Callable[[list[str]], pa.Table]) -> TableFile:
+    """Offer columns that have types. Those of lists or records are left out."""
+
+    def read(found: Positions) -> InputTable:
+        with _reading("This file"):
+            table = read_columns([header[n] for n in found.values()])
+            table.validate(full=True)
+            columns = {
+                name: _as_cells(table[header[n]])
+                for name, n in found.items()
+                if not pa.types.is_nested(
+                    getattr(kind := table[header[n]].type, "storage_type", kind)
+                )
+            }
+        return InputTable(columns, np.arange(1, len(table) + 1), unit="row")
+
+    return TableFile([*header], read)
+
+
+def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Keep a full column of numbers or times as it is, and turn any other into text."""
+    if "pandas.period" in str(column.type):
+        column = pa.chunked_array([column.to_pandas().dt.to_timestamp()])
+    column = column.cast(getattr(column.type, "storage_type", column.type))
+    if pa.types.is_fixed_size_binary(column.type):  # UUIDs
+        column = pa.chunked_array([[cell and cell.hex() for cell in column.to_pylist()]])
+    missing = column.is_null(nan_is_null=True)
+    is_typed = (is_numeric(column) or is_dated(column)) and not pc.any(missing).as_py()
+    return column if is_typed else pc.if_else(missing, "", column.cast(pa.string()))
 
 
 def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> TableFile:
@@ -142,26 +174,44 @@ def _open_workbook(path: str, likely: Sequence[str], sheet: str | None) -> Table
             'Workbooks need python-calamine, the "excel" extra. In a clone of cvagg, run: '
             'pip install ".[excel]"'
         )
-    quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)  # of pandas' call
-    with open(path, "rb") as source, _reading("This workbook"), quiet:
-        sheets = pd.read_excel(
-            source, None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-    if sheet is not None and sheet not in sheets:
-        raise ValueError(f"There is no sheet {sheet!r}. The sheets are {show([*sheets])}.")
+    from python_calamine import load_workbook
+
+    is_ods = path.lower().endswith(".ods")  # whose merged cells the reader would show as blank
+    with open(path, "rb") as source, _reading("This workbook", fix="Save it as .xlsx, or as CSV."):
+        book = load_workbook(source)
+        if is_ods and re.search(rb'rows-spanned="(?!1")', ZipFile(source).read("content.xml")):
+            raise ValueError("it is an .ods file with merged cells")
+        texts = {
+            name: _as_csv(book, name, with_merges=not is_ods)
+            for name in book.sheet_names
+            if sheet in (None, name)
+        }
     files = {
-        name: _open_delimited(
-            bytearray(cells.to_csv(header=False, index=False), "utf8"), likely, "row"
-        )
-        for name, cells in sheets.items()
-        if cells.size and sheet in (None, name)
+        name: _open_delimited(text, likely, "row") for name, text in texts.items() if text.strip()
     }
     if not files:
-        raise ValueError("There are no cells to read.")
+        raise ValueError(
+            f"There is no sheet {repr(sheet) + ' ' if sheet else ''}with any cells. The sheets are "
+            f"{show(book.sheet_names)}."
+        )
     hits = {name: sum(map(bool, map(file.positions, likely))) for name, file in files.items()}
     if len(best := [name for name in files if hits[name] == max(hits.values())]) > 1:
         raise ValueError(f"The sheets {show(best)} look alike. Choose one with --sheet.")
     return files[best[0]]
+
+
+def _as_csv(book: Any, name: str, *, with_merges: bool) -> bytearray:
+    """Write a sheet's cells as they are shown. A merged cell holds for each of its rows."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=with_merges)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    cells = np.array(
+        [[int(c) if type(c) is float and c.is_integer() else c for c in row] for row in rows],
+        object,
+        ndmin=2,
+    )
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if with_merges else ():
+        cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
+    return bytearray(pd.DataFrame(cells, dtype=object).to_csv(header=False, index=False), "utf8")
 
 
 class _Header(NamedTuple):
@@ -180,8 +230,6 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> An
 
 def _open_delimited(text: bytearray, likely: Sequence[str], unit: str = "line") -> TableFile:
     """Find the header: the first line, with the separator, that gives the most likely names."""
-    if not text or text.isspace():
-        raise ValueError("The file is empty.")
     csv.field_size_limit(2**31 - 1)  # a column that is not read may hold whole documents
     lines = [line.decode(errors="ignore") for line in text[:1_000_000].splitlines(True)[:TOP_LINES]]
     keys, merits = {*map(name_key, likely)}, []
@@ -213,20 +261,14 @@ def _read_delimited(body: bytearray, header: _Header, unit: str, found: Position
     # Arrow would keep a quote that follows a space.
     spaced = b'"' in body and f'{header.separator} "'.encode() in body
     table = None if spaced else _read_regular(body, header, found, quote='"')
-    if table is None:
-        # Many programs write TSV with no quoting, so a quote in it may be only a character.
-        literal = _read_regular(body, header, found, quote=False)
-        try:
-            table = _read_irregular(body, header, found)
-            if literal and len(lost := np.setdiff1d(literal.places, table.places)):
-                raise ValueError(
-                    f"A quote at line {lost[0] - 1} takes in line {lost[0]}, which is a full row. "
-                    'Quote such a value as a whole, and write each quote within it as "".'
-                )
-        except ValueError:
-            if not literal or header.separator != "\t":
-                raise
-            table = literal
+    # Many programs write TSV with no quoting, so a quote in it may be only a character.
+    literal = None if table else _read_regular(body, header, found, quote=False)
+    table = table or (header.separator == "\t" and literal) or _read_irregular(body, header, found)
+    if literal and len(lost := np.setdiff1d(literal.places, table.places)):
+        raise ValueError(
+            f"A quote at line {lost[0] - 1} takes in line {lost[0]}, which is a full row. "
+            'Quote such a value as a whole, and write each quote within it as "".'
+        )
     table = replace(table, unit=unit)
     total = _TOTAL.match(body[-10_000:].rstrip(f"{SEPARATORS} \r\n".encode()).split(b"\n")[-1])
     if total and body.count(total[1]) == 1 and len(table.places):
@@ -251,8 +293,7 @@ def _read_regular(
     if len(read) != body.count(b"\n") + 1:
         return None
     columns = {name: read[str(position)] for name, position in found.items()}
-    places = np.arange(header.line + 1, header.line + 1 + len(read))
-    table = InputTable(columns, places, header.separator)
+    table = InputTable(columns, np.arange(len(read)) + header.line + 1, header.separator)
     no_data = pa.array(["", header.cells[int(read.column_names[0])].strip()])
     doubtful = np.flatnonzero(pc.is_in(pc.utf8_trim(read[0], ' \t\ufeff"'), no_data).to_numpy())
     if not len(doubtful):

@@ -29,8 +29,8 @@ MISSING = (
 )
 NUMBER_OR_TRUTH = r"(?i)^(true|false|[+-]?[\d.,]*\d[.,]?)$"
 TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
-# Spaces and marks that make no other label, unlike those of "A-" and "1.5".
-_MEANINGLESS = r"""[\s_'"]|(?<=[^\W\d])(-(?=[^\W\d])|[.!]+$)"""
+# Spaces and marks that make no other label, unlike those of "A-", "1.5" and "1_23".
+_MEANINGLESS = r"""['"]|(?<!\d)[\s_]|[\s_](?!\d)|(?<=[^\W\d])(-(?=[^\W\d])|[.!]+$)"""
 # A label is common with this share of a column's rows, or this part of a typical class's.
 COMMON_SHARE, COMMON_PART = 0.05, 0.25
 # Among classes that all have many cells, a near twin with a cell or two is a typing error.
@@ -62,8 +62,7 @@ def evident_mark(texts: Any) -> str | None:
 def parse_numbers(texts: Any, mark: str) -> np.ndarray:
     """Return numbers, and NaN for other text."""
     texts = pc.if_else(pc.match_substring_regex(texts, NUMBER[mark]), texts, "nan")
-    for thousands in {",", ".", " ", "'"} - {mark}:
-        texts = pc.replace_substring(texts, thousands, "")
+    texts = pc.replace_substring_regex(texts, "[,. ']".replace(mark, ""), "")  # thousands
     texts = pc.replace_substring(pc.replace_substring(texts, mark, "."), "%", "e-2")
     return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
@@ -117,10 +116,7 @@ def odd_labels(columns: Sequence[pd.Categorical]) -> Iterator[tuple[str, str]]:
     frequent = total.index[total > MOST_TYPOS]
     frequent = frequent if total[frequent].min() >= MANY_CELLS else []
     unsigned = "+" not in total
-    usual_spelling: dict[str, str] = {}
-    for label in words:
-        gist = re.sub(_MEANINGLESS, "", unicodedata.normalize("NFKC", label).casefold())
-        usual = usual_spelling.setdefault(gist, label)
+    for label, usual in usual_spellings(total[words]):
         meant = _resembled(label, frequent) if total[label] <= MOST_TYPOS else None
         faults = {
             f"is another spelling of {usual!r}": usual != label,
@@ -135,6 +131,14 @@ def odd_labels(columns: Sequence[pd.Categorical]) -> Iterator[tuple[str, str]]:
             # "a" and "A" may be two classes. "yes" and "Yes" are not, however many rows each has.
             if is_rare or (usual != label and len(label) > 1):
                 yield label, fault
+
+
+def usual_spellings(counts: pd.Series) -> Iterator[tuple[str, str]]:
+    """Pair each label with the commonest that differs from it only in case, spaces or marks."""
+    usual: dict[str, str] = {}
+    for label in counts.sort_values(ascending=False, kind="stable").index:
+        gist = re.sub(_MEANINGLESS, "", unicodedata.normalize("NFKC", label).casefold())
+        yield label, usual.setdefault(gist, label)
 
 
 def _resembled(label: str, others: Iterable[str]) -> str | None:

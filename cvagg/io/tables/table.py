@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -36,6 +36,7 @@ class InputTable:
     unit: str = "line"
     files: pd.Categorical | None = None  # each row's file, if there are several
     decimal: str | None = None  # the decimal mark, if the user named it
+    as_written: bool = False  # whether the user says that names which look alike are not one
 
     def place(self, row: int | np.integer) -> str:
         """Say where a row is."""
@@ -77,8 +78,11 @@ class InputTable:
                 self._refuse(column == label, name, f"{fault}. {fix}")
         return columns
 
-    def names(self, name: str, *, may_mix: bool = True) -> Any:
-        """Read folds, groups or ids: as integers if all of them are, and otherwise as text."""
+    def names(self, name: str, *, may_mix: bool = True, are_ids: bool = False) -> Any:
+        """Read folds, groups or ids: as integers if all of them are, and otherwise as text.
+
+        A second spelling would split a fold or a group in two. Ids may differ in case alone.
+        """
         column = self.columns[name]
         if pa.types.is_integer(column.type):
             return column.to_numpy()
@@ -94,7 +98,23 @@ class InputTable:
             words = ~matches(texts, cells.NUMBER_OR_TRUTH)
             odd = (words & (words.mean() < 0.5)) | matches(texts, cells.MISSING)
             self._refuse(odd[codes], name, f"is unlike the other cells of the column. {_FIX}")
-        return _categorical(texts, codes)
+            self._refuse(
+                matches(texts, "(?i)^(Apparent|AllData)$")[codes],  # of tidymodels, and of caret
+                name,
+                "marks predictions on the training data, which are no test. Delete all such rows.",
+            )
+        names = _categorical(texts, codes)
+        for own, usual in (
+            () if are_ids or self.as_written else cells.usual_spellings(names.value_counts())
+        ):
+            if own != usual and len(own) > 1:  # "a" and "A" may be two
+                self._refuse(
+                    names == own,
+                    name,
+                    f"is another spelling of {usual!r}. Correct it or, if they differ, pass "
+                    "--text-labels (and for regression, --task regression).",
+                )
+        return names
 
     def segments(self, name: str) -> Any:
         """Read a column to divide the rows by. Its blank cells make a segment of their own."""
@@ -197,9 +217,13 @@ class TableFile(NamedTuple):
         exact = [n for n, cell in enumerate(self.header) if cell.strip() == name]
         return exact or [n for n, c in enumerate(self.header) if name_key(c) == name_key(name)]
 
-    def read(self, names: Iterable[str]) -> InputTable:
-        """Read the columns of these names."""
-        found = {name: self.positions(name) for name in names}
+    def read(self, names: Sequence[str], spare: Iterable[str] = ()) -> InputTable:
+        """Read the columns of these names, and those of the `spare` ones that can be read."""
+        found = {
+            name: self.positions(name)
+            for name in [*names, *spare]
+            if name in names or len(self.positions(name)) == 1
+        }
         for name, positions in found.items():
             if len(positions) > 1:
                 raise ValueError(f"{len(positions)} columns are named {name!r}. Keep one of them.")
@@ -212,6 +236,8 @@ class TableFile(NamedTuple):
         table = self.read_positions({name: positions[0] for name, positions in found.items()})
         if not len(table.places):
             raise ValueError("There are no rows under the header.")
+        if nested := [name for name in names if name not in table.columns]:
+            raise ValueError(f"Column {nested[0]!r} holds lists or records. Give each a column.")
         return table
 
 
