@@ -34,10 +34,10 @@ def blend(
     ----------
     results : dict or Comparison
         Results by name, on the same rows and folds. Classifiers are blended by their
-        probabilities.
+        probabilities, and models of quantiles by each quantile.
     scoring : str or scorer, optional
         The metric to make best. By default log loss; for multilabel, ROC AUC; for regression,
-        the first metric that the results were asked for, or else RMSE.
+        the first metric that the results were asked for, or else RMSE or the pinball loss.
 
     Returns
     -------
@@ -116,7 +116,7 @@ class Blend(LearntStep):
         if scoring is None and table.task.is_regression:
             # Weights that only cancel the bias would be no use.
             errors = (name for name, m in source.asked.items() if m.methods and m.ideal is None)
-            scoring = next(errors, "rmse")
+            scoring = next(errors, table.task.label_metrics[0])
         elif scoring is None:
             scoring = "log_loss" if table.task.has_classes else "roc_auc"
         metric = replace(source, table=table).metric(scoring)

@@ -97,7 +97,7 @@ def test_a_single_quantile_has_no_interval_and_no_point_metrics():
     result = cvagg.evaluate(model, X, y, cv=FOLDS, quantiles=0.9)
     expected = {"pinball": pinball(y, out_of_fold(model), [0.9])}
     assert result.summary()["pooled"].to_dict() == pytest.approx(expected)
-    with pytest.raises(ValueError, match="mae needs"):
+    with pytest.raises(ValueError, match="needs the median"):
         result.pooled("mae")
     with pytest.raises(ValueError, match="two quantiles"):
         result.pooled("interval_width")

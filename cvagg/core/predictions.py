@@ -138,6 +138,7 @@ class Predictions(Design):
             return found
         if not self.task.is_pooled:
             raise ValueError(f"{purpose} needs predictions, and none could be pooled for this y.")
+        self.task.check_gives(outputs, purpose)
         _, noun, argument = (SCORES | dict(self.task.outputs))[min(outputs)]
         can_cut = "predict" in outputs and self.available(SCORE_METHODS)
         raise ValueError(

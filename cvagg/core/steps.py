@@ -7,18 +7,21 @@ fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` l
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .conformal import interval_ends
 from .design import Design
-from .segments import code_type
-from .task import SCORE_METHODS, Outputs, Task
-from .tasks import Classes, class_scores
+from .segments import Segments, code_type
+from .series import horizons
+from .task import QUANTILES, SCORE_METHODS, Outputs, Task
+from .tasks import Classes, Quantiles, Regression, class_scores
 from .types import Label
 
 USUAL_CUT = {"predict_proba": 0.5, "decision_function": 0.0}
 MEMBERS = "members"  # the output that a blend mixes, with its members along the last axis
+HORIZON = "horizon"  # stands among the outputs of new rows, where their horizon is known
 HELD_OUT = " In this result, "  # begins the remark that ends a held-out step's description
 
 
@@ -57,8 +60,11 @@ class Step(ABC):
         """Return the final parameters or, for the entries of a held-out step, a row for each."""
         if design is None or not self.fold_parameters:
             return np.array(self.parameters)
-        part = design.deal(len(design.folds)).codes if self.by_unit else design.fold
-        return np.array(self.fold_parameters).take(part, axis=0)
+        return np.array(self.fold_parameters).take(self.parts(design).codes, axis=0)
+
+    def parts(self, design: Design) -> Segments:
+        """Divide a design's entries into the parts that `fold_parameters` are for."""
+        return design.deal(len(design.folds)) if self.by_unit else design.by_fold
 
 
 def trace(steps: Sequence[Step], outputs: Collection[str]) -> tuple[tuple[Step, ...], list[str]]:
@@ -156,7 +162,63 @@ class Mix(Step):
         return len(self.members) == len(self.parameters) == len(self.chains or self.members)
 
 
-STEPS: dict[str, type[Step]] = {step.kind: step for step in (Cut, OneAgainstRest, Mix)}
+@dataclass(frozen=True, kw_only=True)
+class Conformal(Step):
+    """Makes a prediction interval. Its parameters are the margins of `conformal`, flattened."""
+
+    tail: float  # the share of rows that may lie beyond each end
+    own_quantiles: tuple[float, ...] = ()  # the levels that the model predicts, if any
+    by_horizon: bool = False
+
+    kind = "interval"
+
+    @property
+    def task(self) -> Quantiles:
+        """The task whose quantiles are the interval's ends."""
+        return Quantiles.at([self.tail, 1 - self.tail])
+
+    @property
+    def start(self) -> str:
+        """The output that the ends start from."""
+        return QUANTILES if self.own_quantiles else "predict"
+
+    def source(self, output: str) -> str | None:
+        """Make the quantiles, and leave the point prediction alone."""
+        return self.start if output == QUANTILES else None
+
+    def starts(self, outputs: Outputs) -> np.ndarray:
+        """Start each end `(rows, 2)` from the nearest quantile, or from the point prediction."""
+        levels = np.array(self.own_quantiles or [0.5])
+        nearest = [abs(levels - end).argmin() for end in self.task.quantiles]
+        return outputs.values[self.start].reshape(-1, len(levels))[:, nearest].astype(np.float64)
+
+    def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
+        """Replace the quantiles by the interval's ends."""
+        ends, horizon = self.starts(outputs), outputs.values.get(HORIZON)
+        parts: Any = [(slice(None), self.parameters)]
+        if design is not None and self.by_horizon:
+            horizon = horizons(design)
+        if design is not None and self.fold_parameters:  # too many to repeat for each entry
+            parts = zip(self.parts(design).members(), self.fold_parameters, strict=False)
+        for own, parameters in parts:
+            margins = np.reshape(parameters, (4 if self.by_horizon else 2, 2, -1))
+            ends[own] = interval_ends(margins, ends[own], None if horizon is None else horizon[own])
+        return Outputs(self.task, {**outputs.values, QUANTILES: ends})
+
+    def suits(self, task: Task) -> bool:
+        """Whether it has whole margins, and the task has quantiles."""
+        n_bins = len(self.parameters) / (8 if self.by_horizon else 4)
+        return n_bins >= 1 and n_bins.is_integer() and task.quantiles == self.task.quantiles
+
+
+def before_intervals(steps: Sequence[Step], task: Task) -> Task:
+    """Return the task as it was before a last `Conformal` step, if there is one."""
+    if not (steps and isinstance(last := steps[-1], Conformal)):
+        return task
+    return Quantiles.at(last.own_quantiles) if last.own_quantiles else Regression()
+
+
+STEPS: dict[str, type[Step]] = {step.kind: step for step in (Cut, OneAgainstRest, Mix, Conformal)}
 
 
 @dataclass(frozen=True)
@@ -243,6 +305,8 @@ def top_labels(scores: np.ndarray, method: str, multilabel: bool = False) -> np.
 
 def outputs_from(task: Task, values: np.ndarray) -> Outputs:
     """Turn numbers, or probabilities, into all that a model would output."""
+    if isinstance(task, Quantiles):
+        return task.outputs_of(values)
     if task.is_regression:
         return Outputs(task, {"predict": values})
     labels = top_labels(values, "predict_proba", multilabel=task.is_multilabel)

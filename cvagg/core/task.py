@@ -86,6 +86,10 @@ class Task:
         """The lowest and the highest of the `quantiles`, which bound the prediction interval."""
         return min(self.quantiles), max(self.quantiles)
 
+    def ends(self, quantiles: np.ndarray) -> np.ndarray:
+        """Keep the two `outermost` columns of some predicted quantiles."""
+        return quantiles[:, [*map(self.quantiles.index, self.outermost)]]
+
     @property
     def scored(self) -> int:
         """The positive class or, where none is named, the second."""

@@ -14,7 +14,7 @@ from ..core.pairing import in_order_of
 from ..core.predictions import Predictions
 from ..core.rows import check_aligned
 from ..core.steps import MEMBERS, outputs_from
-from ..core.task import Outputs, Task
+from ..core.task import QUANTILES, Outputs, Task
 from ..metrics.metric import Metric
 
 SEARCH_STEPS = 2.0 ** -np.arange(1, 8)  # by which a search moves a weight, until none helps
@@ -25,7 +25,7 @@ LEAST_GAIN = 1e-10
 
 def mixed_output(task: Task) -> str:
     """Name the output that a blend averages."""
-    return "predict" if task.is_regression else "predict_proba"
+    return QUANTILES if task.quantiles else "predict" if task.is_regression else "predict_proba"
 
 
 def side_by_side(tables: Sequence[Predictions]) -> Predictions:
@@ -33,6 +33,11 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
     task = tables[0].task
     for table in tables:  # one may have predicted a class of its own
         task = task.including(table.task.labels)
+        if table.task.quantiles != task.quantiles:
+            raise ValueError(
+                "The members of a blend must predict the same quantiles in the same order, or "
+                f"none, not {list(task.quantiles)} and {list(table.task.quantiles)}."
+            )
     each = [restated(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
     outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
     return replace(tables[0].with_outputs(outputs), steps=(), in_sample=None)

@@ -13,11 +13,22 @@ from sklearn.utils import ClassifierTags, Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ..core.columns import column_names, count_rows, show, with_columns
+from ..core.columns import column_names, count_rows, read_numbers, refuse_rows, show, with_columns
 from ..core.design import Folds
 from ..core.rows import Rows
-from ..core.steps import MEMBERS, USUAL_CUT, Cut, OneAgainstRest, Rule, Step, trace
-from ..core.task import Outputs, Task
+from ..core.steps import (
+    HORIZON,
+    MEMBERS,
+    USUAL_CUT,
+    Conformal,
+    Cut,
+    OneAgainstRest,
+    Rule,
+    Step,
+    before_intervals,
+    trace,
+)
+from ..core.task import QUANTILES, Outputs, Task
 from ..core.tasks import each_label, read_truth
 from ..core.types import Estimator, PerRow
 from ..engine.estimators import last_step, parts_of
@@ -25,6 +36,7 @@ from ..engine.guards.inner_splits import InnerSplitter, design_params, fit_model
 from ..engine.inputs import check_rows, routing_enabled
 from ..engine.plan import Plan
 from ..engine.worker import outputs_of
+from ..metrics.quantile_metrics import pinball
 from ..temporal.times import read_times
 from ..temporal.walk_forward import named_column
 from .blends import features_by_name, mixed_output, restated
@@ -44,7 +56,7 @@ def _gives(method: str) -> Callable[["ShippedModel"], bool]:
 
 
 class ShippedModel(MetaEstimatorMixin, BaseEstimator):
-    """A model, followed by the blend, calibration and cut-off that were validated with it.
+    """A model, followed by the blend, calibration, cut-off or intervals validated with it.
 
     Get one from `CVResult.to_estimator`. Fitting refits the model and leaves the steps as they are.
 
@@ -138,12 +150,16 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             kind = "regression" if self.task.is_regression else "classification"
             is_read = self.task.is_pooled and y is not None
             task, truth = read_truth(y, "y", task=kind) if is_read else (ANY_TASK, np.empty(0))
+            if (own := before_intervals(self.steps, self.task)).quantiles:
+                task = own
             self.source_task_, self.truth_shape_ = self._checked(task), truth.shape[1:]
             self.estimator_ = self._fitted_copy(X, y, params)
         self.columns_ = column_names(X)
         self.steps_ = _among_all_classes(self.steps, self.source_task_)
         is_one_class = any(isinstance(step, OneAgainstRest) for step in self.steps_)
         self.task_: Task = OneAgainstRest.task if is_one_class else self.source_task_
+        if self.task.quantiles:
+            self.task_ = self.task
         return self
 
     def _checked(self, found: Task) -> Task:
@@ -200,7 +216,10 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             The output, such as "predict_proba". Labels come as positions in `classes_`.
         """
         check_is_fitted(self)
-        steps, sources = trace(self.steps_, [name])
+        return self._after(self.steps_, X, name)
+
+    def _after(self, steps: tuple[Step, ...], X: Any, name: str) -> Outputs:
+        steps, sources = trace(steps, [name])
         task, X = self.source_task_, with_columns(X, self.columns_)
         if sources == [MEMBERS]:
             features, method, each = features_by_name(X, self.estimator_), mixed_output(task), []
@@ -217,17 +236,46 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
 
     def _answer(self, X: Any, method: str) -> np.ndarray:
         check_is_fitted(self)
-        if not self.steps:
+        # Intervals leave the predictions as they are.
+        if not (steps := tuple(s for s in self.steps_ if not isinstance(s, Conformal))):
             return getattr(self.estimator_, method)(with_columns(X, self.columns_))
-        outputs = self.outputs(X, method)
-        values = outputs.values[method]
+        name = QUANTILES if self.source_task_.quantiles else method
+        outputs = self._after(steps, X, name)
+        values = outputs.values[name]
         if method == "predict":
             return outputs.task.decoded(values)
         return each_label(values, method) if method == "predict_proba" else values
 
     def predict(self, X: PerRow) -> np.ndarray:
-        """Predict labels or values for the rows of X."""
+        """Predict labels, values or the model's own quantiles for the rows of X."""
         return self._answer(X, "predict")
+
+    @available_if(lambda self: len(self.task.quantiles) > 1)
+    def predict_interval(self, X: PerRow, horizon: PerRow | int | None = None) -> np.ndarray:
+        """Predict the conformal interval or, without one, the model's outermost quantiles.
+
+        Parameters
+        ----------
+        X : array-like or dict
+            New rows.
+        horizon : int or array-like, optional
+            For intervals that were learnt on time folds, how many steps ahead each row lies,
+            from 1. Without it, they hold their share over all horizons together.
+
+        Returns
+        -------
+        numpy.ndarray
+            The lower and the upper end of each row's interval, of shape `(rows, 2)`.
+        """
+        check_is_fitted(self)
+        earlier, last = self.steps_[:-1], self.steps_[-1] if self.steps_ else None
+        if horizon is None:
+            return self.task.ends(self.outputs(X, QUANTILES).values[QUANTILES])
+        if not (isinstance(last, Conformal) and last.by_horizon):
+            raise ValueError("These intervals were not learnt on time folds. Leave horizon out.")
+        outputs = self._after(earlier, X, last.start)
+        ahead = _read_horizon(horizon, len(outputs.values[last.start]))
+        return last.transform(outputs.with_values(HORIZON, ahead)).values[QUANTILES]
 
     @available_if(_gives("predict_proba"))
     def predict_proba(self, X: PerRow) -> np.ndarray:
@@ -240,7 +288,11 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         return self._answer(X, "decision_function")
 
     def score(self, X: PerRow, y: PerRow, sample_weight: PerRow | None = None) -> float:
-        """Return the accuracy of a classifier, or the R² of a regressor, on X and y."""
+        """Return the accuracy, the R² or, for quantiles, minus the pinball loss on X and y."""
+        if levels := before_intervals(self.steps, self.task).quantiles:
+            quantiles = np.reshape(self.predict(X), (-1, len(levels)))
+            losses = pinball(read_numbers(y, "y")[:, None], quantiles, np.array(levels))
+            return -float(np.average(losses, weights=sample_weight))
         metric = r2_score if get_tags(self).estimator_type == "regressor" else accuracy_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
@@ -283,6 +335,16 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             tags.estimator_type = "classifier"
             tags.classifier_tags = tags.classifier_tags or ClassifierTags()
         return tags
+
+
+def _read_horizon(horizon: Any, n_rows: int) -> np.ndarray:
+    """Give each row its number of steps ahead."""
+    ahead = read_numbers(np.full(n_rows, horizon) if np.isscalar(horizon) else horizon, "horizon")
+    if ahead.shape != (n_rows,):
+        raise ValueError(f"horizon must be one number, or one for each of the {n_rows:,} rows.")
+    fix = "Count whole steps ahead, from 1."
+    refuse_rows((ahead < 1) | (ahead % 1 > 0), ahead, "horizon", "an impossible value", fix)
+    return ahead
 
 
 def _first(estimator: Any) -> Any:

@@ -13,7 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from ..core.columns import show
 from ..core.provenance import VERSIONS, provenance
 from ..core.segments import CELLS
-from ..core.steps import Cut, Mix, OneAgainstRest, Step, trace
+from ..core.steps import Cut, Mix, OneAgainstRest, Step, before_intervals, trace
 from ..core.task import Task
 from ..engine.guards.inner_splits import count_readers
 from ..metrics.scoring import Record
@@ -87,7 +87,7 @@ def _wrapped(
     # The members know all the classes, of which the result may keep only one against the rest.
     is_one_class = any(isinstance(step, OneAgainstRest) for step in steps)
     own_task = replace(task, labels=np.empty(0), positive=None) if is_one_class else task
-    members = {}
+    members, own_task = {}, before_intervals(steps, own_task)
     for k, name in zip(used, names, strict=True):
         own_steps, own = (
             mix.chains[k] if mix.chains else (),

@@ -9,6 +9,7 @@ import pandas as pd
 from ..analysis.importance import permutation_importance
 from ..analysis.tables import worst_predictions
 from ..core.fold_models import FoldModels
+from ..core.task import QUANTILES
 from ..core.tasks import each_label
 from ..core.types import MetricLike, PerRow
 from .base import ResultBase
@@ -40,9 +41,9 @@ class ModelMethods(ResultBase):
     def predict(self, X: PerRow) -> np.ndarray:
         """Predict new rows with all fold models together.
 
-        Numbers are averaged. Labels follow from the averaged scores, by the result's rule if it
-        has one. Models without scores, or with a cut-off of their own, vote. Under time folds,
-        the latest model alone predicts.
+        Numbers are averaged, and so is each of a model's own quantiles. Labels follow from the
+        averaged scores, by the result's rule if it has one. Models without scores, or with a cut-
+        off of their own, vote. Under time folds, the latest model alone predicts.
 
         Parameters
         ----------
@@ -64,6 +65,8 @@ class ModelMethods(ResultBase):
         ['low', 'high']
         """
         models, table = self._kept(), self._record.table
+        if models.table.task.quantiles:
+            return models.predict(models.table, X, QUANTILES)
         table.require(["predict"], "Averaging the fold models")
         return table.task.decoded(models.predict(table, X, "predict"))
 
@@ -143,7 +146,7 @@ class ModelMethods(ResultBase):
         {'petal': 0.6, 'sepal': 0.0}
         """
         models, record = self._kept(), self._record
-        record.table.require(["predict"], "Importance")
+        record.table.require(["predict", QUANTILES], "Importance")
         found = next(iter(record.metrics().values())) if metric is None else record.metric(metric)
         frame = permutation_importance(
             record.table, found, models, X, features, n_repeats, random_state, level

@@ -1,0 +1,102 @@
+"""Conformal prediction intervals, by bins of the prediction (Mondrian) and then of the horizon.
+
+Each end is learnt on its own. A *margin* says how far to move an end outwards: an array
+`(2, bins)` of each bin's least key, in rising order, and its distance. The first two margins move
+the lower and the upper end from a prediction. Under time folds two more follow, which move them
+again, in widths of the interval, by the horizon.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+MOST_BINS = 30
+WIDEST_TAIL = 0.05  # that sets the size of the bins; a wider one would make them too small
+OUTWARDS = np.array([-1.0, 1.0])
+ROUNDING = 4 * np.finfo(float).eps  # start + (truth - start) may fall just short of the truth
+
+
+def interval_ends(
+    margins: np.ndarray, starts: np.ndarray, horizon: np.ndarray | None = None
+) -> np.ndarray:
+    """Move the ends `(rows, 2)` outwards. Without a horizon, they suit all horizons together."""
+    moves = np.column_stack([_look_up(margins[side], starts[:, side]) for side in (0, 1)])
+    ends = starts + OUTWARDS * (moves + ROUNDING * (abs(moves) + abs(starts)))
+    if horizon is not None and len(margins) > 2:
+        moves = np.column_stack([_look_up(margin, -horizon) for margin in margins[2:]])
+        ends += OUTWARDS * moves * abs(np.diff(ends))
+    return np.sort(ends)
+
+
+def _look_up(margin: np.ndarray, key: np.ndarray) -> np.ndarray:
+    return margin[1, margin[0, 1:].searchsorted(key, "right")]
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Out-of-fold predictions and their truth, from which the margins are learnt."""
+
+    tail: float  # the share of rows that may lie beyond each end
+    truth: np.ndarray
+    starts: np.ndarray  # (entries, 2): the point prediction twice, or two of the model's quantiles
+    weight: np.ndarray | None
+    unit: np.ndarray | None  # codes of the entries that may err together, if any do
+    horizon: np.ndarray | None
+
+    @property
+    def n_bins(self) -> int:
+        """The most bins that a margin can have."""
+        return min(MOST_BINS, math.isqrt(int(len(self.truth) * WIDEST_TAIL)) + 1)
+
+    def margins(self, entries: np.ndarray) -> np.ndarray:
+        """Learn the margins from some entries."""
+        truth, starts = self.truth[entries, None], self.starts[entries]
+        excess = OUTWARDS * (truth - starts)
+        found = []
+        for key, own in zip(starts.T, excess.T, strict=True):
+            found.append(self._margin(entries, key, own, self._worth(entries, own)))
+        if self.horizon is not None:
+            ends = interval_ends(np.array(found), starts)
+            excess = OUTWARDS * (truth - ends) / np.where(np.diff(ends), np.diff(ends), np.inf)
+            # Bins are filled from the greatest key, and errors change most at the first steps.
+            key = -self.horizon[entries]
+            found += [self._margin(entries, key, own, len(entries)) for own in excess.T]
+        return np.array(found)
+
+    def _margin(
+        self, entries: np.ndarray, key: np.ndarray, excess: np.ndarray, worth: float
+    ) -> np.ndarray:
+        """Find the conformal quantile in each bin. More rows give both more bins and larger ones.
+
+        A bin's size lets a whole number of its rows miss, so that no rank has to be rounded up.
+        """
+        tail = min(self.tail, WIDEST_TAIL)
+        misses = math.ceil(max(math.sqrt(worth * tail), worth * tail / self.n_bins))
+        size, order = math.ceil(misses / tail * len(key) / worth - 1e-6), np.argsort(key)
+        key, stop = key[order], len(key)
+        bins: list[tuple[float, float]] = []
+        while stop:
+            start = int(key.searchsorted(key[max(stop - size, 0)]))  # equal keys stay together
+            start = start if start >= size else 0
+            own = order[start:stop]
+            share = (1 - self.tail) * (1 + 1 / self._worth(entries[own], excess[own]))
+            bins.insert(0, (key[start], self._quantile(entries[own], excess[own], share)))
+            stop = start
+        return np.pad(np.transpose(bins), [(0, 0), (0, self.n_bins - len(bins))], "edge")
+
+    def _quantile(self, entries: np.ndarray, excess: np.ndarray, share: float) -> float:
+        weights = None if self.weight is None else self.weight[entries]
+        share = min(share - 1e-12, 1)  # rounding must not raise the rank
+        return float(np.quantile(excess, share, method="inverted_cdf", weights=weights))
+
+    def _worth(self, entries: np.ndarray, excess: np.ndarray) -> float:
+        """Count the independent rows that would tell as much: Kish's size and design effect."""
+        weight = np.ones(len(entries)) if self.weight is None else self.weight[entries]
+        worth = float(weight.sum() ** 2 / (weight @ weight))
+        if self.unit is None:
+            return worth
+        missed = excess > self._quantile(entries, excess, 1 - self.tail)
+        deviations = weight * (missed - self.tail)
+        by_unit = np.bincount(self.unit[entries], deviations)
+        return worth / max(1, by_unit @ by_unit / (deviations @ deviations))
