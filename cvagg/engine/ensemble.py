@@ -36,9 +36,9 @@ class Ensemble(FoldModels):
         """Keep the models of the folds that did not fail."""
         failed = table.folds.failed
         models = [None if fold in failed else own.model for fold, own in enumerate(results)]
-        pairwise = get_tags(next(m for m in models if m is not None)).input_tags.pairwise
-        trained_on = [split.train for split in plan.splits] if pairwise else None
         folds = [fold for fold, model in enumerate(models) if model is not None]
+        pairwise = get_tags(models[folds[0]]).input_tags.pairwise
+        trained_on = [split.train for split in plan.splits] if pairwise else None
         if table.folds.temporal:  # the model that has seen the latest rows, and the most of those
             time = plan.row_design["time"].to_numpy()
             trained = ((fold, plan.splits[fold].train) for fold in folds)

@@ -18,6 +18,7 @@ from ..core.provenance import provenance
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, Scoring
 from .chosen import fold_params
+from .estimators import parts_of
 from .guards.inner_splits import tuning_findings
 from .parallel import Workers
 from .plan import Plan
@@ -128,6 +129,11 @@ class Run:
         if chosen or findings:
             table = table.with_folds(params=chosen, findings=(*plan.folds.findings, *findings))
         origin = provenance(
-            estimator=model, splitter=plan.splitter, data=self.data, tags=self.tags, chosen=chosen
+            estimator=model,
+            parts=(part.estimator for part in parts_of(model, fitted=True, frozen=True)),
+            splitter=plan.splitter,
+            data=self.data,
+            tags=self.tags,
+            chosen=chosen,
         )
         return Record(table, metrics, origin)

@@ -12,6 +12,7 @@ from typing import Any, Self
 import joblib
 import numpy as np
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -36,6 +37,7 @@ from ..evaluation import reuse_folds
 from ..metrics.catalogue import NoPositiveClass
 from ..metrics.scoring import Scoring, find_metric, name_scoring
 from ..result import CVResult
+from ..temporal.walk_forward import WalkForward
 from . import SklearnRun, read_rows_leniently, with_scorer
 from .leaderboard import Leaderboard
 from .race import Race
@@ -149,10 +151,13 @@ class _PooledSearch(BaseSearchCV):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the results, which hold the truth and the index: a pickle gets shipped."""
+        """Leave out the rows' truth, index and times, since a pickle gets shipped."""
         state = {k: value for k, value in super().__getstate__().items() if k != "best_result_"}
-        if isinstance(self.cv, CVResult) and "cv_results_" in state:
-            state["cv"] = "a result, which pickling left out: set cv again"
+        times = (self.cv.time, self.cv.label_time) if isinstance(self.cv, WalkForward) else ()
+        if "cv_results_" in state and (
+            isinstance(self.cv, CVResult) or any(map(is_list_like, times))
+        ):
+            state["cv"] = "folds that held rows, which pickling left out: set cv again"
         return state
 
     def __copy__(self) -> Self:

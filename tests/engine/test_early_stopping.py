@@ -1,5 +1,6 @@
 import operator
 import pickle
+from importlib.metadata import version
 from types import SimpleNamespace
 
 import numpy as np
@@ -369,3 +370,10 @@ def test_a_scikit_learn_without_validation_rows_is_named(monkeypatch):
     monkeypatch.setattr(HistGradientBoostingClassifier, "fit", lambda self, X, y: self)
     with pytest.raises(ValueError, match=r"scikit-learn 1\.7"):
         EarlyStopping(HistGradientBoostingClassifier()).fit(X, y)
+
+
+@pytest.mark.parametrize("nesting", ["around a pipeline", "in a grid"])
+def test_the_provenance_has_the_booster_s_version(nesting):
+    versions = cvagg.evaluate(NESTINGS[nesting], X, y, cv=2).provenance["versions"]
+    assert versions["lightgbm"] == version("lightgbm")
+    assert not {"xgboost", "sklearn"} & versions.keys()

@@ -115,13 +115,18 @@ def test_a_model_that_cannot_be_cloned_is_not_copied_with_what_it_has_learnt():
         cvagg.evaluate(Altering().fit(X, y), X, y)
 
 
-@pytest.mark.parametrize("same_folds", [False, True])
-def test_a_pickle_holds_no_rows_and_a_copy_holds_all(same_folds):
+@pytest.mark.parametrize("folds", ["number", "result", "dates"])
+def test_a_pickle_holds_no_rows_and_a_copy_holds_all(folds):
     sizes = []
     for n_rows in (100, 1000):
         X, y = classes(n_rows)
         X = pd.DataFrame(X, [f"patient{row}" for row in range(n_rows)])
-        cv = cvagg.evaluate(GaussianNB(), X, y, cv=2) if same_folds else 2
+        cv = (
+            cvagg.WalkForward(pd.Series(range(n_rows), X.index), n_splits=2)
+            if folds == "dates"
+            else 2
+        )
+        cv = cvagg.evaluate(GaussianNB(), X, y, cv=cv) if folds == "result" else cv
         search = cvagg.PooledGridSearchCV(GaussianNB(), GRID, cv=cv).fit(X, y)
         sizes.append(len(shipped := pickle.dumps(search)))
     assert sizes[1] - sizes[0] < 50
@@ -130,7 +135,7 @@ def test_a_pickle_holds_no_rows_and_a_copy_holds_all(same_folds):
     assert loaded.predict(X).tolist() == search.predict(X).tolist()
     with pytest.raises(AttributeError, match=r"pickled.*save"):
         _ = loaded.best_result_
-    if same_folds:
+    if folds != "number":
         with pytest.raises(ValueError, match="set cv again"):
             clone(loaded).fit(X, y)
     for twin in (
