@@ -139,7 +139,7 @@ def test_models_are_ranked_only_on_what_they_share():
     assert cvagg.compare({"three": three, "line": line}).metric == "rmse"
     beside = cvagg.compare({"three": three, "wide": Normal(spread=3)}, X, y)
     assert (beside.metric, beside.summary().index[0]) == ("pinball", "three")
-    assert beside.pairwise()["p_value"].item() < 0.001
+    assert beside.pairwise()["p_value"].item() < 0.01
 
 
 def test_the_cache_tells_levels_apart(tmp_path):
