@@ -115,7 +115,7 @@ def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
     if not table.knows_rows:  # count those of each segment's first repeat
         repeat = pd.Series(table.by_repeat.codes)
         once = (repeat == repeat.groupby(segments.codes).transform("min")).to_numpy()
-    elif table.coverage["tested_again"]:
+    elif np.count_nonzero(mask_of(table.positions, len(table.rows))) < len(table):
         once = _first_of_each(segments, table.positions)
 
     def count(marked: np.ndarray) -> np.ndarray:
@@ -123,10 +123,15 @@ def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
 
     columns: dict[str, Any] = {"n_rows": count(once)}
     if table.group is not None:
-        columns["n_groups"] = count(_first_of_each(segments, table.group))
+        columns["n_groups"] = (
+            (columns["n_rows"] > 0).astype(int)
+            if nested_in(segments.codes, table.group)  # as under by("group"), and quick to see
+            else count(_first_of_each(segments, table.group))
+        )
     if (times := table.times) is not None:
-        spans = pd.Series(times).groupby(segments.codes).agg(start="min", end="max")
-        columns |= {name: at.array for name, at in spans.reindex(range(segments.count)).items()}
+        parts = pd.Categorical.from_codes(segments.codes, range(segments.count))
+        spans = pd.Series(times).groupby(parts, observed=False)
+        columns |= {"start": spans.min().array, "end": spans.max().array}
     task = table.task
     positive = [] if task.positive is None else [task.positive]
     codes = range(len(task.labels)) if len(task.labels) <= MOST_CLASS_COLUMNS else positive

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from ..core.predictions import Predictions
 from ..core.provenance import provenance
+from ..core.series import history_of
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, Scoring
 from .chosen import fold_params
@@ -58,6 +59,10 @@ class Run:
         """Hold workers ready for `fit` and `fit_each`. Each model has its own `fit_params`."""
         if progress not in ("auto", True, False):
             raise ValueError(f"progress must be 'auto', True or False, not {progress!r}.")
+        for name in (name for name, metric in self.scoring.metrics.items() if metric.season):
+            history_of(self.plan.design, repr(self.scoring.items[name]))  # refuses before any fit
+            if self.spec.train_scores:
+                raise ValueError("Only test rows have scaled errors. Drop return_train_score.")
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         bar: Any = nullcontext()
         if progress and (watched or progress != "auto"):

@@ -88,7 +88,7 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
     sections = [_scores(table, ranking, assessments)]
     if others := {name: record.metrics(name) for name in asked[1:]}:
         columns = [
-            numbers(name, [metrics[m].headline(record.records[m].table) for m in ranked])
+            numbers(name, [metrics[m].headline(record.tables[m]) for m in ranked])
             for name, metrics in others.items()
         ]
         headlines = Table([names("model", ranked), *columns], may_split=True)

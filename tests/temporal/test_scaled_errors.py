@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import cvagg
 
@@ -134,7 +134,7 @@ def test_parts_of_a_result_keep_its_scales_in_a_file(tmp_path):
         assert loaded.interval("mase_7") == part.interval("mase_7")
 
 
-@pytest.mark.parametrize("scoring", ["mase", None])
+@pytest.mark.parametrize("scoring", ["mase", ["mae", "mase"], None])
 def test_compared_models_share_the_scales_of_the_longest_training(scoring):
     data = panel()
     cv, whole = folds_of(data), backtest(data)
@@ -196,3 +196,29 @@ def test_a_file_that_lacks_the_truth_of_untested_rows_has_no_scales(tmp_path):
     cvagg.load(old).save(path)
     with pytest.raises(ValueError, match="needs the rows that each fold trained on"):
         cvagg.load(path).pooled("mase")
+
+
+class Unfittable(Ridge):
+    def fit(self, X, y):
+        raise AssertionError("It should have been refused before any fit.")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": KFold(3), "groups": None}, "needs folds that follow time"),
+        ({"groups": None}, "one row for each series and time.*groups="),
+        ({"scoring": "mase_0"}, "There is no metric 'mase_0'. Did you mean 'mase'"),
+    ],
+)
+def test_what_has_no_scale_is_refused_before_any_fit(options, message):
+    with pytest.raises(ValueError, match=message):
+        backtest(panel(), Unfittable(), **{"scoring": "mase", **options})
+
+
+def test_training_rows_have_no_scaled_score():
+    data = panel()
+    options = {"scoring": "neg_mase", "cv": folds_of(data), "return_train_score": True}
+    search = cvagg.PooledGridSearchCV(Unfittable(), {"alpha": [1]}, **options)
+    with pytest.raises(ValueError, match="return_train_score"):
+        search.fit(data[["x"]], data.y, groups=data.shop)
