@@ -107,7 +107,8 @@ def variance_factor(*models: tuple[Predictions, Metric]) -> float:
     """Return the factor on the variance of one model's score, or of the difference of two."""
     (table, metric), paired = models[0], len(models) > 1
     skew = 0.0 if paired else FEW_UNITS * scarcity(table, metric)
-    if all(own.is_one_fit for own, _ in models):  # the textbook's variance, but for a skewed loss
+    if all(own.is_one_fit for own, _ in models) or _has_one_test_set(table):
+        # No training is shared, so this is the textbook's variance, but for a skewed loss.
         bessel = table.n_units / (table.n_units - 1) if table.unit == "row" else 1
         return bessel if np.isfinite(metric.bounds).all() else min(bessel + skew, CAUTIOUS_FACTOR)
     least, most = STABLE_FACTORS[metric.family] + skew, CAUTIOUS_FACTOR
@@ -115,6 +116,11 @@ def variance_factor(*models: tuple[Predictions, Metric]) -> float:
         most *= WEAKER_TIE if metric.is_count else 1
         most *= WEAKER_TIE if table.folds.temporal and (paired or metric.is_count) else 1
     return most if least >= most else min(most, least + _instability(*models))
+
+
+def _has_one_test_set(design: Design) -> bool:
+    """Whether all folds test the same rows, as the fits of several seeds do."""
+    return design.knows_rows and design.times_tested == np.count_nonzero(design.by_fold.sizes())
 
 
 def scarcity(table: Predictions, metric: Metric) -> float:

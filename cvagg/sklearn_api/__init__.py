@@ -26,6 +26,7 @@ from ..core.design import Finding
 from ..core.predictions import Predictions
 from ..core.rows import Rows
 from ..core.sklearn_private import calls_score_method, members_of, private, scorer_parts
+from ..core.task import SCORE_METHODS
 from ..engine.estimators import is_search
 from ..engine.inputs import read_rows, routing_enabled
 from ..engine.run import Run
@@ -179,6 +180,8 @@ class SklearnRun(Run):
     def __post_init__(self) -> None:
         findings = (*self.objections, *self.plan.folds.findings)
         self.plan = replace(self.plan, folds=replace(self.plan.folds, findings=findings))
+        if any(method in SCORE_METHODS for methods in self.spec.needed for method in methods):
+            self.plan = self.plan.with_probes(for_stability=False)
 
     def pool(self, cells: Cells) -> tuple[Predictions, dict[str, Metric]]:
         """Take an unknown `score` method for accuracy or R², if it equals that in every fold."""

@@ -103,8 +103,9 @@ def test_a_bad_mask_is_refused(mask, message):
 
 def test_repeats_that_were_only_stacked_stay_repeats_in_a_subset():
     said, thrice = X[:, 0] > 1, np.arange(1200) % 400
-    stacked = cvagg.from_predictions(Y[thrice], said[thrice], repeat=np.arange(1200) // 400)
-    alone = cvagg.from_predictions(Y[WOMEN], said[WOMEN])
+    fold, repeat = np.arange(400) // 200, np.arange(1200) // 400
+    stacked = cvagg.from_predictions(Y[thrice], said[thrice], fold=fold[thrice], repeat=repeat)
+    alone = cvagg.from_predictions(Y[WOMEN], said[WOMEN], fold=fold[WOMEN])
     assert stacked.subset(WOMEN[thrice]).interval("f1") == pytest.approx(alone.interval("f1"))
     assert stacked.by(WOMEN[thrice], "f1").n_rows[True] == WOMEN.sum()
 

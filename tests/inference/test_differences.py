@@ -31,7 +31,9 @@ def test_the_test_is_symmetric_and_agrees_with_its_interval(task, options):
 def test_a_mean_loss_has_the_paired_t_test_with_twice_the_variance():
     (y, first, _), (_, second, _) = (arrays("regression", 240, model) for model in (0, 1))
     second = second + 0.3
-    found = pair(*(cvagg.from_predictions(y, said) for said in (first, second)), "mae")
+    found = pair(
+        *(cvagg.from_predictions(y, said, fold=ROWS % 2) for said in (first, second)), "mae"
+    )
     gaps = abs(y - first) - abs(y - second)
     t = stats.ttest_1samp(gaps, 0).statistic * np.sqrt(240 / 239 / 2)
     assert found.difference == pytest.approx(gaps.mean())
@@ -45,7 +47,7 @@ def test_f1_has_the_variance_of_a_paired_bootstrap():
     true, *said = np.arange(8) >> np.array([[2], [1], [0]]) & 1
     f1_a, f1_b = (2 * draws @ (true * one) / (draws @ (true + one)) for one in said)
     found = pair(cvagg.from_predictions(y, first), cvagg.from_predictions(y, second), "f1")
-    expected = 1.96 * np.sqrt(1.8) * (f1_a - f1_b).std()
+    expected = 1.96 * (f1_a - f1_b).std()
     assert found.ci_high - found.difference == pytest.approx(expected, rel=0.02)
 
 
@@ -65,7 +67,7 @@ def test_a_few_disagreements_are_no_evidence():
     y = (ROWS < 3).astype(int)
     found = pair(cvagg.from_predictions(y, y), cvagg.from_predictions(y, 0 * y), "accuracy")
     assert found.ci_low < 0 < found.difference
-    assert found.p_value >= 0.25  # the exact sign test
+    assert found.p_value > 0.15  # the exact sign test gives 0.25, and McNemar's 0.08
 
 
 def test_a_label_that_only_one_model_predicts():
@@ -108,7 +110,7 @@ def test_holm_follows_its_definition(errors):
     np.testing.assert_allclose(found["p_adjusted"], expected)
 
 
-@pytest.mark.parametrize(("name", "factor", "rows"), [("accuracy", 1.8, 2), ("brier", 2, 0.5)])
+@pytest.mark.parametrize(("name", "factor", "rows"), [("accuracy", 1.6, 2), ("brier", 2, 0.5)])
 def test_equal_models_could_still_disagree_on_unseen_rows(name, factor, rows):
-    same = sample("binary", 240)
+    same = sample("binary", 240, fold=ROWS % 2)
     assert spread(name, same, same).variance / factor * 240**2 == pytest.approx(rows, rel=0.03)

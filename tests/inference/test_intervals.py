@@ -55,7 +55,7 @@ def wilson(share, size, dof):
 
 
 def test_accuracy_has_wilsons_interval_at_a_deflated_size():
-    result = sample("binary", 240)
+    result = sample("binary", 240, fold=FOLD)
     expected = wilson(result.pooled("accuracy"), 240 / 1.6, 239)
     np.testing.assert_allclose(bounds(result, "accuracy"), expected)
 
@@ -65,7 +65,7 @@ def test_time_folds_give_the_variance_between_folds():
     y = np.arange(500) % 2
     when = np.arange(500)
     result = cvagg.from_predictions(y, y ^ ~right.ravel(), fold=when // 100, time=when)
-    size = 0.54 * 0.46 / (1.3 * stats.sem(right.mean(axis=1)) ** 2)
+    size = 0.54 * 0.46 / (1.28 * stats.sem(right.mean(axis=1)) ** 2)
     np.testing.assert_allclose(bounds(result, "accuracy"), wilson(0.54, size, 4), atol=0.001)
 
 
@@ -74,7 +74,7 @@ def test_a_loss_has_a_t_interval_on_the_log_scale():
     squares = (y - predicted) ** 2
     reach = stats.t.ppf(0.975, 239) * np.sqrt(2 / 240) * stats.variation(squares)
     expected = squares.mean() * np.exp([-reach, reach])
-    result = cvagg.from_predictions(y, predicted)
+    result = cvagg.from_predictions(y, predicted, fold=FOLD)
     np.testing.assert_allclose(bounds(result, "mse"), expected)
     np.testing.assert_allclose(bounds(result, "rmse"), np.sqrt(expected))
     np.testing.assert_allclose(bounds(result, "neg_mse"), -expected[::-1])
@@ -84,7 +84,7 @@ def test_a_loss_has_a_t_interval_on_the_log_scale():
 def test_a_loss_over_few_groups_leans_to_its_bad_side(n_groups, lean):
     groups = np.arange(400) % n_groups
     errors = np.exp(np.random.default_rng(0).normal(size=n_groups) / 2)
-    result = cvagg.from_predictions(errors[groups], np.zeros(400), groups=groups)
+    result = cvagg.from_predictions(errors[groups], np.zeros(400), groups=groups, fold=groups % 5)
     reach = stats.t.ppf(0.975, n_groups - 1) * np.sqrt(2) * stats.sem(errors) / errors.mean()
     expected = errors.mean() * np.exp(reach * (lean + np.array([-1, 1])))
     np.testing.assert_allclose(bounds(result, "mae"), expected)
@@ -109,7 +109,7 @@ def test_a_loss_that_rests_on_one_of_three_groups_has_no_useful_bound():
 def test_a_signed_metric_has_a_plain_t_interval():
     y, predicted, _ = arrays("regression", 240)
     result = cvagg.from_predictions(y, predicted)
-    reach = stats.t.ppf(0.975, 239) * np.sqrt(2 / 240) * np.std(y - predicted)
+    reach = stats.t.ppf(0.975, 239) * stats.sem(y - predicted)
     np.testing.assert_allclose(bounds(result, "bias") - result.pooled("bias"), [-reach, reach])
 
 
@@ -121,7 +121,7 @@ def test_a_few_heavy_rows_that_happen_to_be_right_do_not_narrow_the_interval(n_h
     deviations = errors - np.average(errors, weights=weight)
     seen = np.sum((weight * deviations) ** 2) / weight.sum() ** 2
     by_kish = np.average(deviations**2, weights=weight) * (weight @ weight) / weight.sum() ** 2
-    variance = spread("mae", result).variance / 2
+    variance = spread("mae", result).variance
     assert variance == pytest.approx(trust * seen + (1 - trust) * by_kish, rel=0.01)
 
 
@@ -131,7 +131,7 @@ def test_repeats_that_disagree_average_out():
     rows = np.arange(480) % 240
     result = cvagg.from_predictions(y[rows], said, repeat=np.arange(480) // 240, row=rows)
     losses = abs(y[rows] - said).reshape(2, -1).mean(axis=0)
-    assert spread("mae", result).variance == pytest.approx(2 * losses.var() / 240)
+    assert spread("mae", result).variance == pytest.approx(losses.var() / 239)
 
 
 @pytest.mark.parametrize(("name", "shift"), [("average_precision", 0), ("ks", 0.5)])
@@ -149,7 +149,7 @@ def test_auc_has_delongs_variance():
     y, _, score = arrays("binary", 2000)
     wins = (1 + np.sign(score[y == 1, None] - score[y == 0])) / 2
     variance = sum(wins.mean(axis).var() / wins.shape[1 - axis] for axis in (0, 1))
-    size = wins.mean() * (1 - wins.mean()) / (2 * variance)
+    size = wins.mean() * (1 - wins.mean()) / variance
     result = cvagg.from_predictions(y, y_score=score)
     np.testing.assert_allclose(
         bounds(result, "roc_auc"), wilson(wins.mean(), size, 1999), atol=1e-4
@@ -234,10 +234,14 @@ def test_counts_stand_for_their_rows(name):
 @pytest.mark.parametrize("name", ["f1", "recall", "accuracy", "roc_auc", "f1_macro"])
 def test_the_ends_of_the_range_do_not_collapse(name):
     y = np.arange(40) % 2
-    low, high = bounds(cvagg.from_predictions(y, y, y_score=y * 1.0), name)
+    low, high = bounds(
+        cvagg.from_predictions(y, y, y_score=y * 1.0, fold=np.arange(40) // 20), name
+    )
     assert 0.6 < low < 0.93
     assert high == 1
-    low, high = bounds(cvagg.from_predictions(y, 1 - y, y_score=1.0 - y), name)
+    low, high = bounds(
+        cvagg.from_predictions(y, 1 - y, y_score=1.0 - y, fold=np.arange(40) // 20), name
+    )
     assert low == 0
     assert 0.07 < high < 0.4
 
@@ -245,7 +249,7 @@ def test_the_ends_of_the_range_do_not_collapse(name):
 @pytest.mark.parametrize("hits", [0, 1, 2, 5])
 def test_a_rare_class_with_few_hits_is_bounded_as_a_poisson_count(hits):
     rows = np.arange(10_000)
-    result = cvagg.from_predictions(rows < 200, (rows < hits) | (rows == 9999))
+    result = cvagg.from_predictions(rows < 200, (rows < hits) | (rows == 9999), fold=rows % 2)
     most_hits = (2 * bounds(result, "balanced_accuracy")[1] - 1) * 200
     assert most_hits == pytest.approx(stats.gamma.ppf(0.975, hits + 1), rel=0.1)
 
@@ -351,7 +355,7 @@ def test_any_small_table_has_a_proper_interval_or_a_reason(task, n, seed, extras
 
 def test_an_empty_cell_is_given_half_a_row():
     y = np.arange(80) % 2
-    found = bounds(cvagg.from_predictions(y, y), "recall")
+    found = bounds(cvagg.from_predictions(y, y, fold=np.arange(80) // 40), "recall")
     np.testing.assert_allclose(found, wilson(1, 40.5 / 1.6, 79))
 
 

@@ -40,7 +40,7 @@ def test_a_median_gets_its_known_variance():
     rng, n = np.random.default_rng(0), 400
     results = (cvagg.from_predictions(rng.normal(size=n), np.zeros(n)) for _ in range(20))
     expected = 1 / (4 * n * (2 * stats.norm.pdf(stats.norm.ppf(0.75))) ** 2)
-    found = np.array([spread(MEDIAN, result).variance / 2 for result in results]) / expected
+    found = np.array([spread(MEDIAN, result).variance for result in results]) / expected
     assert found.mean() == pytest.approx(1, abs=0.15)
     assert found.min() > 0.3  # a jackknife's would be near 0 in some samples
 

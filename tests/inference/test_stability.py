@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import cvagg
 
-from .uncertain import reach, sample, spread
+from .uncertain import arrays, reach, spread
 
 rng = np.random.default_rng(0)
 ROWS = np.arange(600)
@@ -78,14 +78,17 @@ def linear():
 @pytest.mark.parametrize(
     ("options", "units", "expected"),
     [
-        ({}, None, [(1.6, 1.8), (2, 2), (2, 2)]),
-        ({"groups": ROWS // 10}, ROWS // 10, [(1.6, 2), (2, 2.4), (2, 2)]),
-        ({"time": ROWS}, ROWS // 120, [(1.3, 1.6), (2, 1.6), (2, 1.6)]),
+        ({}, None, [(1.6, 1.6), (2, 2), (2, 2)]),
+        ({"groups": ROWS // 10}, ROWS // 10, [(1.6, 1.6), (2, 2), (2, 2)]),
+        ({"time": ROWS}, ROWS // 120, [(1.28, 1.28), (2, 1.6), (2, 1.6)]),
         ({"time": ROWS - ROWS // 120 * 60}, ROWS // 240, [(2, 2), (2, 2), (2, 2)]),
     ],
 )
 def test_predictions_alone_get_the_cautious_factors(options, units, expected):
-    two = [sample("binary", 600, model, fold=ROWS // 120, **options) for model in (0, 1)]
+    # The folds are copies of one another, so that they show no luck of the fits.
+    copies = ([np.tile(column, 5) for column in arrays("binary", 120, model)] for model in (0, 1))
+    options = {"fold": ROWS // 120, **options}
+    two = [cvagg.from_predictions(*own[:2], y_score=own[2], **options) for own in copies]
     found = [
         [textbook_factor(name, *two[:count], units=units) for count in (1, 2)]
         for name in ("f1", "roc_auc", "brier")
@@ -137,10 +140,17 @@ def test_a_stable_learner_gains_and_one_that_memorises_does_not(linear, name):
 
 def test_a_single_split_shares_no_training():
     result = cvagg.evaluate(MEMORISER, X, y, cv=[(ROWS[:400], ROWS[400:])])
-    found = [factor(name, result) for name in ("roc_auc", "brier", "f1", "average_precision")]
-    assert found == pytest.approx([1.15, 1.25, 1.35, 1.35])
-    unsaid = sample("binary", 600)  # its folds were only left unsaid
-    assert textbook_factor("roc_auc", unsaid) == pytest.approx(2, rel=0.04)
+    found = [textbook_factor(name, result) for name in ("roc_auc", "brier", "f1")]
+    assert found == pytest.approx([1, 1, 1], rel=0.02)
+
+
+@pytest.mark.parametrize(("name", "least"), [("roc_auc", 1.15), ("brier", 1.25), ("f1", 1.35)])
+def test_a_model_that_learns_nothing_has_the_least_factor(name, least):
+    class Stubborn(LinearDiscriminantAnalysis):
+        def fit(self, *_):
+            return super().fit(X, y)
+
+    assert factor(name, cvagg.evaluate(Stubborn(), X, y)) == pytest.approx(least)
 
 
 def test_a_difference_is_judged_by_its_own_stability():
@@ -180,10 +190,10 @@ def test_the_evidence_follows_a_result_or_is_dropped(linear, tmp_path):
     assert held_out.interval("roc_auc") == linear.interval("roc_auc")
 
 
-def test_one_class_against_the_rest_does_not_read_the_scores_of_all():
+def test_one_class_against_the_rest_keeps_the_evidence_of_its_own_scores():
     result = cvagg.evaluate(GaussianNB(), X, y + (X[:, 3] > 1))
     held_out = result.tune_threshold(pos_label=1).held_out
-    assert factor("roc_auc", held_out) == pytest.approx(2)
+    assert 1.15 < factor("roc_auc", held_out) < 1.6
 
 
 def twice(n_again):

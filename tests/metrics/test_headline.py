@@ -60,7 +60,7 @@ def test_a_search_over_patients_picks_the_useful_feature():
 
 @pytest.mark.parametrize(
     ("n_groups", "n_folds", "expected"),
-    [(40, 40, "pooled"), (45, 5, "pooled"), (50, 5, "mean"), (8, 8, "pooled"), (7, 7, "mean")],
+    [(40, 40, "pooled"), (45, 5, "pooled"), (50, 5, "mean"), (3, 3, "pooled"), (2, 2, "mean")],
 )
 def test_folds_of_few_groups_are_pooled_if_there_are_enough_groups(n_groups, n_folds, expected):
     rng, group = np.random.default_rng(0), np.arange(n_groups * 30) % n_groups
@@ -100,7 +100,8 @@ def test_under_leave_one_out_the_better_model_wins():
     }
     comparison = cvagg.compare(models, X, y, cv=ms.LeaveOneOut(), scoring="average_precision")
     assert comparison.summary()["rank"].to_dict() == {0: 1, 1: 2}
-    assert formed(comparison.results[0], "roc_auc") == "pooled"
+    auc = comparison.results[0].summary("roc_auc").iloc[0]
+    assert auc.pooled < auc.headline < auc.pooled + 0.03
 
 
 def test_rare_labels_stay_in_the_macro_average():
