@@ -58,7 +58,9 @@ def test_all_sources_agree(case):
     for name, subject in subjects.items():
         note(name)
         metrics = oracle.pooled_metrics(subject.expected) + oracle.ranking_metrics(subject.expected)
-        headlines = [[*map(subjects[own].result.headline, metrics)] for own in (name, "evaluate")]
+        # Only the sources that fit the models can centre their pooled ranks.
+        peer = "own_loop" if SAME_INTERVALS_AS.get(name, [name]) == ["own_loop"] else "evaluate"
+        headlines = [[*map(subjects[own].result.headline, metrics)] for own in (name, peer)]
         assert_close(*headlines, f"the headlines of {metrics}")
         # Repeats show a model's stability through its scores, which a drop-in may not have kept.
         lacks_scores = subject.expected.scores is None and expected.scores is not None
