@@ -24,6 +24,7 @@ def compare(
     *,
     scoring: ScoringLike | None = None,
     params: Mapping[Any, Any] | None = None,
+    paired: bool = True,
     **options: Any,
 ) -> Comparison:
     """Compare models on the same folds.
@@ -43,6 +44,10 @@ def compare(
     params : dict, optional
         Arguments for every estimator's `fit`. A dict under a model's name is for that one alone,
         as in `{"forest": {"sample_weight": w}}`.
+    paired : bool, default True
+        With False, the results are of different rows, such as a validation's and next month's,
+        and their differences get an unpaired test. Estimators then take only the results' metrics
+        and positive class.
     **options
         For estimators, any other argument of `evaluate`: `cv`, `groups`, `keep_models`, ...
 
@@ -69,9 +74,13 @@ def compare(
     if scoring is not None:
         results = {name: result.with_scoring(scoring) for name, result in results.items()}
     if estimators:
-        results |= _evaluated(estimators, results, X, y, scoring, params or {}, options)
+        results |= _evaluated(estimators, results, X, y, scoring, params or {}, options, paired)
     elif X is not None or y is not None or params or options:
         raise ValueError("Results already have their data and folds. Pass only scoring with them.")
+    if not paired:
+        results = {name: results[name] for name in models}
+        records = {name: record_of(result) for name, result in results.items()}
+        return Comparison(ComparisonRecord(records, is_paired=False), results)
     tables = on_shared_folds({name: record_of(results[name]).table for name in models})
     if any(m.season for own in results.values() for m in record_of(own).asked.values()):
         tables = with_training_rows(tables)
@@ -89,13 +98,12 @@ def _evaluated(
     scoring: Any,
     params: Mapping[Any, Any],
     options: Mapping[str, Any],
+    paired: bool,
 ) -> dict[Any, CVResult]:
     """Evaluate the estimators, in the way that any results beside them were."""
-    from .evaluation import evaluate, evaluate_all  # late: results need no scikit-learn
+    from .evaluation import evaluate_all, with_defaults  # late: results need no scikit-learn
 
-    defaults = evaluate.__kwdefaults__ or {}
-    if unknown := sorted(options.keys() - defaults.keys()):
-        raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
+    defaults = with_defaults(options, "compare")
     for name, model in estimators.items():
         if hasattr(model, "held_out"):
             raise TypeError(f"{name!r} is a {type(model).__name__}. Compare its .held_out result.")
@@ -110,10 +118,11 @@ def _evaluated(
     shared = {name: value for name, value in params.items() if name not in own}
     earlier = {name: record_of(results[name]).table for name in sorted(results, key=repr)}
     if results:
-        options = _as_before(results, earlier, Rows(*Task.read(X, "X"), index_of(X, y)), options)
+        new = Rows(*Task.read(X, "X"), index_of(X, y)) if paired else None
+        options = _as_before(results, earlier, new, options)
         scoring = _scoring_of([results[name] for name in earlier]) if scoring is None else scoring
     options = {**defaults, **options, "scoring": scoring, "params": shared}
-    return evaluate_all(estimators, own, earlier, X, y, **options)
+    return evaluate_all(estimators, own, earlier if paired else {}, X, y, **options)
 
 
 def _on_table(result: CVResult, table: Predictions) -> CVResult:
@@ -126,13 +135,18 @@ def _on_table(result: CVResult, table: Predictions) -> CVResult:
 
 
 def _as_before(
-    results: Mapping[Any, CVResult], tables: Tables, new: Rows, options: Mapping[str, Any]
+    results: Mapping[Any, CVResult], tables: Tables, new: Rows | None, options: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Fill in the options that make results for the `new` rows comparable with these."""
+    """Fill in the options that make results for the `new` rows comparable with these.
+
+    Unpaired rows, which are given as `None`, share only the task.
+    """
     # A whole result has all the folds that a held-out one has.
     first = best_known({n: table for n, table in tables.items() if table.is_whole} or tables)
     before: dict[str, Any] = {"pos_label": tables[first].task.pos_label}
     before["quantiles"] = tables[first].task.quantiles or None
+    if new is None:
+        return {**before, **options}
     if not tables[first].is_fixed:
         before["cv"] = results[first]
     for name in (first, *(name for name, table in tables.items() if table.is_fixed)):

@@ -8,21 +8,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.pairing import in_order_of, pair_with, paired
+from ..core.pairing import Tables, in_order_of, pair_with, paired
 from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
 from ..inference.resampling import Selection
+from ..inference.unpaired import unpaired_test
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, assess, name_scoring
 from .subgroups import by
 
 
 class ComparisonRecord:
-    """Records by model name, their tables lined up, and their metrics, of which the first ranks."""
+    """Records by model name, their tables lined up, and their metrics, of which the first ranks.
 
-    def __init__(self, records: Mapping[Any, Record], *, same_splits: bool = False) -> None:
+    Unless it `is_paired`, the tables have rows of their own. A learning curve's records are of one
+    model by size, and it has the `training_rows` of each.
+    """
+
+    def __init__(
+        self,
+        records: Mapping[Any, Record],
+        *,
+        same_splits: bool = False,
+        is_paired: bool = True,
+        training_rows: Mapping[Any, int] | None = None,
+    ) -> None:
         self.records, self.same_splits = dict(records), same_splits
+        self.is_paired, self.training_rows = is_paired, dict(training_rows or {})
         tables = {name: record.table for name, record in records.items()}
-        self.tables = tables if same_splits else paired(tables, "compared")
+        self.tables = paired(tables, "compared") if is_paired and not same_splits else tables
+        if not is_paired:
+            _check_same_task(tables)
         # Not even a tie may depend on the order in which the models were given.
         self._by_name = {name: records[name] for name in sorted(records, key=repr)}
         self.metric_names = _shared_metrics([*self._by_name.values()])
@@ -55,6 +70,8 @@ class ComparisonRecord:
             frame["n_failed"] = frame["n_failed"].fillna(0).astype(int)
         ranks = pd.Series(merit, frame.index).rank(method="min", ascending=False)
         frame.insert(0, "rank", ranks.astype(int))
+        if self.training_rows:
+            frame.insert(1, "training_rows", frame.index.map(self.training_rows))
         tags = [record.provenance.get("tags") or {} for record in self._by_name.values()]
         for key in dict.fromkeys(key for own in tags for key in own):
             frame[f"tag_{key}" if key in frame else key] = [own.get(key) for own in tags]
@@ -70,7 +87,7 @@ class ComparisonRecord:
             for name, table in self.tables.items()
         }
         for (a, score_a), (b, score_b) in combinations(ranked["headline"].items(), 2):
-            test = paired_test(models[a], models[b], level)
+            test = (paired_test if self.is_paired else unpaired_test)(models[a], models[b], level)
             rows.append((a, b, score_a - score_b, test.low, test.high, test.p_value))
             reasons.append(test.reason)
         columns = ["model_a", "model_b", "difference", "ci_low", "ci_high", "p_value"]
@@ -81,6 +98,8 @@ class ComparisonRecord:
 
     def by(self, key: Any, scoring: Any = None, *, intervals: bool = False) -> pd.DataFrame:
         """Score each model's subgroups."""
+        if not isinstance(key, str):
+            self.require_pairs("A value for each row")
         items = name_scoring(self.metric_names if scoring is None else scoring)
         metrics = {name: self.metrics(item) for name, item in items.items()}
         frames = [
@@ -93,11 +112,33 @@ class ComparisonRecord:
 
     def corrected_score(self) -> float:
         """Return the leader's headline, less the optimism of having picked it."""
+        self.require_pairs("corrected_score")
         selection = Selection()
         for number, (name, metric) in enumerate(self.metrics().items()):
             if not (table := self.tables[name]).folds.failed:
                 selection.add(number, table, assess(table, metric))
         return selection.corrected()
+
+    def require_pairs(self, what: str) -> None:
+        """Refuse what makes sense only for models that tested the same rows."""
+        if not self.is_paired:
+            raise ValueError(
+                f"{what} needs results of the same rows, and these are unpaired. Take them one at "
+                "a time, from comparison.results."
+            )
+
+
+def _check_same_task(tables: Tables) -> None:
+    """Refuse unpaired tables for which one metric's name would mean different things."""
+    for (a, first), (b, second) in combinations(((n, t.task) for n, t in tables.items()), 2):
+        refusal = f"{a!r} and {b!r} cannot be compared: their"
+        if first.pos_label != second.pos_label and first.has_classes and second.has_classes:
+            labels = f"{first.pos_label!r} and {second.pos_label!r}"
+            raise ValueError(f"{refusal} positive classes are {labels}. Use one pos_label.")
+        # New rows may bring a new class, which must not stand in the way.
+        if (type(first), first.quantiles) != (type(second), second.quantiles):
+            tasks = (f"{t.name} {t.quantiles or ''}".strip() for t in (first, second))
+            raise ValueError(f"{refusal} tasks are {' and '.join(tasks)}. Evaluate both alike.")
 
 
 def _shared_metrics(records: list[Record]) -> list[str]:

@@ -29,6 +29,8 @@ def summary(frame: pd.DataFrame) -> Table:
         Column("headline", [*map(number, frame["headline"])], "headline"),
         Column("95% interval", intervals),
     ]
+    if frame.index.name == "size":
+        columns.insert(1, numbers("training rows", frame["training_rows"], _count))
     # The other columns say nothing where there is one fold, and its score is defined.
     by_fold = frame["std"].notna() | (frame["mean"] != frame["headline"])
     if by_fold.any() or frame["n_undefined"].any():

@@ -39,7 +39,8 @@ def save(path: str | os.PathLike[str], record: Record | ComparisonRecord) -> Non
                 {"name": write_value(name), **_write_record(own, Packer(archive, f"{n}/"), commit)}
                 for n, (name, own) in enumerate(record.records.items())
             ]
-            manifest |= {"same_splits": record.same_splits, "models": models}
+            manifest |= {"same_splits": record.same_splits, "paired": record.is_paired}
+            manifest |= {"training_rows": [*record.training_rows.values()], "models": models}
         Packer(archive).json(manifest, "manifest", indent=1)
         check_size(archive, "this result")
 
@@ -69,9 +70,17 @@ def load(path: str | os.PathLike[str]) -> Record | ComparisonRecord:
                 for own in manifest["models"]
             }
             sizes = {len(r.table) for r in records.values() if not r.table.folds.failed}
-            expect(len(records) > 1 >= len(sizes), "its models do not share their rows")
+            is_paired, counts = manifest.get("paired", True), manifest.get("training_rows", [])
+            shares_rows = len(sizes) <= 1 or not typed(is_paired, bool)
+            expect(len(records) > 1 and shares_rows, "its models do not share their rows")
             expect(None not in records, "a model has no name")
-            return ComparisonRecord(records, same_splits=typed(manifest["same_splits"], bool))
+            by_size = zip(records, typed(counts, list), strict=True) if counts else ()
+            rows = {typed(size, int, float): typed(count, int) for size, count in by_size}
+            expect(all(n > 0 for n in (*rows, *rows.values())), "a training size is invalid")
+            same_splits = typed(manifest["same_splits"], bool)
+            return ComparisonRecord(
+                records, same_splits=same_splits, is_paired=is_paired, training_rows=rows
+            )
 
 
 def _write_record(record: Record, packer: Packer, commit: str | None) -> dict[str, Any]:

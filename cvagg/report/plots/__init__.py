@@ -356,13 +356,11 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         legend(ax, "upper center", ncols=2)
         return ax
 
-    def _scored(self, metric: Any) -> Scored:
-        tables, metrics = self._record.tables, self._record.metrics(metric)
-        return {name: (tables[name], metrics[name]) for name in self._record.ranking(metric).index}
-
     def _lines(
         self, pos_label: Label | None, kind: str, methods: Sequence[str]
     ) -> tuple[list[Line], str]:
+        if kind == "Decision curve":  # treating all is worth more where there are more positives
+            self._record.require_pairs("A decision curve")
         tables = self._record.tables
         models = [name for name, table in tables.items() if table.available(methods)] or [*tables]
         if len(models) > MOST_LINES:

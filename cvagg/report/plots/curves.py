@@ -94,10 +94,10 @@ class CurvePlots(Canvas, ABC):
         curves = [headline_curve(table, codes, "average_precision") for _, table, codes in lines]
         ax = self._axes(ax, title, "recall", "precision")
         _draw_curves(ax, lines, curves, "average_precision")
-        _, table, codes = lines[0]
-        if codes == lines[-1].codes:
-            chance = np.mean([class_share(table, table.pool, code) for code in codes]).item()
-            ax.axhline(chance, label=f"chance {number(chance, 3)}", **draw.GUIDE)
+        if lines[0].codes == lines[-1].codes:  # unpaired results each have their own chance level
+            shares = (np.mean([class_share(t, t.pool, k) for k in codes]) for _, t, codes in lines)
+            for text, chance in {number(share, 3): share for share in shares}.items():
+                ax.axhline(chance, label=f"chance {text}", **draw.GUIDE)
         legend(ax, n_lines=len(lines))
         return ax
 
