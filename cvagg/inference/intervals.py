@@ -1,6 +1,7 @@
 """The confidence interval of a headline, and the paired test of two."""
 
 import math
+import operator
 from numbers import Real
 from typing import NamedTuple
 
@@ -106,10 +107,11 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     table, metric, headline, influence, reason = uncertainty
     if influence is None:
         return Interval(math.nan, math.nan, reason)
-    factor, both = variance_factor((table, metric)), spreads(table, influence)
-    both = [_with_pseudo_rows(s, influence.pseudo_variance, metric, table.is_one_fit) for s in both]
-    widest = max(both, key=lambda spread: spread.quantile(level) ** 2 * spread.variance)
-    quantile, variance = widest.quantile(level), widest.variance
+    factor, extra = variance_factor((table, metric)), influence.pseudo_variance
+    # The pseudo-counts only set a floor to the textbook variance of an AUC or a mean.
+    join = max if table.is_one_fit and not metric.is_count else operator.add
+    both = [(s.quantile(level), join(s.variance, extra)) for s in spreads(table, influence)]
+    quantile, variance = max(both, key=lambda pair: pair[0] ** 2 * pair[1])  # of rows, or units
     half_width = quantile * math.sqrt(factor * variance)
     score = metric.sign * headline - influence.bias
     if math.sqrt(variance) <= 1e-12 * abs(score):
@@ -141,12 +143,6 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     return Interval(min(low, headline), max(high, headline))
 
 
-def _with_pseudo_rows(spread: Spread, extra: float, metric: Metric, is_one_fit: bool) -> Spread:
-    """Allow for rows of a kind that the sample lacks. DeLong's and Student's only get a floor."""
-    both = spread.variance, extra
-    return spread._replace(variance=max(both) if is_one_fit and not metric.is_count else sum(both))
-
-
 def _wilson(share: float, z2_over_n: float) -> list[float]:
     half = math.sqrt(z2_over_n * share * (1 - share) + z2_over_n**2 / 4)
     return [(share + z2_over_n / 2 + side) / (1 + z2_over_n) for side in (-half, half)]
@@ -170,8 +166,9 @@ def paired_test(
     extra = (a.influence.paired_pseudo_variance + b.influence.paired_pseudo_variance) / 2
     factor = variance_factor((a.table, a.metric), (b.table, b.metric)) if shared_training else 1
     are_fixed = a.table.is_one_fit and b.table.is_one_fit
-    found = [_with_pseudo_rows(s, extra, a.metric, are_fixed) for s in spreads(a.table, gaps)]
-    found = [Spread(factor * variance, dof) for variance, dof in found]
+    if are_fixed and not a.metric.is_count:
+        extra = 0  # this is then DeLong's test, or Student's
+    found = [Spread(factor * (variance + extra), dof) for variance, dof in spreads(a.table, gaps)]
     if shared_training and not are_fixed:
         # Each fit has luck of its own, which shows where folds or repeats differ more than rows.
         explained = max(spread.variance for spread in found)

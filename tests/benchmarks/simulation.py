@@ -96,9 +96,12 @@ def measures_of(scenario, run, seed):
                     yield name, key[0], f"{mode}width", high - low
         for learner, measure, a, b in pairs_of(found):
             tests = {mode: paired_test(models[a], models[b]) for mode, models in modes.items()}
+            true = truth[a] - truth[b]
+            # Of fixed models the claim is about the fitted twins themselves, which do differ.
+            null = true if scenario.cv == "fixed" and measure == "alarms" else 0
             for mode, test in tests.items():
-                yield name, learner, mode + measure, test.p_value < 0.05
-            test, true = tests[""], truth[a] - truth[b]
+                yield name, learner, mode + measure, test.low > null or test.high < null
+            test = tests[""]
             yield name, learner, "difference covered", test.low <= true <= test.high
             if measure == "power":
                 error = paired_test(found[a], found[b], shared_training=False).error or np.nan
@@ -175,8 +178,16 @@ def report(cells):
     print_table("By metric, in %", pd.DataFrame(table))
 
     flat = cells.reset_index()
+    on_sites = flat.scenario.isin([s.name for s in runs.SCENARIOS if s.real and s.groups])
+    if len(sites := flat[on_sites & (flat.metric == "roc_auc")].set_index(["scenario", "learner"])):
+        table = {
+            "Bias, pooled": sites["bare error"].map("{:+.3f}".format),
+            "Bias, centred": sites["error"].map("{:+.3f}".format),
+        }
+        print_table("ROC AUC when one site is left out", pd.DataFrame(table))
+
     linear = flat[
-        flat.scenario.isin([scenario.name for scenario in runs.SCENARIOS if scenario.n >= 1000])
+        flat.scenario.isin([s.name for s in runs.SCENARIOS if s.n >= 1000 and not s.groups])
         & flat.learner.isin(["LDA", "least squares"])
         & flat.metric.isin(["f1", "roc_auc", "log_loss", "rmse"])
     ].set_index(["scenario", "metric"])

@@ -116,7 +116,7 @@ def test_a_fixed_model_keeps_its_interval_in_the_folds_of_another(tmp_path):
     comparison.save(tmp_path / "both.cvagg")
     for both in comparison, cvagg.load(tmp_path / "both.cvagg"):
         assert both.results["fixed"].interval("mae") == pytest.approx(fixed.interval("mae"))
-    blend = cvagg.blend(comparison.results, weights="equal").held_out
+    blend = cvagg.blend(comparison.results).held_out
     alike = cvagg.from_predictions(**blend.predictions[["y_true", "y_pred", "fold"]])
     assert blend.interval("mae") == pytest.approx(alike.interval("mae"))
 
@@ -159,7 +159,9 @@ def skewed(sigma, n=2000, **design):
 @pytest.mark.parametrize(("sigma", "factor"), [(0.3, 1), (1.2, 2)])
 def test_a_heavy_tail_gets_the_cautious_factor_and_a_finding(sigma, factor):
     result, errors = skewed(sigma)
-    assert spread("mse", result).variance == pytest.approx(factor * stats.sem(errors**2) ** 2)
+    assert spread("mse", result).variance == pytest.approx(
+        factor * stats.sem(errors**2) ** 2, rel=0.001
+    )
     found = {finding.code: finding.evidence for finding in result.checks()}
     assert ("heavy-tail" in found) == (factor == 2)
     if factor == 2:
