@@ -546,3 +546,71 @@ class TestInputsInDifferentOrders:
             result.by(table.sex.sort_index())
         by_id, by_line = result.by(table.sex.rename_axis("id")), result.by(lines.sex.to_numpy())
         assert by_id.to_numpy() == pytest.approx(by_line.to_numpy())
+
+
+def _stored(index):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({name: rng.integers(0, 2, 18) for name in ("y", "said", "half")}, index)
+
+
+OVERLAPPING = pd.IntervalIndex.from_tuples([(n, n + 3) for n in range(18)])
+CUBE = pd.MultiIndex.from_product([range(3), range(3), ["x", "y"]], names=["a", None, None])
+
+
+@pytest.mark.parametrize(
+    ("index", "reorder"),
+    [
+        (OVERLAPPING, lambda rows: rows[::-1]),
+        (pd.CategoricalIndex(OVERLAPPING), lambda rows: rows[::-1]),
+        (CUBE, lambda rows: rows.reorder_levels([1, 2, 0])[::-1]),
+        (CUBE, lambda rows: rows.swaplevel(0, 1).sort_index()),  # the same tuples, of other rows
+    ],
+    ids=["intervals", "categories", "levels", "swapped levels"],
+)
+def test_overlapping_intervals_and_reordered_levels_are_matched_by_label(index, reorder):
+    rows = _stored(index)
+    moved = reorder(rows)
+    expected = (rows.y == rows.said).groupby(rows.half.to_numpy()).mean().tolist()
+    result = cvagg.from_predictions(rows.y, rows.said)
+    by_id = cvagg.from_predictions(rows.y.to_numpy(), rows.said.to_numpy(), row=index)
+    for own in (result, by_id):
+        for key in (moved.half, pd.concat([moved.half, moved.half])):
+            assert own.by(key, "accuracy")["accuracy"].tolist() == pytest.approx(expected)
+    both = cvagg.compare({"a": result, "b": cvagg.from_predictions(moved.y, moved.said)})
+    assert both.pairwise()["difference"].item() == 0
+    with pytest.raises(ValueError, match="in another order"):
+        cvagg.from_predictions(rows.y, moved.said)
+
+
+def test_a_point_within_an_interval_is_not_its_label():
+    rows = _stored(np.arange(18) + 0.5)
+    with pytest.raises(ValueError, match=r"lacks the row 0\.5"):
+        cvagg.from_predictions(rows.y, rows.said).by(rows.half.set_axis(pd.interval_range(0, 18)))
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+def test_outputs_in_another_order_pair_by_name(task):
+    rng = np.random.default_rng(0)
+    truth = pd.DataFrame(rng.integers(0, 2, (60, 3)), columns=[*"abc"])
+    first, second = (0.3 * truth + 0.7 * rng.random((60, 3)) for _ in range(2))
+    argument, metric = ("y_pred", "rmse") if task == "regression" else ("y_score", "roc_auc")
+
+    def results(order):
+        given = {"first": (truth, first), "second": (truth[[*order]], second[[*order]])}
+        return {
+            name: cvagg.from_predictions(y, **{argument: said}, fold=np.arange(60) % 3, task=task)
+            for name, (y, said) in given.items()
+        }
+
+    def numbers(order):
+        pair = cvagg.compare(results(order), scoring=metric).pairwise()
+        blended = cvagg.blend(results(order))
+        ends = pair[["difference", "ci_low", "ci_high"]].iloc[0]
+        return [*ends, *blended.weights, blended.held_out.headline(metric)]
+
+    assert numbers("cab") == pytest.approx(numbers("abc"))
+    renamed = cvagg.from_predictions(
+        truth.set_axis([*"cab"], axis=1), **{argument: second.to_numpy()}, task=task
+    )
+    with pytest.raises(ValueError, match="true values differ"):
+        cvagg.compare({"first": results("abc")["first"], "renamed": renamed})

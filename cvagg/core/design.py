@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import encode, index_of, plain, show
-from .rows import Rows
+from .rows import Rows, with_levels_of
 from .segments import Segments, code_type, tally
 from .splits import Split
 from .task import Task
@@ -196,7 +196,7 @@ class Design:
         line = self.input_positions
         if index is not None and (rows.n_lines or not index.equals(rows.labels)):
             order = self.input_order
-            if index.equals(rows.labels[row[order]]):
+            if with_levels_of(rows.labels, index).equals(rows.labels[row[order]]):
                 shown = np.argsort(order)
                 is_also_input = index.equals(rows.line_labels)
                 if is_also_input and not values.iloc[shown].equals(values.iloc[line]):

@@ -9,6 +9,7 @@ from .columns import same_division, show
 from .design import Folds
 from .predictions import Predictions
 from .rows import Rows, find_labels
+from .task import Task
 
 Tables = Mapping[Hashable, Predictions]
 
@@ -122,9 +123,19 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
 def _same_rows(a: Rows, b: Rows) -> np.ndarray:
     """Find each of a's rows among b's. Stored ids may be the positions of rows without a key."""
     may_be_positions = (a.key is None and b.n_lines) or (b.key is None and a.n_lines)
-    if may_be_positions and not np.array_equal(a.task.decoded(a.truth), b.task.decoded(b.truth)):
+    if may_be_positions and not np.array_equal(
+        a.task.decoded(a.truth), b.task.decoded(b.truth[..., output_order(a.task, b.task)])
+    ):
         return find_labels(a.labels, b.labels)  # the truth refutes that they are in one order
     return a.among(b.key, len(b))
+
+
+def output_order(task: Task, own: Task) -> list[int] | slice:
+    """Find each of a task's outputs among the same outputs of another, by name."""
+    ours, theirs = ([*(t.labels if t.is_multilabel else t.columns)] for t in (task, own))
+    if ours == theirs or not len(ours) == len(theirs) == len({*ours} & {*theirs}):
+        return slice(None)
+    return [*map(theirs.index, ours)]
 
 
 def pair_with(reference: Predictions, table: Predictions, refusal: str) -> Predictions:
@@ -140,7 +151,8 @@ def pair_with(reference: Predictions, table: Predictions, refusal: str) -> Predi
 
 def _with_design(table: Predictions, reference: Predictions, folds: Folds) -> Predictions:
     """Give a table the rows and folds of another whose entries are its own."""
-    task, truth = table.task, reference.rows.truth
+    task = table.task
+    truth = reference.rows.truth[..., output_order(task, reference.task)]
     if task.has_classes and reference.task.has_classes:
         # Either may have predicted a class of its own. One that the table lacks was never tested.
         truth = task.codes(reference.task.labels).clip(0).astype(table.y_true.dtype)[truth]
@@ -191,8 +203,9 @@ def _difference(a: Predictions, b: Predictions) -> str | None:
     if a.task.has_classes and b.task.has_classes:
         same_truth = np.array_equal(a.task.codes(b.task.labels)[b.y_true], a.y_true)
     else:
-        same_labels = np.array_equal(a.task.labels, b.task.labels)
-        same_truth = same_labels and np.array_equal(a.y_true, b.y_true)
+        same_truth = {*a.task.labels} == {*b.task.labels} and np.array_equal(
+            a.y_true, b.y_true[..., output_order(a.task, b.task)]
+        )
     if a.task.is_regression != b.task.is_regression:
         return "one was read as classes, and the other as regression. Pass the same task= to both."
     if not same_truth:

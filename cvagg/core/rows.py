@@ -1,5 +1,6 @@
 """The rows of the input, and how anything else is matched to them: by key, never by length."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -72,7 +73,7 @@ class Rows:
 
         Where either side has no key, the rows are the same only if there are as many.
         """
-        if self.key is None or key is None or self.key.equals(key):
+        if self.key is None or key is None or self.key.equals(with_levels_of(self.key, key)):
             return np.arange(count) if count == len(self) else np.full(len(self), -1)
         unique = self.key.is_unique and key.is_unique
         return find_labels(self.key, key) if unique else np.full(len(self), -1)
@@ -100,7 +101,7 @@ class Rows:
     def _is_by_line(self, values: Any, name: str, row: np.ndarray, line: np.ndarray) -> bool:
         """Whether an index labels the lines of the stored table, and not the rows by their ids."""
         lines = pd.RangeIndex(self.n_lines) if self.line_labels is None else self.line_labels
-        if (index := values.index).names != lines.names:
+        if (index := _as_keys(values.index)).names != lines.names:
             return False
         ids = self.labels[row]
         if (find_labels(ids, index.unique()) < 0).any():
@@ -132,7 +133,7 @@ def _by_label(
 ) -> np.ndarray:
     """Find some of `size` rows in a pandas object, or say why its index does not show them."""
     index, labels = values.index, pd.RangeIndex(size) if key is None else key
-    if index.equals(labels):
+    if with_levels_of(labels, index).equals(labels):
         return wanted
     by_position = f"If it is in the order of the input, pass {name}.to_numpy()."
     if key is None:
@@ -165,16 +166,29 @@ def _by_label(
 
 def _agrees(values: Any) -> bool:
     """Whether a pandas object has the same value wherever a label recurs."""
-    return bool(values[~values.index.duplicated()].reindex(values.index).equals(values))
+    first = values[~values.index.duplicated()]
+    return bool(first.iloc[find_labels(values.index, first.index)].equals(values))
 
 
 def find_labels(labels: pd.Index, index: pd.Index) -> np.ndarray:
     """Return each label's position in a unique index, or -1."""
     if labels.nlevels != index.nlevels:
         return np.full(len(labels), -1)
-    if labels.names != index.names and set(labels.names) == set(index.names):
-        index = index.reorder_levels(labels.names)
-    return index.get_indexer(labels)
+    return _as_keys(with_levels_of(labels, index)).get_indexer(labels)
+
+
+def _as_keys(index: pd.Index) -> pd.Index:
+    """Make intervals plain labels. pandas would look within them, and fail where they overlap."""
+    kind = getattr(index, "categories", index)
+    return index.astype(object) if isinstance(kind, pd.IntervalIndex) else index
+
+
+def with_levels_of(labels: pd.Index, index: pd.Index) -> pd.Index:
+    """Put levels in the other's order, by name. Unnamed ones keep their order among themselves."""
+    if labels.names == index.names or Counter(labels.names) != Counter(index.names):
+        return index
+    ours, theirs = (np.argsort([*map(repr, own.names)], kind="stable") for own in (labels, index))
+    return index.reorder_levels(theirs[np.argsort(ours)].tolist())
 
 
 def check_aligned(**inputs: Any) -> None:
@@ -186,6 +200,7 @@ def check_aligned(**inputs: Any) -> None:
         raise ValueError(f"The inputs differ in their number of rows: {sizes}. Pass one per row.")
     indexed = [(name, i) for name, values in given.items() if (i := index_of(values)) is not None]
     for (first, reference), (name, index) in combinations(indexed, 2):
+        index = with_levels_of(reference, index)
         differs = not index.equals(reference)
         if differs and index.isin(reference).all() and reference.isin(index).all():
             row = int(np.argmax(index != reference))

@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from ..core.columns import show
 from ..core.fold_models import FeaturesOf, FoldModels
-from ..core.pairing import in_order_of
+from ..core.pairing import in_order_of, output_order
 from ..core.predictions import Predictions
 from ..core.rows import check_aligned
 from ..core.steps import MEMBERS, outputs_from
@@ -45,7 +45,7 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
 
 def restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
     """Restate one member's numbers or probabilities, so that all members' columns agree."""
-    values = task.restated("predict_proba", values, own.labels)
+    values = task.restated("predict_proba", values[..., output_order(task, own)], own.labels)
     return values[:, 1] if task.is_binary and values.ndim == 2 else values
 
 

@@ -45,12 +45,9 @@ def _in_repeats(table: Predictions, repeat: Any) -> Predictions:
 
 def _with_named_rows(table: Predictions, given: Any, fold: Any) -> Predictions:
     """Take the ids of `row=` as the rows, and refuse lines that cannot be of one row."""
-    given = (
-        given.to_frame(index=False, allow_duplicates=True)
-        if isinstance(given, pd.MultiIndex)
-        else given
-    )
-    if isinstance(given, pd.DataFrame) or (values := as_array(given, "row")).ndim == 2:
+    if isinstance(given, pd.MultiIndex):
+        levels = [given.get_level_values(n) for n in range(given.nlevels)]
+    elif isinstance(given, pd.DataFrame) or (values := as_array(given, "row")).ndim == 2:
         levels = [pd.Index(column, copy=True) for _, column in pd.DataFrame(given).items()]
     else:
         levels = [pd.Index(values, copy=True, name=getattr(given, "name", None))]
