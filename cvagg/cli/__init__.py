@@ -28,6 +28,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "--true": (_COLUMNS, "the true labels or values (default: y_true); one for each output"),
         "--pred": (_COLUMNS, "the predictions (default: y_pred); one for each output, or model"),
         "--score": (_COLUMNS, "probabilities or margins; one, or one for each class or model"),
+        "--quantile": (_COLUMN, "each row's level, where a forecast has a row for each quantile"),
         "--model": (_COLUMNS, "for compare: the model of each row, where several are stacked"),
         "--fold": (_COLUMN, "the fold that tested each row (default: fold, if there is one)"),
         "--repeat": (_COLUMN, "the repeat of cross-validation (default: repeat, if there is one)"),
@@ -39,6 +40,10 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
     "reading a table": {
         "--task": ({"choices": _TASKS, "metavar": "TASK"}, "one of %(choices)s"),
         "--pos-label": ({"metavar": "LABEL"}, "the positive class (default: 1 or true)"),
+        "--interval": (
+            {"type": float, "metavar": "P"},
+            "the share, such as 0.9, that PRED_lower and PRED_upper are meant to hold",
+        ),
         "--period": ({}, "make a fold of each day, week, month, ... of --time"),
         "--text-labels": ({"action": "store_true"}, "take every label as written, even 1.5 or NA"),
         "--sheet": ({"metavar": "NAME"}, "the sheet of a workbook"),
@@ -138,6 +143,8 @@ def _read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         raise ValueError("--model names several models. Run cvagg compare.")
     if options.threshold is not None and options.tune is not None:
         raise ValueError("--tune is not allowed with --threshold.")
+    if options.interval is not None and not 0 < options.interval < 1:
+        raise ValueError("--interval is a share between 0 and 1, such as 0.9.")
     if options.period and (options.fold or not options.time):
         raise ValueError("--period cuts the --time column into folds. Pass --time and no --fold.")
     if re.search(r"(%[^%]).*\1", options.time_format or ""):

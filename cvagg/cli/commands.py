@@ -103,6 +103,7 @@ def _finishers(models: dict[Any, Model]) -> dict[Any, Model]:
         f"{show(own.index, len(own))}."
         for n_folds, own in dropped.groupby(0)
     )
+    notes += next(iter(records.values())).table.folds.notes  # those on the table, which all share
     return {
         name: Model(CVResult(replace(own, table=own.table.with_folds(notes=notes))), segments)
         for (name, own), (_, segments) in zip(records.items(), models.values(), strict=True)
@@ -141,8 +142,8 @@ def _subgroups(shown: Any, models: dict[Any, Model], by: list[str]) -> pd.DataFr
         segments = models[name].segments
         if len(segments) < len({*by}) and (by[1:] or by[0] not in RESULT_SEGMENTS):
             raise ValueError(
-                "--by takes columns of a table, or else one of fold, repeat and group. A saved "
-                "result has no other columns."
+                "--by takes columns of a table, or else one of fold, repeat, group and horizon. A "
+                "saved result has no other columns."
             )
         frames[name] = result.by(segments or by[0], intervals=True)
     return pd.concat(frames, names=["model"]) if len(frames) > 1 else frames[name]

@@ -21,16 +21,20 @@ from ..io.tables.table import InputTable, TableFile, join_tables, name_key
 from ..metrics.scoring import find_metric, task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
+from .quantiles import quantile_columns, read_quantiles, with_forecast
 from .wording import about, translating
 
 Roles = dict[str, list[str]]
 
-RESULT_SEGMENTS = ("fold", "repeat", "group")  # which --by takes without such a column
-NAMED = ("true", "pred", "score", "fold", "repeat", "id", "group", "time", "weight", "model")
+RESULT_SEGMENTS = ("fold", "repeat", "group", "horizon")  # which --by takes without such a column
+OF_THE_ROW = ("true", "fold", "repeat", "id", "group", "time", "weight")
+NAMED = (*OF_THE_ROW, "pred", "score", "quantile", "model")
 # Each tool's roles, by the columns that give the tool away. Of several names, the first that the
 # table has is taken. "*" stands for any ending.
 LAYOUTS = {
     "": {"true": "y_true", "pred": "y_pred", "fold": "fold", "repeat": "repeat"},  # any table
+    # A line for each quantile, as scoringutils has it.
+    "quantile_level": {"true": "observed", "pred": "predicted", "quantile": "quantile_level"},
     "row fold repeat": {  # CVResult.predictions
         "true": "y_true y_true_*",
         "pred": "y_pred y_pred_*",
@@ -62,7 +66,8 @@ LAYOUTS = {
 _COMPATIBLE = {("time", "id"), ("time", "fold"), ("group", "fold")}  # roles of one column
 # Columns without a role that may show stacked models: ids, as which pandas and R also write a
 # table's index, and names of models.
-_ID_HINTS, _MODEL_HINTS = ("id", "", "Unnamed: 0", "__index_level_0__"), ("model", ".config")
+_ID_HINTS = ("id", "", "Unnamed: 0", "__index_level_0__")
+_MODEL_HINTS = ("model", ".config", "quantile")
 _EXPORTED = ["row", "fold", "repeat"]
 # CVResult.predictions has these columns where a join cannot put them: before the truth, and
 # before the scores. A "weight" anywhere else may be a car's.
@@ -130,8 +135,10 @@ def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
                 roles.setdefault(role, found[0])
     roles["margin"] = margins if "score" in roles and not options.score else []
     roles["by"] = [c for c in options.by if file.positions(c) or c not in RESULT_SEGMENTS]
+    roles["ends"] = quantile_columns(file.header, roles, options)
     # The usual names stand in for absent columns, for the error that lists those there are.
-    return {"true": ["y_true"], "pred": [] if "score" in roles else ["y_pred"], **roles}
+    may_lack_pred = _columns(roles, "score", "ends") and "quantile" not in roles
+    return {"true": ["y_true"], "pred": [] if may_lack_pred else ["y_pred"], **roles}
 
 
 def _needs_scores(options: Namespace) -> bool:
@@ -164,7 +171,7 @@ def _refuse_stacked_models(table: InputTable, roles: Roles, files: dict[str, Tab
         return
     # The lines that test one row in one fold get one code.
     design = [
-        *map(table.codes, _columns(roles, "model", "time", "repeat", "fold")),
+        *map(table.codes, _columns(roles, "model", "time", "repeat", "fold", "quantile")),
         *([] if table.files is None else [table.files.codes]),
     ]
     if "id" in roles:
@@ -191,6 +198,8 @@ def _refuse_stacked_models(table: InputTable, roles: Roles, files: dict[str, Tab
             if settings
             else f"The id {roles['id'][0]!r} must name each row."
         )
+        if "quantile" in map(name_key, settings):
+            fix = "If each line holds one quantile, pass --quantile quantile."
         raise ValueError(
             f"One row is tested at {table.place(np.argmax(row == row[again]))}, and again at "
             f"{table.place(again)}. {fix} For repeats, pass --fold or --repeat. If such rows only "
@@ -215,8 +224,9 @@ def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str
 
 def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index | None) -> Model:
     """Make one model's result. With `labels`, its ids are no keys but positions among those."""
+    table, quantiles = read_quantiles(table, roles, _columns(roles, *OF_THE_ROW, "by"), options)
     facts = {name: str(table.names(name)[0]) for name in _columns(roles, "task", "pos_label")}
-    task: Any = options.task or facts.get("task")
+    task: Any = options.task or facts.get("task", "regression" if roles["ends"] else None)
     given = _outcomes(table, roles, task, options.text_labels and task != "regression")
     truth, pos_label = given["y_true"], options.pos_label or facts.get("pos_label")
     if pos_label is not None:
@@ -229,9 +239,13 @@ def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index |
     if [*map(name_key, _columns(roles, "pred", "score"))] == ["predictionlabel", "predictionscore"]:
         given["y_score"] = _class_probabilities(given["y_score"], truth, given["y_pred"])
     given |= _design(table, roles, options)
+    if quantiles:
+        given |= {"y_pred": np.column_stack([*quantiles.values()]), "quantiles": [*quantiles]}
     with translating(table.place):
         record = record_of(from_predictions(**given, task=task))
     pooled, task = record.table, record.table.task
+    if quantiles and "quantile" not in roles:
+        pooled = with_forecast(pooled, table, roles["pred"], options)
     if roles["margin"]:
         with suppress(ValueError):  # a fold that lacked a class gave it no margin
             read, single = read_scores(_scores(table, roles["margin"], truth), Outputs(task))

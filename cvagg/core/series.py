@@ -30,8 +30,8 @@ def horizons(design: Design) -> np.ndarray:
     """Return each entry's number of steps since its fold began, from 1."""
     if not design.folds.temporal:
         raise ValueError(
-            "A horizon needs folds that follow one another in time. Use WalkForward, or "
-            "from_predictions(..., fold=cutoff, time=...)."
+            "A horizon needs folds that follow one another in time. Pass stored predictions "
+            "with fold= and time=, or use cvagg.WalkForward."
         )
     rows, steps = design.rows, steps_of(design.rows)
     first, own = first_steps(design, steps)[design.fold], steps[design.positions]
