@@ -356,6 +356,10 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         legend(ax, "upper center", ncols=2)
         return ax
 
+    def _scored(self, metric: Any) -> Scored:
+        tables, metrics = self._record.tables, self._record.metrics(metric)
+        return {name: (tables[name], metrics[name]) for name in self._record.ranking(metric).index}
+
     def _lines(
         self, pos_label: Label | None, kind: str, methods: Sequence[str]
     ) -> tuple[list[Line], str]:
