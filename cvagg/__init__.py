@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .comparison import compare as compare
     from .core.design import Finding as Finding
     from .core.steps import Rule as Rule
+    from .decisions.calibrating import Calibrated as Calibrated
     from .decisions.shipped import ShippedModel as ShippedModel
     from .decisions.tuning import TunedThreshold as TunedThreshold
     from .engine.stopping import EarlyStopping as EarlyStopping
@@ -35,6 +36,7 @@ _NAMES_BY_MODULE = {
     "evaluation": ["evaluate"],
     "pooled_cv": ["PooledCV"],
     "result": ["CVResult"],
+    "decisions.calibrating": ["Calibrated"],
     "decisions.shipped": ["ShippedModel"],
     "decisions.tuning": ["TunedThreshold"],
     "core.steps": ["Rule"],

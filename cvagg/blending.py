@@ -73,7 +73,7 @@ def blend(
         if table.margin is not None and table.proba is None:
             raise ValueError(
                 f"{name!r} has margins but no probabilities, and margins of different models are "
-                "on different scales. Evaluate it inside CalibratedClassifierCV."
+                "on different scales. Blend its calibrate().held_out instead."
             )
         table.require([mixed_output(table.task)], f"A blend of {name!r}")
     return Blend(results, scoring)

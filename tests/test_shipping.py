@@ -14,8 +14,9 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -126,6 +127,34 @@ def test_early_stopping_gets_groups_and_time_without_routing(design):
     expected = clone(model[-1]).fit(X, y, **design).predict_proba(NEW)
     np.testing.assert_allclose(final.fit(X, y, **design).predict_proba(NEW), expected)
     assert not np.allclose(final.fit(X, y).predict_proba(NEW), expected)
+
+
+def test_groups_reach_a_search_and_their_absence_is_noticed():
+    def search(cv):
+        return ms.GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [3, 9]}, cv=cv)
+
+    result = cvagg.evaluate(search(2), X, y, cv=2, groups=GROUPS, pos_label="yes")
+    final = result.at_threshold(0.3).to_estimator(search(2))
+    found = final.fit(X, y, groups=GROUPS).estimator_.cv_results_["mean_test_score"]
+    by_hand = search(ms.StratifiedGroupKFold(2)).fit(X, y, groups=GROUPS)
+    np.testing.assert_array_equal(found, by_hand.cv_results_["mean_test_score"])
+    with pytest.warns(UserWarning, match="Pass groups="):
+        final.fit(X, y)
+    again = cvagg.evaluate(final, X, y, cv=result)
+    assert again.predictions["y_pred"].equals(result.at_threshold(0.3).predictions["y_pred"])
+
+
+def test_weights_reach_the_last_step_of_a_pipeline():
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    params = {"logisticregression__sample_weight": (weight := 1 + 4 * CODES)}
+    result = cvagg.evaluate(model, X, CODES, cv=2, params=params)
+    final = result.at_threshold(0.5).to_estimator(model)
+    expected = clone(model).fit(X, CODES, **params).predict_proba(NEW)
+    np.testing.assert_allclose(final.fit(X, CODES, weight).predict_proba(NEW), expected)
+    with pytest.warns(UserWarning, match="Pass sample_weight="):
+        final.fit(X, CODES)
+    with pytest.raises(ValueError, match="needed to predict too"):
+        final.fit(X, CODES, weight, logisticregression__base_margin=weight)
 
 
 def test_columns_go_by_name(blended):

@@ -108,7 +108,8 @@ def test_a_new_step_is_held_out_and_applied_to_the_fold_models(cv):
     assert held_out.summary().index[0] == "log_loss"
     assert held_out.pooled("log_loss") == pytest.approx(metrics.log_loss(truth, expected))
 
-    mean_margin = np.mean([model.decision_function(NEW) for model in models], axis=0)
+    asked = models if isinstance(cv, ms.KFold) else models[-1:]
+    mean_margin = np.mean([model.decision_function(NEW) for model in asked], axis=0)
     final = learnt_on(range(len(splits)))(mean_margin)
     np.testing.assert_allclose(held_out.predict_proba(NEW)[:, 1], final, atol=1e-6)
     np.testing.assert_array_equal(held_out.at_threshold(0.2).predict(NEW), final >= 0.2)

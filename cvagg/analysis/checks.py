@@ -318,8 +318,8 @@ class Checks:
                 "miscalibrated",
                 f"The probabilities of class {label!r} {what}.",
                 {"label": label, "predicted": mean, "observed": share, "distance": distance},
-                "Resampling and class weights cause this, and so do some kinds of model. Calibrate "
-                "before you read the scores as risks. calibration() shows the gaps.",
+                "Resampling and class weights cause this, and so do some kinds of model. Do not "
+                "read these scores as risks. calibrate() corrects them with no refit.",
             )
             return
 

@@ -27,12 +27,12 @@ OUTCOMES = "a true alarm", "a false alarm", "a miss", "a true negative"  # as in
 MOST_LISTED = 8  # cut-offs, in the description of a rule
 
 
-def cut_method(record: Record) -> str:
+def cut_method(record: Record, purpose: str = "A threshold") -> str:
     """Return the scores that a threshold applies to, or say why there are none."""
     table = record.table
     if table.task.is_regression:
-        raise ValueError("Thresholds are for classification, and this is regression.")
-    method = table.require(SCORE_METHODS, "A threshold")
+        raise ValueError(f"{purpose} is for classification, and this is regression.")
+    method = table.require(SCORE_METHODS, purpose)
     if method == "decision_function" and "predict_proba" in record.provenance.get("methods", ()):
         raise ValueError(
             "This result kept only margins, but a threshold applies to the model's "

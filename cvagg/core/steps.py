@@ -7,9 +7,11 @@ fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` l
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit, logit, softmax
 
 from .conformal import interval_ends
 from .design import Design
@@ -75,6 +77,21 @@ def trace(steps: Sequence[Step], outputs: Collection[str]) -> tuple[tuple[Step, 
             needed = step, *needed
             outputs = {step.source(name) or name: None for name in outputs}
     return needed, list(outputs)
+
+
+def in_words(steps: Sequence[Step]) -> list[str]:
+    """Describe each step in order, beginning with those of a blend's members."""
+    words: list[str] = []
+    for step in steps:
+        if isinstance(step, Mix):
+            chains = zip(step.members, step.chains, strict=False)
+            words += [f"For {name}: {own}" for name, chain in chains for own in in_words(chain)]
+        words.append(
+            f"Set {step.label!r} against the rest."
+            if isinstance(step, OneAgainstRest)
+            else step.description
+        )
+    return words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +180,68 @@ class Mix(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Calibration(Step):
+    """Maps scores to probabilities, with a curve for each label or for the second of two classes.
+
+    An isotonic curve's parameters are its knots' scores, and then their probabilities. Those of
+    the others are a slope, an intercept, and a bound on the log-odds that they take.
+    """
+
+    method: str
+    curve: str  # "sigmoid", "isotonic" or "temperature"
+    joint: bool = False  # one slope serves all classes, under a softmax
+
+    kind = "calibration"
+
+    def source(self, output: str) -> str | None:
+        """Make every output from the scores."""
+        return self.method
+
+    def inputs(self, outputs: Outputs) -> np.ndarray:
+        """Return the scores with a column for each curve, on the scale that the curves take."""
+        scores = outputs.values[self.method]
+        if outputs.task.is_binary:
+            scores = class_scores(scores, self.method, 1)[:, None]
+        scores = scores.astype(np.float64)
+        if self.method != "predict_proba" or self.curve == "isotonic":
+            return scores
+        with np.errstate(divide="ignore"):
+            return (np.log if self.joint else logit)(scores.clip(0, 1))
+
+    def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
+        """Replace the scores by probabilities, and the labels by the most probable."""
+        task, values = outputs.task, self.inputs(outputs)
+        if design is None or not self.fold_parameters:
+            values = self._curves(values, self._final_parameters)
+        else:
+            for entries, own in zip(
+                self.parts(design).members(), self.fold_parameters, strict=False
+            ):
+                values[entries] = self._curves(values[entries], np.array(own))
+        if task.is_multiclass:
+            values /= values.sum(axis=1, keepdims=True)
+        return outputs_from(task, values[:, 0] if task.is_binary else values)
+
+    @cached_property
+    def _final_parameters(self) -> np.ndarray:
+        return np.array(self.parameters)  # with many classes, too slow to repeat for each new row
+
+    def _curves(self, x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        if self.curve == "isotonic":
+            curves = zip(x.T, parameters.reshape(x.shape[1], 2, -1), strict=True)
+            return np.column_stack([np.interp(column, *knots) for column, knots in curves])
+        slope, intercept, bound = parameters.reshape(-1, 3).T
+        log_odds = slope * x.clip(-bound, bound) + intercept
+        # Far enough below 0, every class would get a probability of exactly 0.
+        return softmax(log_odds, axis=1) if self.joint else expit(log_odds.clip(min=-700))
+
+    def suits(self, task: Task) -> bool:
+        """Whether it reads scores, and has whole curves."""
+        whole = len(self.parameters) % (2 if self.curve == "isotonic" else 3) == 0
+        return self.method in SCORE_METHODS and whole and bool(self.parameters)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Conformal(Step):
     """Makes a prediction interval. Its parameters are the margins of `conformal`, flattened."""
 
@@ -218,7 +297,9 @@ def before_intervals(steps: Sequence[Step], task: Task) -> Task:
     return Quantiles.at(last.own_quantiles) if last.own_quantiles else Regression()
 
 
-STEPS: dict[str, type[Step]] = {step.kind: step for step in (Cut, OneAgainstRest, Mix, Conformal)}
+STEPS: dict[str, type[Step]] = {
+    step.kind: step for step in (Cut, OneAgainstRest, Mix, Calibration, Conformal)
+}
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from ..core.columns import column_names, count_rows, read_numbers, refuse_rows, show, with_columns
 from ..core.design import Folds
@@ -31,7 +32,7 @@ from ..core.steps import (
 from ..core.task import QUANTILES, Outputs, Task
 from ..core.tasks import each_label, read_truth
 from ..core.types import Estimator, PerRow
-from ..engine.estimators import last_step, parts_of
+from ..engine.estimators import last_step, offsets_in, parts_of
 from ..engine.guards.inner_splits import InnerSplitter, design_params, fit_model
 from ..engine.inputs import check_rows, routing_enabled
 from ..engine.plan import Plan
@@ -170,7 +171,9 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         elif not (self.steps and len(known)):
             return found
         elif found.is_multilabel or self.task.is_multilabel:
-            fits = found.name == self.task.name and np.array_equal(found.labels, known)
+            own, theirs = found.labels.tolist(), known.tolist()
+            by_position = [*range(len(known))] in (own, theirs) and len(own) == len(theirs)
+            fits = found.name == self.task.name and (own == theirs or by_position)
         elif fits := self.task.codes(found.labels).min() >= 0:
             task = found.including(known)
         if not fits:
@@ -183,6 +186,11 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
     def _fitted_copy(self, X: Any, y: Any, params: dict[str, Any]) -> Any:
         """Fit as a fold does, so that groups and time reach the model's own splits."""
         model = clone(self.estimator)
+        if offsets := offsets_in(model, params):
+            raise ValueError(
+                f"The fit parameter {offsets[0]!r} is needed to predict too, but reaches only fit. "
+                "Make it a column of X that your model reads."
+            )
         given = {name.rpartition("__")[2] for name in params}
         if _knows_design(model):
             given |= {"groups", "time"}
@@ -215,7 +223,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         name : str
             The output, such as "predict_proba". Labels come as positions in `classes_`.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         return self._after(self.steps_, X, name)
 
     def _after(self, steps: tuple[Step, ...], X: Any, name: str) -> Outputs:
@@ -234,8 +242,12 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             outputs = step.transform(outputs)
         return outputs
 
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "task_"):  # `check_is_fitted` reads tags, which is slow for each call
+            raise NotFittedError("This ShippedModel is not fitted yet. Call fit(X, y) first.")
+
     def _answer(self, X: Any, method: str) -> np.ndarray:
-        check_is_fitted(self)
+        self._check_fitted()
         # Intervals leave the predictions as they are.
         if not (steps := tuple(s for s in self.steps_ if not isinstance(s, Conformal))):
             return getattr(self.estimator_, method)(with_columns(X, self.columns_))
@@ -267,7 +279,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         numpy.ndarray
             The lower and the upper end of each row's interval, of shape `(rows, 2)`.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         earlier, last = self.steps_[:-1], self.steps_[-1] if self.steps_ else None
         if horizon is None:
             return self.task.ends(self.outputs(X, QUANTILES).values[QUANTILES])
@@ -327,6 +339,9 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         if not (self.columns_ and all(isinstance(name, str) for name in self.columns_)):
             raise AttributeError("X had no names for its columns.")
         return np.array(self.columns_, dtype=object)
+
+    def __repr__(self, *args: Any, **options: Any) -> str:
+        return f"ShippedModel({self.estimator!r}, steps={[step.kind for step in self.steps]})"
 
     def __sklearn_tags__(self) -> Tags:
         tags = deepcopy(get_tags(_first(self.estimator)))

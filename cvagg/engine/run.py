@@ -20,7 +20,7 @@ from ..metrics.metric import Metric
 from ..metrics.scoring import Record, Scoring
 from .chosen import fold_params
 from .estimators import parts_of
-from .guards.inner_splits import tuning_findings
+from .guards.inner_splits import asked_of_fit, tuning_findings
 from .parallel import Workers
 from .plan import Plan
 from .scheduler import Scheduler
@@ -40,6 +40,7 @@ class Run:
     scoring: Scoring
     data: str | None = None  # the fingerprint of X and y
     tags: Mapping[str, Any] | None = None
+    fit_params: Sequence[Mapping[str, Any]] = ()  # each model's, once `fitting` has begun
     # By model, then fold.
     cells: dict[int, dict[int, FoldResult]] = field(default_factory=lambda: defaultdict(dict))
 
@@ -69,6 +70,7 @@ class Run:
             delay = SECONDS_BEFORE_PROGRESS if progress == "auto" else 0
             total = len(self.models) * len(self.folds)
             bar = tqdm(total=total, desc="Fitting", unit="fold", delay=delay, leave=False)
+        self.fit_params = fit_params
         self._scheduler = Scheduler(self.models, fit_params, self.plan, self.spec, workers, memory)
         with bar as self._bar, workers:
             yield
@@ -141,4 +143,5 @@ class Run:
             tags=self.tags,
             chosen=chosen,
         )
-        return Record(table, metrics, origin)
+        given = self.fit_params[number] if self.fit_params else {}
+        return Record(table, metrics, origin | {"fit_params": asked_of_fit(given, plan)})

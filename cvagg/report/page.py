@@ -12,6 +12,7 @@ from ..analysis.curves import scored_classes
 from ..analysis.subgroups import by, describe_segments
 from ..analysis.tables import class_report, has_counts
 from ..core.predictions import Predictions
+from ..core.steps import Cut, in_words
 from ..core.task import SCORE_METHODS
 from ..core.types import Label, PerRow
 from ..inference.intervals import summarise
@@ -300,11 +301,13 @@ def _fold_params(heading: str, table: Predictions) -> Section | None:
 
 
 def _model_facts(record: Record) -> dict[str, str]:
-    """Name the model, its decision rule and its tags."""
+    """Name the model, its steps, its decision rule and its tags."""
+    steps = in_words([step for step in record.table.steps if not isinstance(step, Cut)])
     name, tags = record.provenance.get("estimator"), record.provenance.get("tags") or {}
     unknown = "Not recorded. The result was made from predictions."
     facts = {
         "Model": _with_parts(name, record.provenance.get("params") or {}) if name else unknown,
+        **{f"Step {number}": words for number, words in enumerate(steps, 1)},
         "Decision rule": _rule(record.table) if len(record.table.task.labels) else "",
         "Tags": "; ".join(f"{tag}: {value}" for tag, value in tags.items()),
     }

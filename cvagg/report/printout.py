@@ -13,6 +13,7 @@ from ..analysis.tables import confusion_matrix, has_counts
 from ..core.columns import show
 from ..core.design import Finding
 from ..core.predictions import Predictions
+from ..core.steps import in_words
 from ..core.types import Label
 from ..inference.intervals import summarise
 from ..metrics.centring import can_centre
@@ -53,6 +54,7 @@ def describe(record: Record | ComparisonRecord, *, with_values: bool = False) ->
         "labels": pd.Index(task.labels).tolist(),
         "pos_label": task.pos_label,
         "rule": table.rule and asdict(table.rule),
+        "steps": in_words(table.steps),
         **table.coverage,
         "folds": pd.Index(table.folds.names).tolist(),
         "partial": bool(table.folds.failed),
@@ -77,6 +79,9 @@ def of_result(record: Record, summary: pd.DataFrame) -> Document:
             "The confusion matrix is too large to print. See class_report() and confusion_matrix()."
         )
     sections.append(Section(notes=notes, findings=[((), found) for found in run_checks(record)]))
+    if len(table.steps) > bool(table.rule):
+        steps = [Verbatim(f"{n}. {words}") for n, words in enumerate(in_words(table.steps), 1)]
+        return Document(_title(table), [Section("Steps", notes=steps), *sections])
     return Document(_title(table), sections, f"Decision rule: {table.rule}" if table.rule else "")
 
 
@@ -214,8 +219,8 @@ def _when_untested(table: Predictions, n_untested: int) -> str:
     early = np.count_nonzero(before if rows.selected is None else before & rows.selected)
     share = "all" if early == n_untested else f"{early:,}"
     text = f", {share} of them earlier than the first test period."
-    if table.rule and table.rule.held_out:
-        text += " The first fold is left out, as no earlier predictions could choose its cut-off."
+    if kind := next((step.kind for step in table.steps if step.fold_parameters), None):
+        text += f" The first fold is left out, as no earlier predictions could choose its {kind}."
     return text
 
 

@@ -11,8 +11,9 @@ from ..analysis import calibration, thresholds
 from ..analysis.checks import run_checks
 from ..analysis.thresholds import Cost, Threshold, chosen_class
 from ..core.design import Finding
-from ..core.steps import Rule
+from ..core.steps import Rule, in_words
 from ..core.types import Estimator, Label, MetricLike, ScoringLike
+from ..decisions.calibrating import Calibrated
 from ..decisions.tuning import TunedThreshold
 from .scores import ScoreMethods
 
@@ -24,6 +25,11 @@ class DecisionMethods(ScoreMethods):
     def rule(self) -> Rule | None:
         """How the labels follow from the scores, or `None` if they are the model's own."""
         return self._record.table.rule
+
+    @property
+    def steps(self) -> list[str]:
+        """What was done to the models' own outputs, in order and in words."""
+        return in_words(self._record.table.steps)
 
     def at_threshold(
         self, threshold: Threshold, *, cost: Cost | None = None, pos_label: Label | None = None
@@ -139,6 +145,34 @@ class DecisionMethods(ScoreMethods):
         }
         as_result = partial(type(self), models=self._models)
         return TunedThreshold(self._record, metric, cost, limits, pos_label, as_result)
+
+    def calibrate(self, method: str = "sigmoid") -> Calibrated[Self]:
+        """Correct the probabilities with no refit, and score that on rows that it did not see.
+
+        It takes probabilities if there are any, else margins. The labels are then the most
+        probable ones, so set a cut-off afterwards.
+
+        Parameters
+        ----------
+        method : {"sigmoid", "isotonic", "temperature"}, default "sigmoid"
+            A logistic regression on the log-odds (Platt scaling); any rising curve, which takes
+            some thousands of rows; or one factor on the log-odds, which keeps the best class.
+
+        Returns
+        -------
+        Calibrated
+            `held_out` is the result to report, and to take further.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> result = cvagg.evaluate(GaussianNB(), *load_breast_cancer(return_X_y=True))
+        >>> [round(own.pooled("log_loss"), 2) for own in (result, result.calibrate().held_out)]
+        [0.65, 0.16]
+        """
+        return Calibrated(self._record, method, partial(type(self), models=self._models))
 
     def to_estimator(self, model: Estimator | Mapping[Hashable, Estimator]) -> Estimator:
         """Return one unfitted estimator: the model, followed by every step behind this result.

@@ -3,13 +3,16 @@
 import numpy as np
 from scipy import special, stats
 from sklearn import metrics
-from sklearn.calibration import calibration_curve
+from sklearn.calibration import CalibratedClassifierCV, calibration_curve
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
 
 import cvagg
 
 from .data import stored_predictions
 from .race import Race
+from .real import real
 
 
 def best_f1_cut(true, score):
@@ -82,7 +85,22 @@ def on_days(n_days, a_day=55):
     )
 
 
+def calibrating():
+    (X, y), model = (
+        real("Wells"),
+        RandomForestClassifier(20, class_weight="balanced", random_state=0),
+    )
+    return Race(
+        f"`evaluate` and `calibrate`, a forest, {len(y):,} rows",
+        "nested `CalibratedClassifierCV`",
+        lambda: cvagg.evaluate(model, X, y).calibrate().held_out_score,
+        lambda: cross_val_predict(CalibratedClassifierCV(model), X, y, method="predict_proba"),
+        4,
+    )
+
+
 def races():
+    yield calibrating()
     for n in (3_000, 1_000_000):
         yield from on_rows(n)
     yield on_days(365)

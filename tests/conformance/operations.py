@@ -12,12 +12,13 @@ import pandas as pd
 import pytest
 from hypothesis import note
 from hypothesis import strategies as st
+from sklearn.isotonic import IsotonicRegression
 
 import cvagg
 
 from . import oracle, sources
 from .cases import N_ROWS
-from .checks import assert_close, check, check_scores, intervals, unless_refused
+from .checks import assert_close, check, check_scores, intervals, scores_in, unless_refused
 
 OPERATIONS = {}
 FORMS = ["array", "list", "the input's index", "the predictions' index", "shuffled"]
@@ -223,6 +224,65 @@ def _held_out(subject, result, expected):
         return None
     knows = False if subject.knows_training_rows is False else None
     return replace(subject, result=result, expected=expected, knows_training_rows=knows)
+
+
+@operation(when=has_scores)
+def calibrate(subject, draw, source):
+    expected, learnt = subject.expected, _folds_that_learn(subject.expected)
+    held_out = subject.result.calibrate("isotonic").held_out
+    expected = expected.take(np.isin(expected.fold, [*learnt]))
+    if not learnt:
+        return _held_out(subject, held_out, expected)
+    table = held_out.predictions
+    order = np.lexsort((pd.factorize(table.fold, sort=True)[0], subject.rows_of(table)))
+    scores = scores_in(table).to_numpy()[order]
+    for fold, evidence in learnt.items():
+        own = expected.fold == fold
+        assert_close(scores[own], _isotonic(evidence, expected.scores[own]), f"fold {fold}")
+    # The curves tie many scores, and the last bit decides how those rank and which label wins.
+    labels = table.filter(like="y_pred").to_numpy()[order].reshape(expected.predicted.shape)
+    expected = replace(expected, scores=scores)
+    low, high = (oracle.cut(expected, 0.5 + 1e-9 * side).predicted for side in (-1, 1))
+    assert ((labels == low) | (labels == high)).all()
+    return _held_out(subject, held_out, replace(expected, predicted=labels))
+
+
+def _isotonic(evidence, scores):
+    case, truth = evidence.case, evidence.truth
+    if case.has_classes:
+        truth = truth[:, None] == (evidence.classes if scores.ndim == 2 else case.labels[0])
+    curves = []
+    for known, inside, new in zip(
+        *(np.c_[a].T for a in (evidence.scores, truth == 1, scores)), strict=True
+    ):
+        target = np.where(inside, 1 - 1 / (inside.sum() + 2), 1 / ((~inside).sum() + 2))
+        curve = IsotonicRegression(out_of_bounds="clip").fit(known, target, evidence.weights)
+        curves.append(curve.predict(new))
+    curves = np.array(curves) / (np.sum(curves, axis=0) if case.task == "multiclass" else 1)
+    return curves.T.reshape(scores.shape)
+
+
+@operation(when=lambda subject: has_scores(subject) or subject.case.is_regression)
+def to_estimator(subject, draw, source):
+    """Blend, calibrate and cut, and compare the shipped model with one that is put together."""
+    case, variants = subject.case, {"own": 0, "rival": draw(st.integers(1, 9), label="rival")}
+    blended = cvagg.blend({name: source(case, own).result for name, own in variants.items()})
+    models = {name: case.model(own).fit(case.X, case.y) for name, own in variants.items()}
+    method, result = "predict" if case.is_regression else "predict_proba", blended.held_out
+    expected = sum(w * getattr(models[name], method)(case.X) for name, w in blended.weights.items())
+    if result is None:
+        result = blended
+    elif not case.is_regression:
+        result = result.calibrate(draw(st.sampled_from(["sigmoid", "isotonic", "temperature"])))
+        expected = result.apply(expected)
+        if result.held_out is not None and case.task != "multiclass":
+            result = sources.reopened(replace(subject, result=result.held_out.at_threshold(0.4)))
+            result = result.result
+    final = result.to_estimator(models).fit(case.X, case.truth)
+    assert_close(getattr(final, method)(case.X), expected, "the shipped model")
+    if final.rule and case.task == "binary":
+        flagged = expected[:, final.classes_.tolist().index(case.pos_label)] >= 0.4
+        assert final.predict(case.X).tolist() == np.where(flagged, *case.labels).tolist()
 
 
 def _rival(subject, draw, source):

@@ -146,7 +146,7 @@ def test_one_site_has_an_interval_over_its_own_rows():
         for name in names:
             found = by_group.loc[site, [f"{name}_low", f"{name}_high"]].tolist()
             assert found == pytest.approx(alone.interval(name))
-            assert found == pytest.approx(result.subset(FOLD == site).interval(name))
+            assert found == pytest.approx(result.subset(site == FOLD).interval(name))
     # Beside an interval for new sites, one for a single site's rows would mislead.
     assert result.by(FOLD == 0, "f1", intervals=True).f1_low.isna().tolist() == [False, True]
 
