@@ -222,12 +222,13 @@ def read_back(case, variant=0):
     return _of_lines(result, subject.expected, table.row.to_numpy(), table.index, pd.Index(ROWS))
 
 
-def _report(table, options, expected):
+def _report(table, options, expected, as_json=False):
     """Run the command, check what it prints, and return the result that it saves."""
     metrics = oracle.pooled_metrics(expected)
     with TemporaryDirectory() as folder, redirect_stdout(StringIO()) as out:
-        file, saved = Path(folder, "table.csv"), Path(folder, "result.cvagg")
-        table.to_csv(file, index=False)
+        file, saved = Path(folder, "table"), Path(folder, "result.cvagg")
+        rows = (json.dumps(row, default=str) for row in table.to_dict("records"))
+        file.write_text("\n".join(rows) if as_json else table.to_csv(index=False), "utf-8")
         output = ["--metric", *metrics, "--format", "json", "--save", str(saved)]
         assert main(["report", str(file), *options, *output]) == 0
         result = cvagg.load(saved)
@@ -252,7 +253,8 @@ def command(case, variant=0):
             table, options = table.join(own), [*options, f"--{role}", *own]
     if case.pos_label is not None:
         options += ["--pos-label", str(case.pos_label)]
-    return _of_lines(_report(table, options, expected), expected, lines.row, None, ids)
+    result = _report(table, options, expected, as_json=case.rng("format").random() < 0.5)
+    return _of_lines(result, expected, lines.row, None, ids)
 
 
 @source

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -110,7 +111,7 @@ def _open_json(text: bytearray) -> TableFile:
             b"[%b]" % listed.removeprefix(b"["), parse_int=str, parse_float=str, parse_constant=str
         )
         return _typed_file(
-            [*dict.fromkeys(key for row in rows for key, _ in row.items())],
+            [*dict.fromkeys(chain.from_iterable(map(dict.keys, rows)))],
             lambda names: pa.table({name: [row.get(name) for row in rows] for name in names}),
         )
 
