@@ -323,7 +323,7 @@ def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int
     if "CatBoost" in bases:  # it applies its class weights to the validation rows itself
         from catboost import Pool
 
-        about = ["cat_features", "text_features", "embedding_features", "baseline", "group_id"]
+        about = ["cat_features", "text_features", "embedding_features", "baseline"]
         about_rows = {name: given.get(name) for name in about}
         pool = Pool(valid.X, valid.y, weight=given.get("sample_weight"), **about_rows)
         return fit(eval_set=pool, early_stopping_rounds=patience).tree_count_
@@ -334,13 +334,10 @@ def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int
         from lightgbm import early_stopping
 
         booster.set_params(early_stopping_round=0)  # this name overrides its aliases
-        first, gain = (
-            given.get("first_metric_only", False),
-            given.get("early_stopping_min_delta", 0),
-        )
+        own = given.get("first_metric_only", False), False, given.get("early_stopping_min_delta", 0)
         rules = [(c.first_metric_only, c.verbose, c.min_delta) for c in stoppers]
         calls = [call for call in calls if call not in stoppers]
-        calls += [early_stopping(patience, *rule) for rule in rules or [(first, False, gain)]]
+        calls += [early_stopping(patience, *rule) for rule in rules or [own]]
         X = np.asarray(valid.X) if isinstance(valid.X, list) else valid.X  # it converts only X
         rows = {"eval_sample_weight": [weight], "eval_init_score": [valid.params.get("init_score")]}
         with warnings.catch_warnings():
@@ -393,5 +390,5 @@ def _weights(booster: Any, train: _Data, valid: _Data) -> Any:
             factor *= np.bincount(codes).max() / np.bincount(codes)
     if (factor == 1).all():
         return weight
-    by_row = pd.Series(factor, labels).reindex(np.ravel(valid.y), fill_value=1).to_numpy()
+    by_row = factor[np.searchsorted(labels, np.ravel(valid.y))]  # training keeps every class
     return by_row * (1 if weight is None else np.asarray(weight))

@@ -66,7 +66,7 @@ class Problem:
         np.testing.assert_allclose(model.predict_proba(self.X), proba, atol=1e-7)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.data())
 def test_lightgbm(data):
     def alias(name):

@@ -78,3 +78,9 @@ def test_early_stopping_leaves_predictions_with_an_offset_to_its_booster():
     with pytest.raises(ValueError, match=r"base_margin.*model_"):
         model.predict(X)
     assert np.corrcoef(model.model_.predict(X, base_margin=OFFSET), y)[0, 1] > 0.9
+
+
+def test_a_shipped_model_refuses_an_offset():
+    shipped = cvagg.evaluate(Glm(), X, y).to_estimator(Glm())
+    with pytest.raises(ValueError, match=r"exposure.*needed to predict"):
+        shipped.fit(X, y, exposure=EXPOSURE)
