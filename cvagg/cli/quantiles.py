@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ..core.columns import encode, joint_codes
+from ..core.columns import encode, joint_codes, read_numbers
 from ..core.predictions import Predictions
 from ..io.tables.table import InputTable, name_key
+from .wording import translating
 
 PROPHET_INTERVAL = 0.8  # its default `interval_width`, which its output does not record
 PROPHET_NOTE = (
@@ -38,8 +39,8 @@ def read_quantiles(
     pred, *_ = roles["pred"] or ["y_pred"]
     if "quantile" not in roles:
         columns = _levels_of(roles["ends"], pred, options)
-        return table, {level: table.numbers(name) for level, name in sorted(columns.items())}
-    lines, values = _lines_by_level(table, roles["quantile"][0], alike), table.numbers(pred)
+        return table, {level: _finite(table, name) for level, name in sorted(columns.items())}
+    lines, values = _lines_by_level(table, roles, alike), _finite(table, pred)
     return table.take(lines[min(lines)]), {level: values[own] for level, own in lines.items()}
 
 
@@ -49,7 +50,7 @@ def with_forecast(
     """Add the point prediction that stands beside the ends of an interval."""
     if [*map(name_key, pred)] == ["yhat"] and not options.interval:
         pooled = pooled.with_folds(notes=(PROPHET_NOTE,))
-    return pooled.with_values("predict", table.numbers(pred[0])) if pred else pooled
+    return pooled.with_values("predict", _finite(table, pred[0])) if pred else pooled
 
 
 def _levels_of(columns: Sequence[str], pred: str, options: Namespace) -> dict[float, str]:
@@ -58,7 +59,7 @@ def _levels_of(columns: Sequence[str], pred: str, options: Namespace) -> dict[fl
     interval = options.interval or (PROPHET_INTERVAL if stem == "yhat" else None)
     for name, key in zip(columns, map(name_key, columns), strict=True):
         # Nixtla writes "ARIMA-lo-80", which R turns into "ARIMA.lo.80".
-        if match := re.fullmatch(rf"{stem}[-.](lo|hi)[-.](\d+(?:\.\d+)?)", key):
+        if match := re.fullmatch(rf"{stem}[-.]?(lo|hi)[-.]?(\d+(?:\.\d+)?)", key):
             levels[0.5 + float(match[2]) / (200 if match[1] == "hi" else -200)] = name
         elif interval and key in (f"{name_key(pred)}lower", f"{name_key(pred)}upper"):
             levels[0.5 + interval / (2 if key.endswith("upper") else -2)] = name
@@ -67,19 +68,19 @@ def _levels_of(columns: Sequence[str], pred: str, options: Namespace) -> dict[fl
     return levels
 
 
-def _lines_by_level(table: InputTable, column: str, alike: list[str]) -> dict[float, np.ndarray]:
-    """Return the lines of each level in a column, in one order of the forecasts.
+def _lines_by_level(
+    table: InputTable, roles: Mapping[str, list[str]], alike: list[str]
+) -> dict[float, np.ndarray]:
+    """Return the lines of each level, in one order of the forecasts.
 
-    The lines of one forecast have the same cells in the columns `alike`. Where those do not tell
-    the forecasts apart, every level must list them in the same order.
+    The lines of one forecast agree in the truth and in the columns `alike`. Where those do not
+    tell the forecasts apart, every level must list them in the same order.
     """
-    levels, level = encode(table.numbers(column), column)
+    column, truth = roles["quantile"][0], pd.factorize(_finite(table, roles["true"][0]))[0]
+    levels, level = encode(_finite(table, column), column)
     files = [] if table.files is None else [table.files.codes]
-    forecast, lines = (
-        joint_codes(*map(table.codes, alike), *files),
-        np.argsort(level, kind="stable"),
-    )
-    is_even = np.ptp(np.bincount(level)) == 0
+    forecast = joint_codes(truth, *map(table.codes, alike), *files)
+    lines, is_even = np.argsort(level, kind="stable"), np.ptp(np.bincount(level)) == 0
     if not is_even or np.ptp(forecast[lines].reshape(len(levels), -1), axis=0).any():
         own = pd.Series(level).groupby(forecast)
         sizes = own.transform("size")
@@ -93,3 +94,10 @@ def _lines_by_level(table: InputTable, column: str, alike: list[str]) -> dict[fl
             )
         lines = np.lexsort((forecast, level))
     return dict(zip(levels.tolist(), np.split(lines, len(levels)), strict=True))
+
+
+def _finite(table: InputTable, column: str) -> np.ndarray:
+    """Read a column of numbers, and name the line of one that is missing or infinite."""
+    numbers = table.numbers(column)
+    with translating(table.place):
+        return read_numbers(numbers, f"Column {column!r}")

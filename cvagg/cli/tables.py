@@ -27,8 +27,8 @@ from .wording import about, translating
 Roles = dict[str, list[str]]
 
 RESULT_SEGMENTS = ("fold", "repeat", "group", "horizon")  # which --by takes without such a column
-OF_THE_ROW = ("true", "fold", "repeat", "id", "group", "time", "weight")
-NAMED = (*OF_THE_ROW, "pred", "score", "quantile", "model")
+OF_THE_ROW = ("fold", "repeat", "id", "group", "time", "weight")
+NAMED = ("true", "pred", "score", *OF_THE_ROW, "quantile", "model")
 # Each tool's roles, by the columns that give the tool away. Of several names, the first that the
 # table has is taken. "*" stands for any ending.
 LAYOUTS = {

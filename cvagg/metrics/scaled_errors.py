@@ -15,7 +15,7 @@ from .mean_metrics import MeanMetric, absolute_error, error, quotient
 
 def scaled_metric(stem: str) -> MeanMetric | None:
     """Return the metric for a name such as "mase" or "rmsse_7", if it is one."""
-    if not (match := re.fullmatch(r"(mase|rmsse)(?:_([1-9][0-9]*))?", stem)):
+    if not (match := re.fullmatch(r"(mase|rmsse)(?:_([1-9][0-9]{0,8}))?", stem)):
         return None
     season, is_squared = int(match[2] or 1), match[1] == "rmsse"
     return MeanMetric(

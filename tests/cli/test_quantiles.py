@@ -63,6 +63,8 @@ def test_stacked_models_and_subgroups_of_such_rows(document):
         (LONG.assign(quantile_level=LONG.quantile_level * 100), "", "between 0 and 1"),
         (LONG.rename(columns={"y_pred": "p"}), "--score p", "no column 'y_pred'"),
         (LONG[:24].drop(columns="quantile_level"), "--interval 0.9", "_lower and _upper"),
+        (LONG.assign(y_true=[*LONG.y_true[:-1], "NaN"]), "", "missing value at line 73"),
+        (BACKTEST.assign(yhat=[*GUESS[1:], np.inf], yhat_lower=1, yhat_upper=2), "", "at line 25"),
         (LONG, "--interval 90", "a share between 0 and 1"),
     ],
 )
@@ -71,7 +73,9 @@ def test_what_is_unclear_is_refused(error, table, options, message):
     assert message in error(f"report a.csv {options}")
 
 
-@pytest.mark.parametrize(("model", "mark"), [("ETS", "-"), ("ETS", "."), ("ETS-median", "-")])
+@pytest.mark.parametrize(
+    ("model", "mark"), [("ETS", "-"), ("ETS", "."), ("ETS", " "), ("ETS-median", "-")]
+)
 def test_statsforecast(document, model, mark):
     quantiles = {0.0125: GUESS - 6, 0.1: GUESS - 4, 0.9: GUESS + 3, 0.9875: GUESS + 5}
     names = [
