@@ -40,7 +40,16 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
             )
     each = [restated(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
     outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
-    return replace(tables[0].with_outputs(outputs), steps=(), in_sample=None)
+    probes = _probes_side_by_side([table.in_sample for table in tables], task)
+    return replace(tables[0].with_outputs(outputs), steps=(), in_sample=probes, borrows_folds=False)
+
+
+def _probes_side_by_side(probes: Sequence[Any], task: Task) -> Predictions | None:
+    """Join the members' probes, by which the blend's ranks are centred, if all have the same."""
+    if any(own is None or mixed_output(task) not in own.outputs for own in probes):
+        return None
+    alike = {(own.positions.tobytes(), own.fold.tobytes()) for own in probes}
+    return side_by_side(probes) if len(alike) == 1 else None
 
 
 def restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:

@@ -25,7 +25,13 @@ STABLE_FACTORS = {"pairs": 1.15, "means": 1.25, "counts": 1.35, "ranks": 1.35, "
 FEW_UNITS = 15  # added for a skewed mean of few groups, periods or huge losses, over their number
 # For a learner that memorises its rows: two rows that each sway the other's prediction count twice.
 CAUTIOUS_FACTOR = 2.0
-WEAKER_TIE = 0.8  # of that, where scores are cut into labels, and where the tie runs one way only
+# The same by design: of an interval, and of a paired test. Cutting scores into labels weakens that
+# tie, and over time it runs one way only. Ranks also tie the groups of one fold to each other.
+CAUTIOUS_FACTORS = {
+    "counts": {"row": (1.6, 1.8), "group": (1.6, 2.0), "time fold": (1.3, 1.6)},
+    "ranks": {"row": (2.0, 2.0), "group": (2.0, 2.4), "time fold": (2.0, 1.6)},
+    "other": {"row": (2.0, 2.0), "group": (2.0, 2.0), "time fold": (2.0, 1.6)},
+}
 
 ENOUGH_HEAVY_ROWS = 20  # so many of the heaviest rows show their own variance
 FEWEST_ROWS, MOST_ROWS = 20, 2000  # in a probe
@@ -112,9 +118,9 @@ def variance_factor(*models: tuple[Predictions, Metric]) -> float:
         bessel = table.n_units / (table.n_units - 1) if table.unit == "row" else 1
         return bessel if np.isfinite(metric.bounds).all() else min(bessel + skew, CAUTIOUS_FACTOR)
     least, most = STABLE_FACTORS[metric.family] + skew, CAUTIOUS_FACTOR
-    if not table.overlaps:  # neighbouring blocks of time would still share some rows
-        most *= WEAKER_TIE if metric.is_count else 1
-        most *= WEAKER_TIE if table.folds.temporal and (paired or metric.is_count) else 1
+    if not table.overlaps:  # or else neighbouring blocks of time still share some rows
+        kind = "counts" if metric.is_count else "ranks" if metric.is_ranking else "other"
+        most = CAUTIOUS_FACTORS[kind][table.unit][paired]
     return most if least >= most else min(most, least + _instability(*models))
 
 

@@ -110,7 +110,7 @@ def test_holm_follows_its_definition(errors):
     np.testing.assert_allclose(found["p_adjusted"], expected)
 
 
-@pytest.mark.parametrize(("name", "factor", "rows"), [("accuracy", 1.6, 2), ("brier", 2, 0.5)])
+@pytest.mark.parametrize(("name", "factor", "rows"), [("accuracy", 1.8, 2), ("brier", 2, 0.5)])
 def test_equal_models_could_still_disagree_on_unseen_rows(name, factor, rows):
     same = sample("binary", 240, fold=ROWS % 2)
     assert spread(name, same, same).variance / factor * 240**2 == pytest.approx(rows, rel=0.03)

@@ -65,7 +65,7 @@ def test_time_folds_give_the_variance_between_folds():
     y = np.arange(500) % 2
     when = np.arange(500)
     result = cvagg.from_predictions(y, y ^ ~right.ravel(), fold=when // 100, time=when)
-    size = 0.54 * 0.46 / (1.28 * stats.sem(right.mean(axis=1)) ** 2)
+    size = 0.54 * 0.46 / (1.3 * stats.sem(right.mean(axis=1)) ** 2)
     np.testing.assert_allclose(bounds(result, "accuracy"), wilson(0.54, size, 4), atol=0.001)
 
 

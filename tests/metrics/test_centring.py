@@ -104,7 +104,7 @@ def test_a_model_that_memorises_has_no_offset():
 
 def test_time_folds_keep_their_own_levels():
     day = np.arange(360) // 12
-    found = cvagg.evaluate(Tilted(), X, Y, cv=cvagg.WalkForward(day, period=1))
+    found = cvagg.evaluate(Tilted(), X, Y, cv=cvagg.WalkForward(day, period=1, n_splits=20))
     assert found.headline("roc_auc") == pytest.approx(found.pooled("roc_auc"))
 
 
