@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .core.design import Finding as Finding
     from .core.steps import Rule as Rule
     from .decisions.calibrating import Calibrated as Calibrated
+    from .decisions.conformal import PredictionIntervals as PredictionIntervals
     from .decisions.shipped import ShippedModel as ShippedModel
     from .decisions.tuning import TunedThreshold as TunedThreshold
     from .engine.stopping import EarlyStopping as EarlyStopping
@@ -38,6 +39,7 @@ _NAMES_BY_MODULE = {
     "result": ["CVResult"],
     "decisions.calibrating": ["Calibrated"],
     "decisions.shipped": ["ShippedModel"],
+    "decisions.conformal": ["PredictionIntervals"],
     "decisions.tuning": ["TunedThreshold"],
     "core.steps": ["Rule"],
     "core.design": ["Finding"],

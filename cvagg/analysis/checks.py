@@ -17,6 +17,7 @@ from ..metrics.headline import chi_squared
 from ..metrics.rank_metrics import sort_sides
 from ..metrics.scoring import Assessment, Record, assess
 from .forecasts import unscaled_series
+from .quantiles import quantile_findings
 from .tables import CLASS_SCORES, has_counts
 from .thresholds import cut_method
 
@@ -46,6 +47,7 @@ def run_checks(record: Record) -> list[Finding]:
         *unscaled_series(record),
         *checks.predicted_labels(),
         *checks.miscalibrated(),
+        *quantile_findings(record.table),
         *checks.pooled_differs_from_mean(),
         *checks.merged_auc_differs(),
         *checks.class_share_drifts(),

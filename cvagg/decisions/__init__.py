@@ -95,7 +95,7 @@ class CrossFit:
                 "fold had nothing to learn from."
             )
         if 0 < (untested := np.count_nonzero(~self.is_tested)) < len(self.is_tested):
-            notes.append(f"The comparison leaves out the {untested:,} predictions of those folds.")
+            notes.append(f"The figures above leave out those folds' {untested:,} predictions.")
         if self.applied.folds.failed:
             notes.append("This result is partial: some folds failed.")
         return Document(title, [Section(tables=[Table(columns)], notes=notes)])

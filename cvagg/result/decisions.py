@@ -14,6 +14,7 @@ from ..core.design import Finding
 from ..core.steps import Rule, in_words
 from ..core.types import Estimator, Label, MetricLike, ScoringLike
 from ..decisions.calibrating import Calibrated
+from ..decisions.conformal import PredictionIntervals
 from ..decisions.tuning import TunedThreshold
 from .scores import ScoreMethods
 
@@ -173,6 +174,35 @@ class DecisionMethods(ScoreMethods):
         [0.65, 0.16]
         """
         return Calibrated(self._record, method, partial(type(self), models=self._models))
+
+    def conformalize(self, level: float = 0.9) -> PredictionIntervals[Self]:
+        """Learn prediction intervals from the out-of-fold errors, with no refit.
+
+        The intervals go around a regression's predictions, or adjust a quantile model's own. They
+        are wider where the errors were: by the size of the prediction and, under time folds, by
+        the horizon. Their coverage is measured; the manual says when it is also guaranteed.
+
+        Parameters
+        ----------
+        level : float, default 0.9
+            The share of new rows that the intervals should hold. Half of the rest may lie on
+            each side.
+
+        Returns
+        -------
+        PredictionIntervals
+            `held_out` is the result to report, and `to_estimator(model)` has `predict_interval`.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> result = cvagg.evaluate(LinearRegression(), *load_diabetes(return_X_y=True))
+        >>> round(result.conformalize(0.9).held_out.pooled("interval_coverage"), 2)
+        0.9
+        """
+        return PredictionIntervals(self._record, level, partial(type(self), models=self._models))
 
     def to_estimator(self, model: Estimator | Mapping[Hashable, Estimator]) -> Estimator:
         """Return one unfitted estimator: the model, followed by every step behind this result.
