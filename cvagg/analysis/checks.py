@@ -14,6 +14,7 @@ from ..core.task import SCORE_METHODS
 from ..metrics import count_metrics
 from ..metrics.catalogue import native_metric
 from ..metrics.headline import chi_squared
+from ..metrics.mean_metrics import MeanMetric
 from ..metrics.rank_metrics import sort_sides
 from ..metrics.scoring import Assessment, Record, assess
 from .forecasts import unscaled_series
@@ -25,6 +26,7 @@ CLEARLY, LEAST_SIGNAL = 4, 2.5  # standard errors
 FAR_APART = 0.05  # between a pooled score and its fold mean
 FAR_OFF = 1.5  # the ratio between a class's mean probability and its share
 FAR_FROM_TRUE = 0.15  # the mean distance between a probability and the share that it stands for
+FEW_HUGE_LOSSES = 20  # on so few, an interval gets the cautious factor and may still fall short
 ENOUGH_ROWS = 50_000  # to measure a calibration error that is worth a finding
 ON_A_TEST_SET = dict.fromkeys(
     ["class-never-predicted", "miscalibrated"],
@@ -44,6 +46,7 @@ def run_checks(record: Record) -> list[Finding]:
         *checks.against_chance(),
         *checks.too_good(),
         *checks.percentage_of_zero(),
+        *checks.heavy_tail(),
         *unscaled_series(record),
         *checks.predicted_labels(),
         *checks.miscalibrated(),
@@ -198,6 +201,27 @@ class Checks:
                 {"n_zeros": n_zeros},
                 "Use wape, which divides the total error by the total of the true values.",
             )
+
+    def heavy_tail(self) -> Iterator[Finding]:
+        """Find a loss that a few rows carry, so that a sample may well lack their like."""
+        table = self.table
+        for metric in (scores.metric for scores in self.record.shown):
+            if (
+                not isinstance(metric, MeanMetric)
+                or metric.tail_weight(table) < 1 / FEW_HUGE_LOSSES
+            ):
+                continue
+            losses, count = metric.losses(table, slice(None)), -(-len(table) // 100)
+            if (share := float(np.sort(losses)[-count:].sum() / losses.sum())) > 0.25:
+                yield Finding(
+                    "heavy-tail",
+                    f"The worst {count:,} of {len(table):,} predictions carry {share:.0%} of the "
+                    f"loss behind {metric.name}, so the true value may lie beyond its interval.",
+                    {"metric": metric.name, "n_rows": count, "share": share},
+                    "Look at them with errors(). Unless they are what matters, use a loss that "
+                    "grows more slowly.",
+                )
+                return
 
     def predicted_labels(self) -> Iterator[Finding]:
         """Check the predicted labels, if the result shows a metric of them."""
@@ -381,7 +405,7 @@ class Checks:
         if np.isnan(auc.mean) and self.table.unit == "row" and len(self.table.folds) > 1:
             yield Finding(
                 "merged-auc-gap",
-                f"No fold has an ROC AUC of its own. That of the merged scores, {auc.pooled:.3f}, "
+                f"No fold has an ROC AUC of its own. That of the pool, {auc.headline:.3f}, "
                 "is a little low for a weak model, since leaving a row out tilts the model "
                 "against it.",
                 _summaries(auc),

@@ -61,7 +61,8 @@ def permutation_importance(
     swaps = list(product(sets.values(), table.positions[donors]))
     shuffled = _shuffled_tables(table, metric, models, X, swaps)
     intact = _as_merit(uncertainty_of(table, metric))
-    tests = [paired_test(intact, _mean_of(shuffled, donors, intact), level) for _ in sets]
+    means = (_mean_of(shuffled, donors, intact) for _ in sets)
+    tests = [paired_test(intact, mean, level, of_learners=False) for mean in means]
     index = pd.Index(list(sets), name="feature", tupleize_cols=False)
     frame = pd.DataFrame([test[:3] for test in tests], index, ["importance", "ci_low", "ci_high"])
     reasons = dict.fromkeys(test.reason for test in tests if test.reason)

@@ -149,13 +149,18 @@ def _wilson(share: float, z2_over_n: float) -> list[float]:
 
 
 def paired_test(
-    a: Uncertainty, b: Uncertainty, level: float = 0.95, *, shared_training: bool = True
+    a: Uncertainty,
+    b: Uncertainty,
+    level: float = 0.95,
+    *,
+    shared_training: bool = True,
+    of_learners: bool = True,
 ) -> Difference:
     """Test A minus B, of one metric on tables with the same entries in the same order.
 
     The p-value is two-sided, and below `1 - level` just when the interval excludes 0.
-    `shared_training` allows for the folds having trained on each other's rows, and for the luck
-    of each fit.
+    `shared_training` allows for the folds having trained on each other's rows. A test
+    `of_learners`, and not of these very fold models, then allows for the luck of each fit too.
     """
     check_level(level)
     difference = a.headline - b.headline
@@ -169,7 +174,7 @@ def paired_test(
     if are_fixed and not a.metric.is_count:
         extra = 0  # this is then DeLong's test, or Student's
     found = [Spread(factor * (variance + extra), dof) for variance, dof in spreads(a.table, gaps)]
-    if shared_training and not are_fixed:
+    if shared_training and of_learners and not are_fixed:
         # Each fit has luck of its own, which shows where folds or repeats differ more than rows.
         explained = max(spread.variance for spread in found)
         fits = (between_fits(*_parts_of(a, b, division)) for division in ("by_fold", "by_repeat"))

@@ -40,7 +40,7 @@ class Leaderboard:
             self._assess(number, cells)
         else:
             self._run.table(cells)  # which completes their fold scores
-        self.cells[number] = {fold: replace(cell, outputs=None) for fold, cell in cells.items()}
+        self.cells[number] = {f: replace(c, outputs=None, probed=None) for f, c in cells.items()}
         if self._spill:
             self._kept[number] = self._spill.tell()
             pickle.dump(cells, self._spill)

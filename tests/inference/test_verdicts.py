@@ -148,7 +148,7 @@ def test_one_site_has_an_interval_over_its_own_rows():
             assert found == pytest.approx(alone.interval(name))
             assert found == pytest.approx(result.subset(site == FOLD).interval(name))
     # Beside an interval for new sites, one for a single site's rows would mislead.
-    assert result.by(FOLD == 0, "f1", intervals=True).f1_low.isna().tolist() == [False, True]
+    assert result.by(ROWS < 200, "f1", intervals=True).f1_low.isna().tolist() == [False, True]
 
 
 def skewed(sigma, n=2000, **design):

@@ -138,7 +138,8 @@ def test_steps_keep_the_centring_and_cut_the_models_own_scores(result):
         (result.predictions.y_score >= 0.4) * 1
     )
     assert result.tune_threshold().held_out.headline("roc_auc") == pytest.approx(TRUE_AUC)
-    assert result.calibrate().held_out.headline("roc_auc") == pytest.approx(TRUE_AUC, abs=0.005)
+    calibrated = result.calibrate().held_out
+    assert calibrated.headline("roc_auc") > calibrated.pooled("roc_auc") + 0.05
     other = cvagg.evaluate(Tilted(tilt=6), X, Y, **BY_SITE)
     blend = cvagg.blend({"a": result, "b": other}).held_out
     assert blend.headline("roc_auc") == pytest.approx(TRUE_AUC, abs=0.005)
