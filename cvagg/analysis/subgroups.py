@@ -49,20 +49,30 @@ def by(
     table: Predictions, key: Any, metrics: Mapping[str, Metric], *, intervals: bool = False
 ) -> pd.DataFrame:
     """List each segment's size, time span, classes and headlines."""
-    index, segments = _by_name(table, key) if isinstance(key, str) else _by_columns(table, key)
+    index, segments = divided(table, key)
     columns = describe_segments(table, segments)
     ends = np.full((len(metrics), 2, segments.count), np.nan)
-    # Beside intervals for new groups, one for a single group's new rows would look too sure.
-    by_row = table.unit == "row" or (intervals and nested_in(segments.codes, table.unit_codes))
-    for segment, part in _parts(table, segments) if intervals else ():
-        if part.unit == "row" and not by_row:
-            continue
+    for segment, part in parts_with_intervals(table, segments) if intervals else ():
         ends[..., segment] = [interval(part, m.for_some_rows())[:2] for m in metrics.values()]
     for (name, metric), (low, high) in zip(metrics.items(), ends, strict=True):
         columns[name] = _headlines(table, segments, metric)
         if intervals:
             columns |= {f"{name}_low": low, f"{name}_high": high}
     return pd.DataFrame(columns, index)
+
+
+def divided(table: Predictions, key: Any) -> tuple[pd.Index, Segments]:
+    """Return the names of the segments that a key makes, and each entry's segment."""
+    return _by_name(table, key) if isinstance(key, str) else _by_columns(table, key)
+
+
+def parts_with_intervals(
+    table: Predictions, segments: Segments
+) -> Iterator[tuple[int, Predictions]]:
+    """Yield each segment that may have an interval, as a table."""
+    # Beside intervals for new groups, one for a single group's new rows would look too sure.
+    by_row = table.unit == "row" or nested_in(segments.codes, table.unit_codes)
+    return ((k, part) for k, part in _parts(table, segments) if by_row or part.unit != "row")
 
 
 def _by_name(table: Predictions, key: str) -> tuple[pd.Index, Segments]:

@@ -87,9 +87,10 @@ class Folds:
         return plain(self.names[position])
 
     def named(self, name: Any) -> np.ndarray:
-        """Mark the folds with this name. Where names are not numbers, a number is a position."""
+        """Mark the folds with this name. Where no name could be a position, a number is one."""
         names = pd.Index(self.names)
-        by_position = isinstance(name, int | np.integer) and names.dtype.kind not in "iuf"
+        may_be_name = names.dtype.kind in "iuf" and names.isin([name, *range(len(self))]).any()
+        by_position = isinstance(name, int | np.integer) and not may_be_name
         chosen = np.asarray((np.arange(len(self)) if by_position else names) == name)
         if not chosen.any():
             raise ValueError(f"There is no fold {name!r}. The folds are {show(self.names)}.")

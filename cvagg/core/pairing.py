@@ -12,6 +12,7 @@ from .rows import Rows, find_labels
 from .task import Task
 
 Tables = Mapping[Hashable, Predictions]
+UNPAIRED = " If the rows are meant to differ, use cvagg.compare(results, paired=False)."
 
 
 def paired(tables: Tables, purpose: str) -> dict[Hashable, Predictions]:
@@ -188,6 +189,7 @@ def _why_unpaired(a: Predictions, b: Predictions) -> str:
     if a.folds.failed or b.folds.failed:
         return "a result with failed folds lacks some rows. Fix the folds that failed."
     fix = "Evaluate both on the same rows and folds, or keep the rows that both tested with subset."
+    fix += UNPAIRED
     if len(a) != len(b):
         fix = f"They hold {len(a):,} and {len(b):,} predictions. {fix}"
     if a.rows.key is not None and b.rows.key is not None:
@@ -209,7 +211,9 @@ def _difference(a: Predictions, b: Predictions) -> str | None:
     if a.task.is_regression != b.task.is_regression:
         return "one was read as classes, and the other as regression. Pass the same task= to both."
     if not same_truth:
-        return "their true values differ. Evaluate both on the same y, in the same order."
+        return (
+            f"their true values differ. Evaluate both on the same y, in the same order.{UNPAIRED}"
+        )
     if not same_division(a.fold, b.fold):
         return (
             "their folds differ. Evaluate one with the other as its cv, or pass both as "

@@ -177,7 +177,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
     temporal = bool(timeline or (len(splits) > 1 and forward))
     shuffles = bool(getattr(splitter, "shuffle", hasattr(splitter, "random_state")))
     folds = Folds(
-        names=timeline.names if timeline else np.arange(len(splits)),
+        names=timeline.names if timeline else _names(splits, None if temporal else rows),
         # Test windows that overlap in time are one pass over it, not repeats of one another.
         repeat=np.zeros(len(splits), dtype=np.intp) if temporal else number_repeats(splits),
         temporal=temporal,
@@ -190,6 +190,21 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
     )
     time = pd.Index(dates, copy=True) if temporal and dates is not None else None
     return examined(Plan(replace(rows, time=time), splits, folds, splitter), X, dates, shuffles)
+
+
+def _names(splits: list[Split], rows: Rows | None) -> np.ndarray:
+    """Name folds that each test one group of their own for it, and number any others."""
+    numbers = np.arange(len(splits))
+    if rows is None or rows.group is None or rows.group_names is None or len(splits) < 2:
+        return numbers
+    tested = [np.unique(rows.group[split.test]) for split in splits]
+    if {*map(len, tested)} != {1} or len(np.unique(tested)) < len(splits):
+        return numbers
+    names = rows.group_names[np.concatenate(tested)]
+    # A fold is also asked for by its position, so no name may be the position of another fold.
+    if pd.Index(names).isin(numbers).any() and not np.array_equal(names, numbers):
+        return np.array([f"group {name}" for name in names], dtype=object)
+    return names
 
 
 def _check_size(n_predictions: int) -> None:

@@ -107,11 +107,11 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     table, metric, headline, influence, reason = uncertainty
     if influence is None:
         return Interval(math.nan, math.nan, reason)
-    factor, extra = variance_factor((table, metric)), influence.pseudo_variance
-    # The pseudo-counts only set a floor to the textbook variance of an AUC or a mean.
-    join = max if table.is_one_fit and not metric.is_count else operator.add
-    both = [(s.quantile(level), join(s.variance, extra)) for s in spreads(table, influence)]
-    quantile, variance = max(both, key=lambda pair: pair[0] ** 2 * pair[1])  # of rows, or units
+    factor, widest = (
+        variance_factor((table, metric)),
+        widest_spread(table, metric, influence, level),
+    )
+    quantile, variance = widest.quantile(level), widest.variance
     half_width = quantile * math.sqrt(factor * variance)
     score = metric.sign * headline - influence.bias
     if math.sqrt(variance) <= 1e-12 * abs(score):
@@ -141,6 +141,14 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     ends.append(max(ends) + influence.shortfall)
     low, *_, high = sorted(metric.sign * float(min(max(end, least), most)) for end in ends)
     return Interval(min(low, headline), max(high, headline))
+
+
+def widest_spread(table: Predictions, metric: Metric, influence: Influence, level: float) -> Spread:
+    """Return the spread, of rows or of units, that an interval takes times `variance_factor`."""
+    # The pseudo-counts only set a floor to the textbook variance of an AUC or a mean.
+    join = max if table.is_one_fit and not metric.is_count else operator.add
+    both = [Spread(join(v, influence.pseudo_variance), dof) for v, dof in spreads(table, influence)]
+    return max(both, key=lambda spread: spread.quantile(level) ** 2 * spread.variance)
 
 
 def _wilson(share: float, z2_over_n: float) -> list[float]:
@@ -179,8 +187,14 @@ def paired_test(
         explained = max(spread.variance for spread in found)
         fits = (between_fits(*_parts_of(a, b, division)) for division in ("by_fold", "by_repeat"))
         found += [spread for spread in fits if spread.variance > explained]
-    shortfalls = -b.influence.shortfall, a.influence.shortfall
-    least, most = sorted(difference + a.metric.sign * shortfall for shortfall in shortfalls)
+    return t_test(a, b, found, level)
+
+
+def t_test(a: Uncertainty, b: Uncertainty, found: list[Spread], level: float) -> Difference:
+    """Test A minus B, given one or more estimates of its variance."""
+    difference = a.headline - b.headline
+    of_a, of_b = (own.influence.shortfall if own.influence else 0 for own in (a, b))
+    least, most = sorted(difference + a.metric.sign * shortfall for shortfall in (-of_b, of_a))
     gap, half, p_value = max(least, -most, 0), 0.0, float(least <= 0 <= most)
     for spread in found:  # a difference must stand out against each
         if error := math.sqrt(spread.variance):

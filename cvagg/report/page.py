@@ -1,6 +1,7 @@
 """What a page holds, in the order in which a reviewer asks for it."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -9,9 +10,11 @@ import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord, against_baseline
 from ..analysis.curves import scored_classes
+from ..analysis.heterogeneity import heterogeneity, without_score
 from ..analysis.subgroups import by, describe_segments
 from ..analysis.tables import class_report, has_counts
 from ..core.predictions import Predictions
+from ..core.provenance import PREFIT
 from ..core.steps import Cut, in_words
 from ..core.task import SCORE_METHODS
 from ..core.types import Label, PerRow
@@ -19,7 +22,7 @@ from ..inference.intervals import summarise
 from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, Record, assess
 from . import printout, tables
-from .cells import count_of, estimate, listed, p_value
+from .cells import count_of, estimate, listed, p_value, span
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
 from .plots import ComparisonPlots, ResultPlots
 from .plots.by_horizon import has_horizons
@@ -67,6 +70,9 @@ def result_page(
         replace(scores, heading="Scores", notes=remarks.notes),
         _at_the_rule(record) if is_cut else None,
         _explained("Calibration", record, CALIBRATION) if has_risks else None,
+        _between_groups(record, leading)
+        if len(table.folds) > 2 and np.isclose(table.groups_per_fold, 1)
+        else None,
         *subgroups,
         *matrix,
         Section("By class", [tables.classes(class_report(table))]) if has_counts(table) else None,
@@ -79,7 +85,8 @@ def result_page(
         facts={"Model": model["Model"], **_design_facts(record), **model},
         provenance={"": record.provenance},
     )
-    return Document("Cross-validation report", [*filter(None, sections)], printed.title, cover)
+    kind = "Test" if record.provenance.get("splitter") == PREFIT else "Cross-validation"
+    return Document(f"{kind} report", [*filter(None, sections)], printed.title, cover)
 
 
 def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Document:
@@ -88,23 +95,28 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     ranking = record.ranking()
     records = {name: record.records[name] for name in ranking.index}
     leader = records[ranking.index[0]]
-    columns = _checked(record.tables[ranking.index[0]], segments)
+    if segments is not None:
+        record.require_pairs("segments")
+    columns = _checked(record.tables[ranking.index[0]], segments) if record.is_paired else []
     subgroups = [_models_by(record, ranking.index, *column) for column in columns]
     pairs = record.pairs(None, ranking)
     printed = printout.of_comparison(record, ranking, pairs)
     scores = [tables.estimates(metric, ranking)]
     scores += [tables.estimates(name, record.ranking(name).loc[ranking.index]) for name in others]
-    legend = printout.legend(leader.table, leader.assess(record.metric_names))
-    facts = pd.DataFrame([_model_facts(own) for own in records.values()], ranking.index)
+    legend = printout.legend(leader.table, leader.assess(record.metric_names)) * record.is_paired
+    design = _design_facts(leader) if record.is_paired else {}
+    each = [_model_facts(own) | (design or _design_facts(own)) for own in records.values()]
+    facts = pd.DataFrame(each, ranking.index)
     shared = facts.columns[facts.nunique(dropna=False) == 1]
     distinct = facts.drop(columns=shared).rename(columns={"Model": "estimator"})
     models = tables.plain(distinct.rename(columns=str.lower), names)
     plot = ComparisonPlots(record)
     curves, risks = _has_curves(record.tables.values()), _has_risks(record.tables.values())
-    plots: dict[Any, bool] = {plot.intervals: True, plot.roc: curves, plot.precision_recall: curves}
-    plots |= {plot.calibration: risks, plot.decision_curve: risks}
+    plots: dict[Any, bool] = {plot.learning_curve if record.training_rows else plot.intervals: True}
+    plots |= {plot.roc: curves, plot.precision_recall: curves, plot.calibration: risks}
+    plots[plot.decision_curve] = risks and record.is_paired
     is_recorded = any(own.is_recorded for own in record.metrics().values())
-    plots[plot.by_horizon] = has_horizons(leader.table) and not is_recorded
+    plots[plot.by_horizon] = record.is_paired and has_horizons(leader.table) and not is_recorded
     holm = "Model a ranks higher. Holm's method adjusts for the number of pairs."
     sections = [
         Section("Verdict", notes=printed.sections[-1].notes),
@@ -121,7 +133,7 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     cover = Cover(
         partial="n_failed" in ranking,
         headlines=dict(zip(top, scores[0].cells, strict=False)),
-        facts=_design_facts(leader) | facts[shared].iloc[0].to_dict(),
+        facts=design | facts[shared].iloc[0].to_dict(),
         provenance={name: own.provenance for name, own in records.items()},
     )
     return Document("Model comparison", [*filter(None, sections)], printed.title, cover)
@@ -281,6 +293,33 @@ def _subgroups(table: Predictions, name: Label, key: Any, metrics: Mapping[str, 
     has_gaps = frame[[f"{metric}_low" for metric in metrics]].isna().any(axis=None)
     gaps = "A subgroup with too few rows, or with only one class, lacks some values or intervals."
     return Section(f"By {name}", tables.subgroups(frame, name).narrow(), [gaps] if has_gaps else [])
+
+
+def _between_groups(record: Record, metrics: Mapping[str, Metric]) -> Section | None:
+    """Tabulate the metrics that enough groups have, and draw the first."""
+    found = {}
+    for name, metric in metrics.items():
+        with suppress(ValueError):  # too few groups have a score
+            found[name] = heterogeneity(record.table, metric, "group")[0]
+    if not found:
+        return None
+    frame, (first, *_) = pd.DataFrame(found.values()).rename(columns={"mean": "headline"}), found
+    columns = [
+        names("metric", found),
+        tables.estimates("mean (95% interval)", frame),
+        numbers("a new group", map(span, frame["pi_low"], frame["pi_high"]), str),
+        numbers("I²", frame["i_squared"], "{:.0%}".format),
+    ]
+    legend = [
+        "Each group was left out in turn, and these are random-effects summaries of their scores.",
+        "A new group's true score lies in its range 95% of the time.",
+        "I² is the share of the variance between groups that is not chance.",
+    ]
+    left_out = {name: own.attrs["left_out"] for name, own in found.items()}
+    notes = [Verbatim(without_score(groups, name)) for name, groups in left_out.items() if groups]
+    plot = ResultPlots(replace(record, asked={first: metrics[first]}))
+    figures = (_plots({plot.forest: True}) or Section()).figures
+    return Section("From group to group", [Table(columns)], legend, notes, figures=figures)
 
 
 def _models_by(record: ComparisonRecord, models: pd.Index, name: Label, key: Any) -> Section:

@@ -21,7 +21,7 @@ from ..metrics.headline import needs_centring
 from ..metrics.metric import Metric
 from ..metrics.scoring import Assessment, Record, assess
 from ..temporal.times import instants
-from . import tables
+from . import changes, tables
 from .cells import count_of, listed
 from .document import Document, Section, Table, Verbatim, names, numbers
 
@@ -90,28 +90,39 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
     ranked, leader = ranking.index, record.records[ranking.index[0]]
     table, asked = leader.table, record.metric_names if leader.asked else record.metric_names[:1]
     assessments = [assess(table, leader.metric(name)) for name in asked]
-    sections = [_scores(table, ranking, assessments)]
+    kind, about, side = "models", f". {_title(table)}", "model"
+    if rows := record.training_rows:
+        kind, side, ranked = "training sizes", "size", ranked.sort_values()
+        notes = changes.on_more_rows(rows, ranking, pairs, asked[0]) + _notes(table)
+    elif record.is_paired:
+        notes = _verdict(ranking, pairs, assessments[0], _claim(record)) + _notes(table)
+    else:  # how the leader's headline is formed says nothing of the others'
+        kind, about, assessments = "unpaired results", "", []
+        notes = changes.on_other_rows([*record.records], ranking, pairs, asked[0])
+        for name, own in record.tables.items():
+            notes.append(Verbatim(" ".join([f"{name}: {_title(own)}.", *_notes(own)])))
+    sections = [_scores(table, ranking.reindex(ranked).rename_axis(side), assessments)]
     if others := {name: record.metrics(name) for name in asked[1:]}:
         columns = [
             numbers(name, [metrics[m].headline(record.tables[m]) for m in ranked])
             for name, metrics in others.items()
         ]
-        headlines = Table([names("model", ranked), *columns], may_split=True)
+        headlines = Table([names(side, ranked), *columns], may_split=True)
         sections.append(Section("Headlines of the other metrics", [headlines]))
     # Each finding comes once, with the models that it is about. Its numbers are the first's.
     findings: dict[tuple[str, str], tuple[list[Label], Finding]] = {}
     for name in ranked:
         for finding in run_checks(record.records[name]):
-            key = finding.code, "" if finding.code in ONCE_FOR_ALL else finding.message
+            is_shared = record.is_paired and finding.code in ONCE_FOR_ALL
+            key = finding.code, "" if is_shared else finding.message + finding.advice
             findings.setdefault(key, ([], finding))[0].append(name)
-    notes = _verdict(ranking, pairs, assessments[0], _claim(record)) + _notes(table)
     sections.append(Section(notes=notes, findings=[*findings.values()]))
     values = {
         "metric": asked[0],
         "ranking": ranking.reset_index().to_dict("records"),
         "pairwise": pairs.to_dict("records"),
     }
-    return Document(f"{len(ranked)} models on {asked[0]}. {_title(table)}", sections, values=values)
+    return Document(f"{len(ranked)} {kind} on {asked[0]}{about}", sections, values=values)
 
 
 def _title(table: Predictions) -> str:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.comparisons import ComparisonRecord
+from ...analysis.heterogeneity import heterogeneity
 from ...analysis.subgroups import by
 from ...analysis.tables import confusion_matrix
 from ...analysis.thresholds import threshold_table
 from ...core.predictions import Predictions
 from ...core.segments import CELLS
 from ...core.splits import Bins, RowOrder
-from ...core.types import Label, MetricLike, ScoringLike
+from ...core.types import Label, MetricLike, PerRow, ScoringLike
 from ...inference.intervals import interval
 from ...metrics.scoring import Record, assess
 from ...temporal.times import instants
@@ -24,6 +25,7 @@ from .by_horizon import HorizonPlots, Scored
 from .canvas import HEIGHT, WIDTH, legend, line_names, name_ticks, plot, short, short_names
 from .curves import MOST_LINES, CurvePlots, Line, classes_to_draw, threshold_of
 from .draw import GUIDE, MEAN, PALE, POOLED
+from .forest import MOST_NAMED, draw_forest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,6 +87,36 @@ class ResultPlots(CurvePlots, HorizonPlots):
         else:
             starts, xlabel = by(self._table, "fold", {})["start"], "start of the test period"
         return self._by_fold(metric, ax, "over time", xlabel, starts)
+
+    @plot
+    def forest(
+        self, metric: MetricLike | None = None, by: str | PerRow = "group", ax: Axes | None = None
+    ) -> Axes:
+        """Draw each site's score and interval, with what `heterogeneity` makes of them.
+
+        Parameters
+        ----------
+        metric : str or scorer, optional
+            By default, the result's first metric.
+        by : str, array-like or DataFrame, default "group"
+            Each row's site, as for `CVResult.by`.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> right = [n < hits for hits in (60, 70, 75, 80, 90) for n in range(100)]
+        >>> result = cvagg.from_predictions([True] * 500, right, groups=sorted("abcde" * 100))
+        >>> result.plot.forest("accuracy").get_title()
+        'accuracy by group, I² = 86%'
+        """
+        found = self._record.shown[0].metric if metric is None else self._record.metric(metric)
+        summary, sites = heterogeneity(self._table, found, by)
+        name, key = short(found.name, 32), ", ".join(str(n or "site") for n in sites.index.names)
+        title = f"{name} by {short(key)}, I² = {summary['i_squared']:.0%}"
+        size = (WIDTH + 1, 2.2 + 0.19 * min(len(sites), MOST_NAMED))
+        ax = self._axes(ax, title, name, size=size)
+        draw_forest(ax, sites, summary)
+        return ax
 
     @plot
     def splits(self, ax: Axes | None = None) -> Axes:
@@ -354,6 +386,42 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         ax.locator_params(axis="x", nbins=5)
         ax.grid(True, axis="x", alpha=0.3)
         legend(ax, "upper center", ncols=2)
+        return ax
+
+    @plot
+    def learning_curve(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
+        """Draw the headline and its interval against the training rows, for `compare_sizes`.
+
+        Parameters
+        ----------
+        metric : str or scorer, optional
+            By default, the comparison's first metric.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from cvagg.learning_curve import compare_sizes
+        >>> curve = compare_sizes(GaussianNB(), *load_iris(return_X_y=True))
+        >>> curve.plot.learning_curve("accuracy").get_title()
+        'Learning curve'
+        """
+        if not self._record.training_rows:
+            raise ValueError("A learning curve needs the comparison that compare_sizes returns.")
+        sizes = self._record.ranking(metric).sort_index()
+        rows, name = sizes["training_rows"], self._record.metrics(metric)[sizes.index[0]].name
+        if "n_failed" in sizes:  # the folds that are left test other rows
+            sizes = sizes.where(sizes["n_failed"] == 0)
+        ax = self._axes(ax, "Learning curve", "training rows, on a log scale", short(name, 32))
+        ax.plot(rows, sizes["headline"], "o-", color=POOLED, label="headline")
+        ax.vlines(rows, sizes["ci_low"], sizes["ci_high"], color=POOLED, label="95% interval")
+        ax.set_xscale("log")
+        ax.set_xticks([], minor=True)
+        shown = rows.iloc[draw.spread(len(rows), 6)]
+        ax.set_xticks(shown, [f"{count:,}" for count in shown])
+        ax.grid(True, alpha=0.3)
+        legend(ax)
         return ax
 
     def _scored(self, metric: Any) -> Scored:

@@ -1,0 +1,112 @@
+"""`compare_sizes`: one model on more and more training rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .analysis.comparisons import ComparisonRecord
+from .core.provenance import PREFIT
+from .core.types import Estimator, PerRow
+from .engine.parallel import Workers
+from .engine.spec import Stage
+from .engine.training_sizes import smaller_plans
+from .evaluation import prepare, result_of, with_defaults
+from .result import CVResult, record_of
+from .result.comparison import Comparison
+
+
+def compare_sizes(
+    estimator: Estimator,
+    X: PerRow,
+    y: PerRow | None = None,
+    *,
+    sizes: Iterable[float] = (0.1, 0.25, 0.5, 1.0),
+    **options: Any,
+) -> Comparison:
+    """Find whether more data would help: the learning curve, with intervals and paired tests.
+
+    Every size is tested on the same rows. A fold's smaller training sets lie within its larger
+    ones. They keep each class's share and whole groups or, under time folds, the latest rows.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator
+        It is cloned for each fold and size.
+    X, y : array-like
+        Features and truth.
+    sizes : list of float or list of int, default (0.1, 0.25, 0.5, 1.0)
+        Shares of each fold's training rows or, if all are integers, numbers of rows.
+    **options
+        Any other argument of `evaluate`: `cv`, `scoring`, `groups`, `n_jobs`, ... `error_score`
+        is about the largest size. A smaller one that fails is reported, and the others still run.
+
+    Returns
+    -------
+    Comparison
+        With a result for each size. Its summary has their `training_rows` in a mean fold, and
+        `plot.learning_curve()` draws it.
+
+    Examples
+    --------
+    >>> import cvagg
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.naive_bayes import MultinomialNB
+    >>> X, y = load_digits(return_X_y=True)
+    >>> from cvagg.learning_curve import compare_sizes
+    >>> curve = compare_sizes(MultinomialNB(), X, y, sizes=[20, 1000], scoring="accuracy")
+    >>> curve.summary()["headline"].round(1).to_dict()
+    {1000: 0.9, 20: 0.7}
+    """
+    call, sizes = SimpleNamespace(**with_defaults(options, "compare_sizes")), _read_sizes(sizes)
+    run, fit_params = prepare({"estimator": estimator}, {}, {}, X, y, call)
+    if run.plan.splitter is PREFIT:
+        raise ValueError('compare_sizes fits the model at each size. Leave out cv="prefit".')
+    if sizes[-1] > (fewest := min(len(split.train) for split in run.plan.splits)):
+        raise ValueError(
+            f"sizes asks for {sizes[-1]:,} rows, but a fold trains on only {fewest:,}. Ask for "
+            "fewer, or for shares, as in sizes=[0.25, 0.5, 1.0]."
+        )
+    plans, n_folds = smaller_plans(run.plan, sizes), len(run.folds)
+
+    # One run fits the folds of all sizes, the largest first. Only those of the largest have names.
+    splits = [split for plan in reversed(plans) for split in plan.splits]
+    names = np.array([*map(run.plan.folds.name, run.folds)] + [None] * (len(splits) - n_folds))
+    plan = replace(run.plan, splits=splits, folds=replace(run.plan.folds, names=names))
+    stop = run.spec.on_failure and partial(_stop_if_named, run.spec.on_failure)
+    together = replace(run, plan=plan, spec=replace(run.spec, on_failure=stop))
+    with together.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
+        cells = list(dict(together.fit_each())[0].values())
+
+    results: dict[Any, CVResult] = {}
+    training_rows = {}
+    for size, plan in zip(sizes, plans, strict=True):
+        cells, own = cells[:-n_folds], dict(enumerate(cells[-n_folds:]))
+        results[size] = result_of(replace(run, plan=plan), 0, own, size if cells else None)
+        training_rows[size] = round(np.mean([len(split.train) for split in plan.splits]))
+    records = {size: record_of(result) for size, result in results.items()}
+    record = ComparisonRecord(records, same_splits=True, training_rows=training_rows)
+    return Comparison(record, results)
+
+
+def _read_sizes(sizes: Iterable[float]) -> list[float]:
+    """Return the distinct sizes from the smallest: all integers, or else all floats."""
+    values = np.array(list(sizes) if isinstance(sizes, Iterable) else [])
+    most = 1 if values.dtype.kind == "f" else np.inf
+    are_numbers = values.ndim == 1 and values.dtype.kind in "iuf" and len(set(values)) > 1
+    if not (are_numbers and ((values > 0) & (values <= most)).all()):
+        raise ValueError(
+            "sizes must be two or more shares above 0 and up to 1, such as [0.25, 0.5, 1.0], or "
+            f"whole numbers of rows, such as [100, 200, 400], not {sizes!r}."
+        )
+    return np.unique(values).tolist()
+
+
+def _stop_if_named(
+    stop: Callable[..., None], stage: Stage, error: Exception, model: Any, fold: Any
+) -> None:
+    if fold is not None:
+        stop(stage, error, model, fold)
