@@ -323,7 +323,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--model", choices=MODELS, default="LightGBM")
-    parser.add_argument("--runs", type=int, default=40, help="samples of each small population")
+    parser.add_argument("--runs", type=int, default=20, help="samples of each population")
     parser.add_argument("--only", default="", help="part of a small population's name")
     parser.add_argument("--memory", help="a folder that keeps the predictions for another run")
     options = parser.parse_args()
