@@ -27,6 +27,12 @@ def members_of(path):
 MEMBERS, MEMBERS_2 = members_of(VERSION_1), members_of(VERSION_2)
 
 
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    """Each file that opens is printed, and a stored scorer's interval would call it 64 times."""
+    monkeypatch.setattr("cvagg.inference.resampling.CONTRASTS", 2)
+
+
 def places(node, place=()):
     keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
     return [found for key in keys for found in [(*place, key), *places(node[key], (*place, key))]]
