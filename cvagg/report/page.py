@@ -60,12 +60,15 @@ def result_page(
         others = [name for name in leading if name not in ("recall", *fairness)]
         of_subgroups = record.metrics(others[:3] + fairness)
     subgroups = [_subgroups(table, *column, of_subgroups) for column in _checked(table, segments)]
-    both = against_baseline(record, baseline, leading) if baseline else None
+    # A point forecast has none of the metrics that lead a page of quantiles.
+    shares_some = baseline and any(baseline.table.available(m.methods) for m in leading.values())
+    offered = leading if shares_some else record.metrics()
+    both = against_baseline(record, baseline, offered) if baseline else None
     printed = printout.of_result(record, summary)
     scores, *matrix, remarks = printed.sections
     sections = [
         _checks(remarks),
-        _baseline(both, baseline, leading) if both and baseline else None,
+        _baseline(both, baseline, offered) if both and baseline else None,
         _plots(_result_plots(record, both)),
         replace(scores, heading="Scores", notes=remarks.notes),
         _at_the_rule(record) if is_cut else None,

@@ -222,3 +222,18 @@ def test_training_rows_have_no_scaled_score():
     search = cvagg.PooledGridSearchCV(Unfittable(), {"alpha": [1]}, **options)
     with pytest.raises(ValueError, match="return_train_score"):
         search.fit(data[["x"]], data.y, groups=data.shop)
+
+
+def test_a_backtest_with_intervals_has_a_page_against_the_naive_forecast():
+    data = panel()
+    result = backtest(data, scoring="mase")
+    checked = result.conformalize(0.8).held_out
+    errors = scaled(checked, data, folds_of(data), "mase")
+    ahead = (data.day - data.day.min()).dt.days % 6
+    assert list(checked.by("horizon").mase) == pytest.approx(list(errors.groupby(ahead).mean()))
+    # The metrics that lead the page are all of quantiles, which the baseline does not have.
+    shown = ["pinball", "interval_score", "interval_coverage", "interval_width", "mase", "mae"]
+    page = checked.with_scoring(shown).to_html(baseline=result.naive())
+    naive = scaled(result.naive(), data, folds_of(data), "mase")[errors.index].mean()
+    assert f"{naive:.2f} (" in page.partition("Against the baseline</h2>")[2].partition("<h2")[0]
+    assert "<h2>By horizon</h2>" in page
