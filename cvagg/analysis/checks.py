@@ -204,8 +204,9 @@ class Checks:
 
     def heavy_tail(self) -> Iterator[Finding]:
         """Find a loss that a few rows carry, so that a sample may well lack their like."""
-        table = self.table
-        for metric in (scores.metric for scores in self.record.shown):
+        # Any good classifier's log loss rests on its few errors, so it counts only if asked for.
+        table, shown = self.table, self.record.shown
+        for metric in (scores.metric for scores in (shown if self.record.asked else shown[:1])):
             if (
                 not isinstance(metric, MeanMetric)
                 or metric.tail_weight(table) < 1 / FEW_HUGE_LOSSES

@@ -148,11 +148,6 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             }
             self.source_task_ = self._checked(_first(self.estimator_).task_)
         else:
-            for key in offsets_in(self.estimator, params):
-                raise ValueError(
-                    f"The fit parameter {key!r} is needed to predict too, and predict takes only "
-                    "X. Make it a column of X that your model reads."
-                )
             kind = "regression" if self.task.is_regression else "classification"
             is_read = self.task.is_pooled and y is not None
             task, truth = read_truth(y, "y", task=kind) if is_read else (ANY_TASK, np.empty(0))
