@@ -17,7 +17,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from .models import Classifier, MultilabelClassifier, Regressor
+from .models import Classifier, MultilabelClassifier, QuantileRegressor, Regressor
 
 N_ROWS = 80
 ROWS = np.arange(N_ROWS)
@@ -31,6 +31,7 @@ LABELS = {
     "multilabel": [(1, 0), (True, False)],
     "regression": [()],
     "multi-output": [()],
+    "quantiles": [()],
 }
 
 
@@ -107,7 +108,15 @@ class Case:
 
     @property
     def is_regression(self):
-        return self.task in ("regression", "multi-output")
+        return self.task in ("regression", "multi-output", "quantiles")
+
+    @property
+    def quantiles(self):
+        return QuantileRegressor.LEVELS if self.task == "quantiles" else None
+
+    @property
+    def declared(self):
+        return {"pos_label": self.pos_label, "quantiles": self.quantiles}
 
     @property
     def is_over_time(self):
@@ -161,11 +170,11 @@ class Case:
             return np.array(self.labels)[signal[:, : len(self.labels)].argmax(axis=1)]
         if self.task == "multilabel":
             return np.where(signal > 0.2, *self.labels)
-        return signal[:, 0] if self.task == "regression" else signal
+        return signal if self.task == "multi-output" else signal[:, 0]
 
     def model(self, variant=0):
         if self.is_regression:
-            return Regressor(variant)
+            return QuantileRegressor(variant) if self.quantiles else Regressor(variant)
         return Classifier(variant) if self.has_classes else MultilabelClassifier(variant)
 
     @property

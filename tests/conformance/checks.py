@@ -64,6 +64,9 @@ def check_predictions(subject):
             assert table[name].tolist() == values.tolist(), name
         else:
             assert_close(columns(table, name), values, name)
+    if expected.levels:
+        found = table[[f"quantile_{level}" for level in expected.levels]]
+        assert_close(found, expected.quantiles, "quantiles")
     if expected.scores is not None:
         assert_close(scores_in(table), expected.scores, "scores")
     if case.weights is not None:

@@ -31,6 +31,13 @@ class Regressor(RegressorMixin, LeastSquares):
         return self._estimate(X)
 
 
+class QuantileRegressor(Regressor):
+    LEVELS = (0.9, 0.1, 0.5)  # not sorted, so that sorting them by mistake shows
+
+    def predict(self, X):
+        return self._estimate(X)[:, None] + np.outer(1 + abs(np.asarray(X)[:, 3]), [0.8, -0.6, 0])
+
+
 class Classifier(ClassifierMixin, LeastSquares):
     def fit(self, X, y):
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)

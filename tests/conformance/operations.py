@@ -108,7 +108,7 @@ def forecast(subject, draw, source):
     elif case.is_regression:
         metrics += ["mase", "rmsse_3"]
         last = np.array([oracle.training_truth(case, fold)[-1] for fold in expected.fold])
-        check_scores(result.naive(), replace(expected, predicted=last))
+        check_scores(result.naive(), replace(expected, predicted=last, levels=None))
     horizon = case.time[expected.row] - starts[expected.fold] + 1
     _check_subgroups(result.by("horizon", metrics), expected, horizon, metrics)
 
@@ -285,6 +285,27 @@ def to_estimator(subject, draw, source):
         assert final.predict(case.X).tolist() == np.where(flagged, *case.labels).tolist()
 
 
+def _is_conformal(subject):
+    return subject.expected.levels != subject.case.quantiles
+
+
+def _can_conformalize(subject):
+    has_one_output = subject.case.task in ("regression", "quantiles")
+    return has_one_output and not _is_conformal(subject) and len(set(subject.expected.row)) >= 9
+
+
+@operation(when=_can_conformalize)
+def conformalize(subject, draw, source):
+    learnt = _folds_that_learn(subject.expected)
+    learnt = {fold: own for fold, own in learnt.items() if len(set(own.row)) >= 9}
+    expected = subject.expected.take(np.isin(subject.expected.fold, [*learnt]))
+    ends = np.empty((len(expected.row), 2))
+    for fold, own in expected.folds().items():
+        ends[expected.fold == fold] = oracle.conformal_ends(learnt[fold], own)
+    held_out = subject.result.conformalize(0.8).held_out
+    return _held_out(subject, held_out, replace(expected, quantiles=ends, levels=(0.1, 0.9)))
+
+
 def _rival(subject, draw, source):
     """Return another model's result, from the same source and on the same rows."""
     rival = source(subject.case, draw(st.integers(1, 9), label="rival"))
@@ -300,6 +321,8 @@ def _tests_every_fold(subject):
 
 
 def _can_blend(subject):
+    if _is_conformal(subject):  # its rival predicts other quantiles, or none
+        return False
     return (has_scores(subject) or subject.case.is_regression) and _tests_every_fold(subject)
 
 

@@ -22,6 +22,8 @@ class Expected:
     predicted: np.ndarray
     scores: np.ndarray | None  # a binary task's are the positive class's
     prices: dict | None = None  # for "fp" and "fn", of each of the case's rows
+    quantiles: np.ndarray | None = None  # a column for each of the levels
+    levels: tuple | None = None
 
     @property
     def truth(self):
@@ -36,7 +38,7 @@ class Expected:
         return np.sort(self.case.labels)
 
     def take(self, which):
-        columns = ("row", "fold", "repeat", "predicted", "scores")
+        columns = ("row", "fold", "repeat", "predicted", "scores", "quantiles")
         held = {name: own for name in columns if (own := getattr(self, name)) is not None}
         return replace(self, **{name: own[which] for name, own in held.items()})
 
@@ -74,6 +76,10 @@ def cross_validated(case, variant):
     if case.task == "binary":
         scores = scores[:, sorted(case.labels).index(case.pos_label)]
     expected = Expected(case, ROWS, *map(np.array, (rows, folds, repeats, predicted)), scores)
+    if case.quantiles:
+        columns = expected.predicted
+        median = columns[:, case.quantiles.index(0.5)]
+        expected = replace(expected, predicted=median, quantiles=columns, levels=case.quantiles)
     return expected.take(np.lexsort((folds, rows)))
 
 
@@ -130,7 +136,30 @@ def _scaled(season, power):
     return scaled
 
 
+def _pinball(e):
+    each = zip(e.quantiles.T, e.levels, strict=True)
+    loss = metrics.mean_pinball_loss
+    return np.mean([loss(e.truth, own, alpha=at, sample_weight=e.weights) for own, at in each])
+
+
+def ends(e):
+    return e.quantiles[:, [e.levels.index(0.1), e.levels.index(0.9)]].T
+
+
+def _of_interval(of_rows):
+    return lambda e: np.average(of_rows(e.truth, *ends(e)), weights=e.weights)
+
+
+OF_QUANTILES = {
+    "pinball": _pinball,
+    "interval_coverage": _of_interval(lambda y, low, high: (low <= y) & (y <= high)),
+    "interval_width": _of_interval(lambda y, low, high: high - low),
+    "interval_score": _of_interval(
+        lambda y, low, high: high - low + 10 * abs(y - y.clip(low, high))
+    ),
+}
 METRICS = {
+    **OF_QUANTILES,
     "smape": _smape,
     "mase": _scaled(1, 1),
     "rmsse_3": _scaled(3, 2),
@@ -160,7 +189,7 @@ def subgroup_score(expected, metric):
 def pooled_metrics(expected):
     """List the metrics to check whose headline is the pooled value. The first needs no scores."""
     if expected.case.is_regression:
-        return ["mae", "rmse"]
+        return ["mae", "rmse", *(OF_QUANTILES if expected.levels else [])]
     own = {"binary": "f1", "multiclass": "f1_macro", "multilabel": "f1_micro"}[expected.case.task]
     has_log_loss = expected.scores is not None and expected.case.has_classes
     return (
@@ -242,12 +271,40 @@ def best_cut_off(e):
     return _highest_best(e.scores, gain)
 
 
+def _conformal_quantile(e, excess):
+    """Return the least excess that holds 90% of the rows, allowing for how few they are."""
+
+    def quantile(share):
+        held = [e.weights[excess <= value].sum() / e.weights.sum() for value in excess]
+        return excess[np.array(held) >= min(share, 1) - 1e-12].min()
+
+    case = e.case
+    unit = e.fold if case.is_over_time else e.row if case.groups is None else case.groups[e.row]
+    misses = pd.Series(e.weights * ((excess > quantile(0.9)) - 0.1))
+    design_effect = max(1, (misses.groupby(unit).sum() ** 2).sum() / (misses**2).sum())
+    return quantile(0.9 * (1 + design_effect * (e.weights**2).sum() / e.weights.sum() ** 2))
+
+
+def conformal_ends(evidence, own):
+    """Return 80% intervals for some predictions. These few rows fill only one bin."""
+    taught, new = (ends(e) if e.levels else np.array([e.predicted] * 2) for e in (evidence, own))
+    outwards = np.array([[-1], [1]])
+    for in_widths in [False, True][: 1 + own.case.is_over_time]:
+        scale, new_scale = (np.diff(both, axis=0) if in_widths else 1 for both in (taught, new))
+        excess = outwards * (evidence.truth - taught) / scale
+        move = outwards * [[_conformal_quantile(evidence, side)] for side in excess]
+        taught, new = np.sort(taught + move * scale, 0), np.sort(new + move * new_scale, 0)
+    return new.T
+
+
 def mixed(first, second, share):
     """Blend two members. `share` is the first one's weight: one, or one for each prediction."""
 
     def mix(a, b):
         return (share * a.T + (1 - share) * b.T).T
 
+    if first.levels:
+        first = replace(first, quantiles=mix(first.quantiles, second.quantiles))
     if first.case.is_regression:
         return replace(first, predicted=mix(first.predicted, second.predicted))
     blend = replace(first, scores=mix(first.scores, second.scores), prices=None)
@@ -261,7 +318,11 @@ def loss_to_match(first, second, metric):
         return signed_loss(mixed(first, second, share), metric)
 
     starts = min(map(loss, (0, 0.5, 1)))
-    if first.case.task in ("multilabel", "multi-output"):  # only a local search is promised
+    if first.case.task in (
+        "multilabel",
+        "multi-output",
+        "quantiles",
+    ):  # only a local search is promised
         return starts
     return min(starts, minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-6}).fun)
 

@@ -18,6 +18,7 @@ from .cases import N_ROWS, OUTPUTS, PERIOD, ROWS, labelled
 from .checks import Subject, assert_close, columns, scores_in
 
 SOURCES = {}
+WITHOUT_QUANTILES = {"cross_validate", "cross_val_score", "command", "command_reading_back"}
 
 
 def source(function):
@@ -55,7 +56,7 @@ def of_rows(result, expected):
 @source
 def evaluate(case, variant=0, **changed):
     arguments = {"X": case.X, "y": case.y, "cv": splitter(case), **row_arguments(case), **changed}
-    result = cvagg.evaluate(case.model(variant), pos_label=case.pos_label, **arguments)
+    result = cvagg.evaluate(case.model(variant), **case.declared, **arguments)
     return of_rows(result, oracle.cross_validated(case, variant))
 
 
@@ -73,7 +74,7 @@ def reopened(subject):
 @source
 def own_loop(case, variant=0):
     cv = cvagg.PooledCV(splitter(case))
-    for fold in cv.folds(case.X, case.y, pos_label=case.pos_label, **row_arguments(case)):
+    for fold in cv.folds(case.X, case.y, **case.declared, **row_arguments(case)):
         model = case.model(variant).fit(case.features[fold.train], case.truth[fold.train])
         for rows in np.array_split(case.rng("batches").permutation(fold.test), 2):
             X = case.features[rows]
@@ -127,7 +128,12 @@ def search(case, variant=0):
     arguments = _drop_in_arguments(case)
     grid = {"slope": [-50.0, 1.0]}  # the first has everything backwards
     fitted = cvagg.PooledGridSearchCV(
-        case.model(variant), grid, scoring=scorers, refit=first, cv=arguments.pop("cv")
+        case.model(variant),
+        grid,
+        scoring=scorers,
+        refit=first,
+        cv=arguments.pop("cv"),
+        quantiles=case.quantiles,
     ).fit(**arguments)
     assert fitted.best_params_ == {"slope": 1.0}
     fold_scores = [fitted.cv_results_[f"split{n}_test_{first}"][1] for n in range(len(case.splits))]
@@ -171,6 +177,9 @@ def line_arguments(lines, index):
         "sample_weight": None if case.weights is None else lines.weights,
     }
     arguments = {name: labelled(values, index) for name, values in arguments.items()}
+    if case.quantiles:
+        named = index is not None and pd.DataFrame(lines.quantiles, index, case.quantiles)
+        arguments["y_pred"] = lines.quantiles if index is None else named.iloc[:, ::-1]
     if case.task == "multiclass" and index is not None:
         scores = pd.DataFrame(lines.scores, index, [f"p_{label}" for label in lines.classes])
         return {**arguments, "y_score": scores.iloc[:, ::-1]}
@@ -187,7 +196,7 @@ def from_predictions(case, variant=0, change=lambda arguments: arguments):
     result = cvagg.from_predictions(
         **change(line_arguments(lines, index)),
         row=None if ids is None else ids[lines.row],
-        pos_label=case.pos_label,
+        **case.declared,
     )
     return _of_lines(result, expected, lines.row, index, ids)
 
@@ -199,7 +208,7 @@ def long_table(case, variant=0):
     index, ids = pd.RangeIndex(len(lines.row)), _ids(case)
     row = ids[lines.row].to_frame(index=False).squeeze(axis=1)
     arguments = line_arguments(lines, index)
-    result = cvagg.from_predictions(**arguments, row=row, pos_label=case.pos_label)
+    result = cvagg.from_predictions(**arguments, row=row, **case.declared)
     return _of_lines(result, expected, lines.row, index, ids)
 
 
@@ -209,7 +218,7 @@ def read_back(case, variant=0):
     table = subject.result.predictions
     result = cvagg.from_predictions(
         columns(table, "y_true"),
-        columns(table, "y_pred"),
+        columns(table, "quantile" if case.quantiles else "y_pred"),
         y_score=None if case.is_regression else scores_in(table),
         fold=table.fold,
         repeat=table["repeat"],
@@ -217,7 +226,7 @@ def read_back(case, variant=0):
         groups=table.get("group"),
         time=case.time[table.row] if case.is_over_time else None,
         sample_weight=table.get("weight"),
-        pos_label=case.pos_label,
+        **case.declared,
     )
     return _of_lines(result, subject.expected, table.row.to_numpy(), table.index, pd.Index(ROWS))
 

@@ -10,7 +10,7 @@ from . import oracle, sources
 from .cases import cases
 from .checks import assert_close, check, intervals, unless_refused
 from .operations import OPERATIONS, applicable
-from .sources import SOURCES
+from .sources import SOURCES, WITHOUT_QUANTILES
 
 EXAMPLES = os.environ.get("CVAGG_EXAMPLES")
 generated = settings(
@@ -40,6 +40,8 @@ SAME_INTERVALS_AS = {
 @generated
 @given(case=cases(), data=st.data())
 def test_every_number_along_a_chain_of_operations_is_the_oracles(source, case, data):
+    if case.quantiles and source.__name__ in WITHOUT_QUANTILES:
+        case = replace(case, task="regression")
     check(subject := source(case))
     for _ in range(data.draw(st.sampled_from([3, 2, 4]), label="operations")):
         operation, _ = OPERATIONS[
@@ -53,7 +55,8 @@ def test_every_number_along_a_chain_of_operations_is_the_oracles(source, case, d
 @given(case=cases())
 def test_all_sources_agree(case):
     case = replace(case, is_weighted=False)  # which the drop-ins cannot be
-    subjects = {name: source(case) for name, source in SOURCES.items()}
+    skipped = WITHOUT_QUANTILES if case.quantiles else ()
+    subjects = {name: source(case) for name, source in SOURCES.items() if name not in skipped}
     expected = subjects["evaluate"].expected
     for name, subject in subjects.items():
         note(name)
