@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .decisions.tuning import TunedThreshold as TunedThreshold
     from .engine.stopping import EarlyStopping as EarlyStopping
     from .evaluation import evaluate as evaluate
+    from .learning_curve import compare_sizes as compare_sizes
     from .pooled_cv import PooledCV as PooledCV
     from .result import CVResult as CVResult
     from .result.comparison import Comparison as Comparison
@@ -35,6 +36,7 @@ _NAMES_BY_MODULE = {
     "result.comparison": ["Comparison"],
     "sklearn_api.drop_in": ["cross_val_score", "cross_validate"],
     "evaluation": ["evaluate"],
+    "learning_curve": ["compare_sizes"],
     "pooled_cv": ["PooledCV"],
     "result": ["CVResult"],
     "decisions.calibrating": ["Calibrated"],

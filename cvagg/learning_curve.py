@@ -56,8 +56,7 @@ def compare_sizes(
     >>> from sklearn.datasets import load_digits
     >>> from sklearn.naive_bayes import MultinomialNB
     >>> X, y = load_digits(return_X_y=True)
-    >>> from cvagg.learning_curve import compare_sizes
-    >>> curve = compare_sizes(MultinomialNB(), X, y, sizes=[20, 1000], scoring="accuracy")
+    >>> curve = cvagg.compare_sizes(MultinomialNB(), X, y, sizes=[20, 1000], scoring="accuracy")
     >>> curve.summary()["headline"].round(1).to_dict()
     {1000: 0.9, 20: 0.7}
     """
@@ -74,7 +73,7 @@ def compare_sizes(
 
     # One run fits the folds of all sizes, the largest first. Only those of the largest have names.
     splits = [split for plan in reversed(plans) for split in plan.splits]
-    names = np.array([*map(run.plan.folds.name, run.folds)] + [None] * (len(splits) - n_folds))
+    names = np.append(run.plan.folds.names.astype(object), np.full(len(splits) - n_folds, None))
     plan = replace(run.plan, splits=splits, folds=replace(run.plan.folds, names=names))
     stop = run.spec.on_failure and partial(_stop_if_named, run.spec.on_failure)
     together = replace(run, plan=plan, spec=replace(run.spec, on_failure=stop))
@@ -87,6 +86,11 @@ def compare_sizes(
         cells, own = cells[:-n_folds], dict(enumerate(cells[-n_folds:]))
         results[size] = result_of(replace(run, plan=plan), 0, own, size if cells else None)
         training_rows[size] = round(np.mean([len(split.train) for split in plan.splits]))
+    largest = record_of(results[sizes[-1]]).table
+    for size, result in results.items():
+        if not len((failed := record_of(result)).table):  # it still needs outputs to be scored
+            empty = largest.take(np.arange(0), folds=failed.table.folds, in_sample=None)
+            results[size] = CVResult(replace(failed, table=empty))
     records = {size: record_of(result) for size, result in results.items()}
     record = ComparisonRecord(records, same_splits=True, training_rows=training_rows)
     return Comparison(record, results)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import listed, number, span
+from .cells import number, span
 from .document import Verbatim
 
 
@@ -31,9 +31,7 @@ def on_more_rows(
 ) -> list[str]:
     """Say whether the last doubling helped, or the step that comes nearest to one."""
     failed = ranking.index[ranking["n_failed"] > 0] if "n_failed" in ranking else []
-    lines = [f"Not tested, as some folds failed: size {listed(sorted(failed))}."] * bool(
-        len(failed)
-    )
+    lines = [f"Size {size} is not tested, as it failed on some folds." for size in sorted(failed)]
     if len(complete := sorted(ranking.index.difference(failed))) < 2:
         return lines
     *smaller, most = complete

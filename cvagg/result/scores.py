@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis import forecasts, subgroups, tables
+from ..analysis.heterogeneity import heterogeneity, without_score
 from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
 from ..inference.intervals import summarise
@@ -217,6 +218,49 @@ class ScoreMethods(ResultBase):
         """
         table, metrics = self._record.table, self._record.metrics(scoring)
         return self._marked(subgroups.by(table, key, metrics, intervals=intervals))
+
+    def heterogeneity(
+        self, metric: MetricLike | None = None, by: str | PerRow = "group", *, level: float = 0.95
+    ) -> pd.Series:
+        """Measure how far the score differs between sites, and what a new site can expect.
+
+        This is a random-effects meta-analysis of the sites' scores: on the logit scale for a
+        metric with two bounds, such as ROC AUC, and on the log scale for one with a single bound.
+        To speak for new sites, the folds must have kept the sites whole.
+
+        Parameters
+        ----------
+        metric : str or scorer, optional
+            By default, the result's first metric.
+        by : str, array-like or DataFrame, default "group"
+            Each row's site, as for `by`. It takes three or more sites.
+        level : float, default 0.95
+            The coverage of both intervals.
+
+        Returns
+        -------
+        pandas.Series
+            The typical site's score, `mean`, with its Hartung-Knapp interval `ci_low` to
+            `ci_high`. `tau`, the standard deviation of the sites' true scores on the scale that
+            `attrs["scale"]` names. `i_squared`, the share of the observed variance that is not
+            chance. `pi_low` to `pi_high`, the range for a new site's true score. Sites without a
+            score or an interval are named in a warning, and in `attrs["left_out"]`.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> right = [n < hits for hits in (60, 70, 75, 80, 90) for n in range(100)]
+        >>> result = cvagg.from_predictions([True] * 500, right, groups=sorted("abcde" * 100))
+        >>> result.heterogeneity("accuracy")[["mean", "i_squared"]].round(1).to_dict()
+        {'mean': 0.8, 'i_squared': 0.9}
+        """
+        record = self._record
+        found = next(iter(record.metrics().values())) if metric is None else record.metric(metric)
+        summary, _ = heterogeneity(record.table, found, by, level)
+        self._warn_if_partial()
+        if left_out := summary.attrs["left_out"]:
+            warnings.warn(without_score(left_out, found.name), stacklevel=2)
+        return summary
 
     def subset(self, mask: PerRow) -> Self:
         """Return the result for some of the rows. Groups, time folds and repeats are kept.

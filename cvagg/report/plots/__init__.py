@@ -402,8 +402,7 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         >>> import cvagg
         >>> from sklearn.datasets import load_iris
         >>> from sklearn.naive_bayes import GaussianNB
-        >>> from cvagg.learning_curve import compare_sizes
-        >>> curve = compare_sizes(GaussianNB(), *load_iris(return_X_y=True))
+        >>> curve = cvagg.compare_sizes(GaussianNB(), *load_iris(return_X_y=True))
         >>> curve.plot.learning_curve("accuracy").get_title()
         'Learning curve'
         """
