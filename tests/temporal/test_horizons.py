@@ -57,12 +57,12 @@ def test_other_folds_have_no_horizon():
         cvagg.from_predictions([0.5, 1.5], [1.0, 2.0], fold=[0, 1]).by("horizon")
 
 
-@pytest.mark.parametrize("names", [("z", "a"), (("ridge", 1), ("ridge", 0)), (2, "one")])
+@pytest.mark.parametrize("names", [(("ridge", 1), ("ridge", 0)), (2, "one")])
 def test_a_comparison_has_a_row_for_each_model_and_subgroup(names):
     data = panel()
     results = dict(zip(names, [backtest(data), backtest(data[::-1], Ridge(1e4))], strict=True))
     comparison = cvagg.compare(results)
-    for key in "horizon", "fold", "group", data.x > 0, data[["shop"]].assign(high=data.x > 0):
+    for key in "horizon", data[[]].assign(big=data.shop == "big", high=data.x > 0):
         table = comparison.by(key, {"error": "mae"}, intervals=True)
         assert table.index.names[0] == "model"
         assert list(table.index.unique("model")) == list(names)

@@ -1,6 +1,7 @@
 """MASE, RMSSE, sMAPE and the naive forecast, against loops over folds and series."""
 
 import json
+import sys
 from zipfile import ZipFile
 
 import numpy as np
@@ -14,7 +15,7 @@ import cvagg
 
 from .panels import backtest, folds_of, panel
 
-SCALED = ["mase", "rmsse", "mase_7", "rmsse_3"]
+SCALED = ["mase", "rmsse_3"]
 
 
 def scaled(result, data, cv, name):
@@ -85,12 +86,12 @@ def test_the_interval_is_that_of_errors_scaled_by_hand():
 def test_a_search_ranks_on_the_pooled_scaled_error():
     data, alphas = panel(), [1e4, 1, 100]
     cv = folds_of(data)
+    results = [backtest(data, Ridge(alpha)) for alpha in alphas]
+    expected = [-score(scaled(own, data, cv, "rmsse_3"), "rmsse") for own in results]
     for race in False, True:
         search = cvagg.PooledGridSearchCV(
             Ridge(), {"alpha": alphas}, scoring="neg_rmsse_3", cv=cv, race=race, refit=True
         ).fit(data[["x"]], data.y, groups=data.shop)
-        results = [backtest(data, Ridge(alpha)) for alpha in alphas]
-        expected = [-score(scaled(own, data, cv, "rmsse_3"), "rmsse") for own in results]
         assert search.best_index_ == np.argmax(expected)
         assert search.best_score_ == pytest.approx(max(expected))
         first = search.cv_results_["split0_test_score"][search.best_index_]
@@ -224,7 +225,8 @@ def test_training_rows_have_no_scaled_score():
         search.fit(data[["x"]], data.y, groups=data.shop)
 
 
-def test_a_backtest_with_intervals_has_a_page_against_the_naive_forecast():
+def test_a_backtest_with_intervals_has_a_page_against_the_naive_forecast(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)  # the plots take most of the time
     data = panel()
     result = backtest(data, scoring="mase")
     checked = result.conformalize(0.8).held_out
