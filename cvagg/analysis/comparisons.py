@@ -35,6 +35,9 @@ class ComparisonRecord:
         self.records, self.same_splits = dict(records), same_splits
         self.is_paired, self.training_rows = is_paired, dict(training_rows or {})
         tables = {name: record.table for name, record in records.items()}
+        if training_rows:  # errors of all sizes are scaled by the training rows of the largest
+            splits = tables[max(training_rows)].folds.splits
+            tables = {size: table.with_folds(splits=splits) for size, table in tables.items()}
         self.tables = paired(tables, "compared") if is_paired and not same_splits else tables
         if not is_paired:
             _check_same_task(tables)

@@ -239,3 +239,12 @@ def test_a_backtest_with_intervals_has_a_page_against_the_naive_forecast(monkeyp
     naive = scaled(result.naive(), data, folds_of(data), "mase")[errors.index].mean()
     assert f"{naive:.2f} (" in page.partition("Against the baseline</h2>")[2].partition("<h2")[0]
     assert "<h2>By horizon</h2>" in page
+
+
+def test_a_learning_curve_has_the_scales_of_its_largest_size():
+    data = panel()
+    cv = folds_of(data)
+    options = {"cv": cv, "groups": data.shop, "scoring": "mase", "sizes": [0.3, 1.0]}
+    curve = cvagg.compare_sizes(Ridge(), data[["x"]], data.y, **options)
+    expected = {size: scaled(own, data, cv, "mase").mean() for size, own in curve.results.items()}
+    assert curve.summary().headline.to_dict() == pytest.approx(expected)
