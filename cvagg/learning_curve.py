@@ -75,8 +75,9 @@ def compare_sizes(
     splits = [split for plan in reversed(plans) for split in plan.splits]
     names = np.append(run.plan.folds.names.astype(object), np.full(len(splits) - n_folds, None))
     plan = replace(run.plan, splits=splits, folds=replace(run.plan.folds, names=names))
-    stop = run.spec.on_failure and partial(_stop_if_named, run.spec.on_failure)
-    together = replace(run, plan=plan, spec=replace(run.spec, on_failure=stop))
+    if stop := run.spec.on_failure:
+        run.spec = replace(run.spec, on_failure=partial(_stop_if_named, stop), error_score=np.nan)
+    together = replace(run, plan=plan)
     with together.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
         cells = list(dict(together.fit_each())[0].values())
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import cvagg
 
@@ -147,3 +147,19 @@ def test_bad_input_is_refused_before_any_fit(options, message):
     with pytest.raises(ValueError, match=message):
         cvagg.compare_sizes(Spy(), X, y, **options)
     assert not CALLS
+
+
+def test_all_sizes_scale_their_errors_by_the_whole_past():
+    cv = cvagg.WalkForward(np.arange(120), period=30)
+    curve = cvagg.compare_sizes(Ridge(), *numbers(), cv=cv, sizes=[0.2, 1.0])
+    small, large = (
+        own.fold_scores("mase") / own.fold_scores("mae") for own in curve.results.values()
+    )
+    np.testing.assert_allclose(small, large)
+
+
+@pytest.mark.parametrize("scoring", ["r2", lambda model, X, y: model.score(X, y)])
+def test_a_size_that_always_fails_has_no_score(scoring):
+    with pytest.warns(FitFailedWarning):
+        curve = cvagg.compare_sizes(KNeighborsRegressor(15), *numbers(), scoring=scoring)
+    assert curve.summary()["headline"].isna().to_dict() == {size: size == 0.1 for size in SIZES}

@@ -39,7 +39,8 @@ def smaller_plans(plan: Plan, sizes: Sequence[float]) -> list[Plan]:
         splits, trained, lacking = map(list, zip(*parts[start :: len(sizes)], strict=True))
         folds = replace(
             plan.folds,
-            splits=kept_splits(splits),
+            # Over time, all sizes keep the whole past, so that MASE has one scale for them all.
+            splits=plan.folds.splits if plan.folds.temporal else kept_splits(splits),
             layout=np.stack([trained, np.asarray(plan.folds.layout)[:, 1]], axis=1),
             unseen={fold: labels for fold, labels in enumerate(lacking) if len(labels)},
         )

@@ -145,11 +145,14 @@ class Metric(ABC):
 
     def pooled_score(self, table: Predictions) -> float:
         """Score all predictions at once."""
-        return float(self.score(table, table.pool).values[0])
+        return float(self.score(table, table.pool).values[0]) if len(table) else np.nan
 
     def fold_scores(self, table: Predictions) -> Scores:
         """Score each fold. A failed one has `error_score`, and one without predictions is NaN."""
-        values, undefined = map(np.array, self.score(table, table.by_fold))
+        nothing = np.full(len(table.folds), np.nan), np.zeros(len(table.folds), dtype=bool)
+        values, undefined = map(
+            np.array, self.score(table, table.by_fold) if len(table) else nothing
+        )
         if table.row is not None and not self.is_recorded:
             empty = table.by_fold.sizes() == 0
             values[empty], undefined[empty] = np.nan, False

@@ -1,11 +1,11 @@
 """The verdict on a change: from one data set to another, or from fewer training rows to more."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..analysis.comparisons import ComparisonRecord
 from .cells import number, span
 from .document import Verbatim
 
@@ -27,12 +27,18 @@ def on_other_rows(
 
 
 def on_more_rows(
-    rows: Mapping[Any, int], ranking: pd.DataFrame, pairs: pd.DataFrame, metric: str
+    record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.DataFrame, metric: str
 ) -> list[str]:
     """Say whether the last doubling helped, or the step that comes nearest to one."""
-    failed = ranking.index[ranking["n_failed"] > 0] if "n_failed" in ranking else []
-    lines = [f"Size {size} is not tested, as it failed on some folds." for size in sorted(failed)]
-    if len(complete := sorted(ranking.index.difference(failed))) < 2:
+    rows, lines = record.training_rows, []
+    complete: list[Any] = []
+    for size, table in record.tables.items():
+        if failed := table.folds.failed:
+            fault = f"failed on {len(failed)} of {len(table.folds)} folds"
+            lines.append(f"Size {size} is not tested, as it {fault}. {failed[min(failed)][:300]}")
+        else:
+            complete.append(size)
+    if len(complete) < 2:
         return lines
     *smaller, most = complete
     half = min(smaller, key=lambda size: abs(np.log(2 * size / most)))

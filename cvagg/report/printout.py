@@ -93,7 +93,7 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
     kind, about, side = "models", f". {_title(table)}", "model"
     if rows := record.training_rows:
         kind, side, ranked = "training sizes", "size", ranked.sort_values()
-        notes = changes.on_more_rows(rows, ranking, pairs, asked[0]) + _notes(table)
+        notes = changes.on_more_rows(record, ranking, pairs, asked[0]) + _notes(table)
     elif record.is_paired:
         notes = _verdict(ranking, pairs, assessments[0], _claim(record)) + _notes(table)
     else:  # how the leader's headline is formed says nothing of the others'
@@ -111,7 +111,7 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
         sections.append(Section("Headlines of the other metrics", [headlines]))
     # Each finding comes once, with the models that it is about. Its numbers are the first's.
     findings: dict[tuple[str, str], tuple[list[Label], Finding]] = {}
-    for name in ranked:
+    for name in ranked[-1:] if rows else ranked:  # a model on few rows is expected to be poor
         for finding in run_checks(record.records[name]):
             is_shared = record.is_paired and finding.code in ONCE_FOR_ALL
             key = finding.code, "" if is_shared else finding.message + finding.advice
