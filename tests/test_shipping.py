@@ -93,7 +93,23 @@ def test_one_class_of_a_blend_is_cut_among_the_original_labels():
     assert (final.fit(X, truth).predict(NEW) == expected).all()
     assert terms_of(final)[:2] == (final.steps_[-1], "maybe")
     with pytest.raises(ValueError, match="labels that were evaluated"):
-        final.fit(X, y)
+        final.fit(X, CODES)
+
+
+def test_a_class_that_y_lacks_keeps_its_place_before_the_steps():
+    truth, model = np.where(X.a > 1, "maybe", y), LogisticRegression()
+    calibrated = cvagg.evaluate(model, X, truth, cv=3).calibrate()
+    final = calibrated.held_out.tune_threshold(pos_label="yes").to_estimator(model)
+    rest = X[truth != "maybe"], truth[truth != "maybe"]
+    expected = calibrated.apply(np.c_[np.zeros(len(NEW)), model.fit(*rest).predict_proba(NEW)])
+    np.testing.assert_allclose(final.fit(*rest).predict_proba(NEW), expected)
+
+
+def test_a_booster_is_the_same_model_once_fitted():
+    model = pytest.importorskip("xgboost").XGBClassifier(n_estimators=2, n_jobs=1)
+    result = cvagg.evaluate(model, X, GROUPS % 3, cv=2)
+    final = result.to_estimator(model.fit(X, GROUPS % 3)).fit(X, GROUPS % 3)
+    np.testing.assert_array_equal(final.predict_proba(NEW), model.predict_proba(NEW))
 
 
 def test_a_lone_cut_off_runs_without_cvagg_and_keeps_its_terms():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import MAX_COUNTS, check_limit
+from .columns import MAX_COUNTS, check_limit, plain
 from .design import Design, Folds
 from .rows import Rows
 from .segments import CHUNK, Counts, Segments, chunks, count_classes, count_indicators
@@ -185,7 +185,8 @@ class Predictions(Design):
 
     def one_against_rest(self, code: int) -> "Predictions":
         """Make a binary table in which True is this class."""
-        step = OneAgainstRest("", label=self.task.label(code))
+        among, multilabel = tuple(map(plain, self.task.labels)), self.task.is_multilabel
+        step = OneAgainstRest("", label=among[code], among=among, multilabel=multilabel)
         truth = step.transform(Outputs(self.task, {"predict": self.rows.truth}))
         rows = replace(self.rows, task=truth.task, truth=truth.values["predict"])
         table = replace(self, in_sample=None).with_step(step)

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit, softmax
 
 from .conformal import interval_ends
@@ -18,7 +19,7 @@ from .design import Design
 from .segments import Segments, code_type
 from .series import horizons
 from .task import QUANTILES, SCORE_METHODS, Outputs, Task
-from .tasks import Classes, Quantiles, Regression, class_scores
+from .tasks import Classes, Multilabel, Quantiles, Regression, class_scores
 from .types import Label
 
 USUAL_CUT = {"predict_proba": 0.5, "decision_function": 0.0}
@@ -140,6 +141,8 @@ class OneAgainstRest(Step):
     """Makes a binary task, in which True stands for one label."""
 
     label: Label
+    among: tuple[Label, ...] = ()  # all the labels; files before version 4 do not have them
+    multilabel: bool = False
 
     kind = "one against the rest"
     task: ClassVar[Task] = Classes.of(np.array([False, True]))
@@ -288,6 +291,14 @@ class Conformal(Step):
         """Whether it has whole margins, and the task has quantiles."""
         n_bins = len(self.parameters) / (8 if self.by_horizon else 4)
         return n_bins >= 1 and n_bins.is_integer() and task.quantiles == self.task.quantiles
+
+
+def before_one_class(steps: Sequence[Step], task: Task) -> Task:
+    """Return the task as it was before one class was set against the rest, if one was."""
+    for step in steps:
+        if isinstance(step, OneAgainstRest):
+            return (Multilabel if step.multilabel else Classes)(np.asarray(pd.Index(step.among)))
+    return task
 
 
 def before_intervals(steps: Sequence[Step], task: Task) -> Task:

@@ -27,6 +27,7 @@ from ..core.steps import (
     Rule,
     Step,
     before_intervals,
+    before_one_class,
     trace,
 )
 from ..core.task import QUANTILES, Outputs, Task
@@ -108,7 +109,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
     def fit(
         self,
         X: PerRow,
-        y: PerRow,
+        y: PerRow | None = None,
         sample_weight: PerRow | None = None,
         *,
         groups: PerRow | None = None,
@@ -165,23 +166,21 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
 
     def _checked(self, found: Task) -> Task:
         """Refuse labels that the steps were not made for, and add any class that `y` lacks."""
-        known, task = self.task.labels, found
-        if one := next((step for step in self.steps if isinstance(step, OneAgainstRest)), None):
-            known, fits = np.array([one.label]), one.label in found.labels.tolist()
-        elif not (self.steps and len(known)):
+        task = before_one_class(self.steps, self.task)
+        own, known = found.labels.tolist(), task.labels.tolist()
+        if not (self.steps and known):
             return found
-        elif found.is_multilabel or self.task.is_multilabel:
-            own, theirs = found.labels.tolist(), known.tolist()
-            by_position = [*range(len(known))] in (own, theirs) and len(own) == len(theirs)
-            fits = found.name == self.task.name and (own == theirs or by_position)
-        elif fits := self.task.codes(found.labels).min() >= 0:
-            task = found.including(known)
+        if task.is_multilabel:  # an array's columns go by position
+            by_position = [*range(len(known))] in (own, known) and len(own) == len(known)
+            fits = found.is_multilabel and (own == known or by_position)
+        else:
+            fits = found.has_classes and set(own) <= set(known)
         if not fits:
             raise ValueError(
                 f"This model was made for {show(known)}, but y has {show(found.labels)}. "
                 "Fit on the labels that were evaluated."
             )
-        return task
+        return found.including(task.labels)
 
     def _fitted_copy(self, X: Any, y: Any, params: dict[str, Any]) -> Any:
         """Fit as a fold does, so that groups and time reach the model's own splits."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.base import clone, is_outlier_detector
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
@@ -13,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from ..core.columns import show
 from ..core.provenance import VERSIONS, provenance
 from ..core.segments import CELLS
-from ..core.steps import Cut, Mix, OneAgainstRest, Step, before_intervals, trace
+from ..core.steps import Cut, Mix, Step, before_intervals, before_one_class, trace
 from ..core.task import Task
 from ..engine.guards.inner_splits import count_readers
 from ..metrics.scoring import Record
@@ -84,15 +83,10 @@ def _wrapped(
             f"{subject} is a blend of {show(list(names))}. Pass a dict with a model for each of "
             "these names."
         )
-    # The members know all the classes, of which the result may keep only one against the rest.
-    is_one_class = any(isinstance(step, OneAgainstRest) for step in steps)
-    own_task = replace(task, labels=np.empty(0), positive=None) if is_one_class else task
-    members, own_task = {}, before_intervals(steps, own_task)
+    members, own_task = {}, before_intervals(steps, before_one_class(steps, task))
     for k, name in zip(used, names, strict=True):
-        own_steps, own = (
-            mix.chains[k] if mix.chains else (),
-            origin.get("members", {}).get(name, {}),
-        )
+        own_steps = mix.chains[k] if mix.chains else ()
+        own = origin.get("members", {}).get(name, {})
         members[given[name]] = _wrapped(model[given[name]], own_steps, own_task, own, repr(name))
     weights = tuple(mix.parameters[k] for k in used)
     mix = replace(mix, parameters=weights, members=names, chains=())
@@ -104,7 +98,9 @@ def _check_model(
 ) -> None:
     """Refuse a model that differs from the one of a provenance, or cannot feed the steps."""
     if isinstance(model, type) or not hasattr(model, "fit"):
-        raise TypeError(f"{subject} must be one scikit-learn estimator, not {model!r}.")
+        raise TypeError(
+            f"{subject} must be one scikit-learn estimator, not a {type(model).__name__}."
+        )
     if steps and is_outlier_detector(model):
         raise ValueError(
             "An outlier detector is no classifier. Its anomalies are the rows where "
@@ -133,5 +129,7 @@ def _check_model(
 
 
 def _setting(value: Any) -> Any:
-    """Drop the address from the description of an object, such as a function."""
-    return re.sub(r"0x\w+", "", value) if isinstance(value, str) else value
+    """Drop a function's address, and undo what XGBoost sets once it has seen several classes."""
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"0x\w+", "", value).replace("multi:softprob", "binary:logistic")
