@@ -230,8 +230,9 @@ def _when_untested(table: Predictions, n_untested: int) -> str:
     early = np.count_nonzero(before if rows.selected is None else before & rows.selected)
     share = "all" if early == n_untested else f"{early:,}"
     text = f", {share} of them earlier than the first test period."
-    if kind := next((step.kind for step in table.steps if step.fold_parameters), None):
-        text += f" The first fold is left out, as no earlier predictions could choose its {kind}."
+    if kinds := [step.kind for step in table.steps if step.fold_parameters]:
+        lost = "Each step leaves out one fold" if kinds[1:] else "The first fold is left out"
+        text += f" {lost}, as no earlier predictions could choose its {' or '.join(kinds)}."
     return text
 
 
