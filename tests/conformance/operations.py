@@ -226,7 +226,12 @@ def _held_out(subject, result, expected):
     return replace(subject, result=result, expected=expected, knows_training_rows=knows)
 
 
-@operation(when=has_scores)
+def _has_clear_order(subject):
+    """Scores that differ only in their last bits, as calibrated ones may, can tie or not."""
+    return has_scores(subject) and (np.diff(np.unique(subject.expected.scores)) > 1e-13).all()
+
+
+@operation(when=_has_clear_order)
 def calibrate(subject, draw, source):
     expected, learnt = subject.expected, _folds_that_learn(subject.expected)
     held_out = subject.result.calibrate("isotonic").held_out
