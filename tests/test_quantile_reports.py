@@ -68,3 +68,27 @@ def test_fold_models_and_blends_average_each_quantile():
     line = cvagg.evaluate(LinearRegression(), X, y, cv=FOLDS)
     with pytest.raises(ValueError, match="same quantiles"):
         cvagg.blend({"line": line, "wide": comparison.results["wide"]})
+
+
+def test_the_plots_draw_the_results_numbers_and_join_the_page():
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    time, series = np.arange(300) // 2, np.tile(["a", "$b$"], 150)
+    columns = out_of_fold(Normal())
+    result = cvagg.from_predictions(
+        y, columns, quantiles=LEVELS, time=time, fold=time // 50, groups=series
+    )
+    dots = result.plot.coverage(figure.add_subplot()).lines[-1].get_xydata()
+    assert dots == pytest.approx(np.c_[LEVELS, (y[:, None] <= columns).mean(axis=0)])
+
+    ax = result.plot.forecast(figure.add_subplot(), group="a")
+    assert ax.lines[-1].get_xydata() == pytest.approx(np.c_[time, columns[:, 1]][::2])
+    outside = ((y < columns[:, 0]) | (y > columns[:, 2])) & (series == "a")
+    assert np.array_equal(ax.collections[-1].get_offsets(), np.c_[time, y][outside])
+    with pytest.raises(ValueError, match="No group 'c' was tested"):
+        result.plot.forecast(group="c")
+    with pytest.raises(ValueError, match="needs predicted quantiles"):
+        cvagg.from_predictions(y, y).plot.coverage()
+
+    page = cvagg.from_predictions(y, columns[:, ::2], quantiles=[0.1, 0.9]).to_html()
+    assert "Nominal and observed coverage" in page
+    assert "Predictions and their band" in page

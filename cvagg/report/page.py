@@ -181,6 +181,7 @@ def _result_plots(
     plot, table, folds = ResultPlots(record), record.table, record.table.folds
     curves = _has_curves([table])
     has_values = table.task.is_regression and table.y_pred is not None and len(table) > 0
+    has_quantiles = table.task.quantiles and len(table) > 0
     # The score of a fold with fewer than five rows is little more than right or wrong.
     large_folds = table.pool.sizes(table.copies)[0] >= 5 * len(folds)
     dated = folds.temporal or folds.shuffled_dates  # shuffled folds all look alike
@@ -188,6 +189,8 @@ def _result_plots(
     return {
         models.by_horizon: has_horizons(table) and not record.shown[0].metric.is_recorded,
         plot.over_time: varying and folds.temporal,
+        plot.forecast: has_quantiles,
+        plot.coverage: has_quantiles,
         plot.predicted_vs_true: has_values,
         plot.residuals: has_values,
         plot.confusion_matrix: has_counts(table) and len(table.task.labels) > MOST_CLASSES_SHOWN,

@@ -18,7 +18,8 @@ import cvagg
 from .conftest import ODD_LABELS
 
 ALL_KINDS = [name for name in dir(cvagg.from_predictions([0, 1], [0, 1]).plot) if name[0] != "_"]
-KINDS = sorted({*ALL_KINDS} - {"predicted_vs_true", "residuals", "importance"})
+OF_REGRESSION = {"predicted_vs_true", "residuals", "coverage", "forecast"}
+KINDS = sorted({*ALL_KINDS} - OF_REGRESSION - {"importance"})
 
 
 def line(ax, label):

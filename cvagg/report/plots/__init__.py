@@ -26,6 +26,7 @@ from .canvas import HEIGHT, WIDTH, legend, line_names, name_ticks, plot, short, 
 from .curves import MOST_LINES, CurvePlots, Line, classes_to_draw, threshold_of
 from .draw import GUIDE, MEAN, PALE, POOLED
 from .forest import MOST_NAMED, draw_forest
+from .quantiles import QuantilePlots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +35,7 @@ MOST_CLASSES = 30  # of a confusion matrix
 MOST_SPLITS = 20
 
 
-class ResultPlots(CurvePlots, HorizonPlots):
+class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
     """A result's plots. Each draws on `ax`, which may be the first argument, and returns it."""
 
     def __init__(self, record: Record) -> None:
