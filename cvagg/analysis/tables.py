@@ -111,7 +111,7 @@ def portable_frame(table: Predictions) -> pd.DataFrame:
     if task.positive != (Classes.of(task.labels).positive if task.has_classes else None):
         frame["pos_label"] = task.pos_label
     # The optional columns come before these, so that a reader can tell them from joined ones.
-    prefixes = [("y_true", "y_pred"), ("margin",), ("y_score", "score_")]
+    prefixes = [("y_true", "y_pred"), ("margin",), ("y_score", "score_", "quantile_")]
     last = [name for prefix in prefixes for name in frame if name.startswith(prefix)]
     return frame[[*frame.columns.drop(last), *last]]
 

@@ -18,7 +18,7 @@ from .cases import N_ROWS, OUTPUTS, PERIOD, ROWS, labelled
 from .checks import Subject, assert_close, columns, scores_in
 
 SOURCES = {}
-WITHOUT_QUANTILES = {"cross_validate", "cross_val_score", "command", "command_reading_back"}
+WITHOUT_QUANTILES = {"cross_validate", "cross_val_score"}
 
 
 def source(function):
@@ -254,7 +254,9 @@ def command(case, variant=0):
     table, options = pd.DataFrame({"name": ids[lines.row]}), ["--id", "name"]
     renamed = {"y_true": "true", "y_pred": "pred", "y_score": "score"}
     renamed |= {"groups": "group", "sample_weight": "weight"}
-    for argument, values in line_arguments(lines, table.index).items():
+    arguments = line_arguments(lines, table.index)
+    by_level = arguments.pop("y_pred") if case.quantiles else None
+    for argument, values in arguments.items():
         if values is not None:
             role = renamed.get(argument, argument)
             own = pd.DataFrame(values) if values.ndim == 2 else values.to_frame(f"my_{role}")
@@ -262,6 +264,9 @@ def command(case, variant=0):
             table, options = table.join(own), [*options, f"--{role}", *own]
     if case.pos_label is not None:
         options += ["--pos-label", str(case.pos_label)]
+    if by_level is not None:  # a line for each quantile
+        table = pd.concat(table.assign(level=at, y_pred=own) for at, own in by_level.items())
+        options += ["--quantile", "level"]
     result = _report(table, options, expected, as_json=case.rng("format").random() < 0.5)
     return _of_lines(result, expected, lines.row, None, ids)
 
