@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -40,24 +40,33 @@ class Race:
         self.dropped: dict[int, float] = {}  # each candidate's merit when it was dropped
         # Who dropped it, and how far that leader's scores may spread before it comes back.
         self._terms: dict[int, tuple[int, float]] = {}
+        self._spreads: dict[int, float] = {}  # of each leader, on all the folds that it has run
 
     def run(self) -> Iterable[tuple[int, Cells]]:
-        """Fit the candidates until they are dropped or have finished, and return their cells."""
-        self._leaders, self.dropped, done = {}, {}, []
-        # The last round may bring candidates back too, so an empty one follows for them to finish.
-        for folds, next_folds in pairwise([*self._rounds, [], []]):
-            done += folds
-            out = self._failed.union(self.dropped)
-            survivors = [n for n in range(len(self._run.models)) if n not in out]
-            list(self._run.fit(survivors, done))
-            judged = [n for n in survivors if next_folds or (folds and n in self._leaders.values())]
+        """Fit the candidates until they are dropped or have finished, and return their cells.
+
+        Those that come back catch up round by round, and the present leader may drop them again.
+        """
+        self._leaders, self.dropped = {}, {}
+        rounds, turns = [*self._rounds, []], dict.fromkeys(range(len(self._run.models)), 0)
+        while left := [
+            n for n in turns.keys() - self._failed - {*self.dropped} if rounds[turns[n]]
+        ]:
+            turn = min(turns[n] for n in left)
+            runners = sorted(n for n in left if turns[n] == turn)
+            ahead = [*self._leaders.values()][-1:] if turn < max(turns.values()) else []
+            turns |= dict.fromkeys(runners, turn + 1)
+            list(self._run.fit(runners, rounds[turn]))
+            done, to_come = [*chain(*rounds[: turn + 1])], rounds[turn + 1]
+            judged = [n for n in runners + ahead if to_come or n in self._leaders.values()]
             standings = self._standings(judged, done)
             if not self._failed.isdisjoint(self._leaders.values()):
                 # Those that it beat may yet win, so race again without it. No cell is run twice.
                 return self.run()
-            self._reconsider(standings, done)
-            if next_folds and standings:
-                self._leaders |= dict.fromkeys(next_folds, self._drop_trailing(standings, done))
+            if to_come and standings:
+                leader = self._drop_trailing(standings, done, ahead)
+                self._leaders |= dict.fromkeys([] if ahead else to_come, leader)
+            self._reconsider(runners, standings, done)
         return self._run.cells.items()
 
     def optimism(self, winner: int) -> float:
@@ -92,32 +101,39 @@ class Race:
                 self._failed.add(number)
         return standings
 
-    def _drop_trailing(self, scores: dict[int, Uncertainty], folds: list[int]) -> int:
-        """Drop the candidates that trail too far, and return the leader."""
+    def _drop_trailing(
+        self, scores: dict[int, Uncertainty], folds: list[int], ahead: list[int]
+    ) -> int:
+        """Drop those that trail too far, and return the leader: the best, unless one is `ahead`."""
         merits = {n: float(score.metric.merit(score.headline)) for n, score in scores.items()}
-        leader = max(merits, key=merits.__getitem__)
+        leader = max(ahead or merits, key=merits.__getitem__)
         table, spread = scores[leader].table, _unit_spread(scores[leader], folds)
         # The question is who wins on these folds, and only those still to come can change that.
         margin = MARGIN * (1 - len(table) / len(self._run.plan.design)) ** 0.5
-        for number, score in scores.items():
-            if number == leader or len(self._run.cells[number]) == len(self._run.folds):
-                continue
-            error = _standard_error(scores[leader], score, folds)
-            if (largest_error := (merits[leader] - merits[number]) / margin) > error:
+        for number in (n for n in scores if len(self._run.cells[n]) < len(self._run.folds)):
+            error = _standard_error(scores[leader], scores[number], folds)
+            # The gap stays beyond the margin while its error is at `most` this.
+            if (most := (merits[leader] - merits[number]) / margin) > error:
                 self.dropped[number] = merits[number]
-                room = ((largest_error**2 - error**2) * table.n_units) ** 0.5
-                self._terms[number] = leader, spread + room
+                self._terms[number] = leader, spread + (table.n_units * (most**2 - error**2)) ** 0.5
         return leader
 
-    def _reconsider(self, scores: dict[int, Uncertainty], folds: list[int]) -> None:
+    def _reconsider(
+        self, runners: list[int], scores: dict[int, Uncertainty], folds: list[int]
+    ) -> None:
         """Bring back the candidates that were dropped by a leader who only seemed steady.
 
         Rare, huge losses may be missing from the first folds. What a leader's spread has since
         grown by is an error that its comparisons left out.
         """
-        now = {n: _unit_spread(scores[n], folds) for n in scores.keys() & self._leaders.values()}
-        back = {n for n, (leader, limit) in self._terms.items() if now.get(leader, 0) > limit}
-        self.dropped = {n: merit for n, merit in self.dropped.items() if n not in back}
+        self._spreads |= {
+            n: _unit_spread(scores[n], folds) for n in runners if n in self._leaders.values()
+        }
+        self.dropped = {
+            n: self.dropped[n]
+            for n, (leader, limit) in self._terms.items()
+            if n in self.dropped and not self._spreads[leader] > limit
+        }
 
     def _pool(self, cells: Cells) -> tuple[Predictions, Metric]:
         table, metrics = self._run.pool(cells)
