@@ -179,7 +179,7 @@ def paired_test(
     extra = (a.influence.paired_pseudo_variance + b.influence.paired_pseudo_variance) / 2
     factor = variance_factor((a.table, a.metric), (b.table, b.metric)) if shared_training else 1
     are_fixed = a.table.is_one_fit and b.table.is_one_fit
-    if are_fixed and not a.metric.is_count:
+    if shared_training and are_fixed and not a.metric.is_count:  # not so on a race's first fold
         extra = 0  # this is then DeLong's test, or Student's
     found = [Spread(factor * (variance + extra), dof) for variance, dof in spreads(a.table, gaps)]
     if shared_training and of_learners and not are_fixed:
