@@ -173,28 +173,33 @@ def fit_all(model, candidates, X, y, n_folds, seed):
     return predictions, y, folds, seconds
 
 
-def replay(stored, scoring, seed=0):
-    """Search stored predictions in full and by a race, with the folds in a random order."""
-    predictions, y, folds, seconds = stored
-    turns = np.random.default_rng(seed).permutation(seconds.shape[1])
-    model = StoredValues() if y.dtype.kind == "f" else StoredChances()
-    grid, cv = {"number": range(len(seconds))}, ms.PredefinedSplit(turns[folds])
-    settings = {"cv": cv, "scoring": scoring, "refit": False}
-    full = cvagg.PooledGridSearchCV(model, grid, **settings).fit(predictions, y)
-    start = time.process_time()
-    race = cvagg.PooledGridSearchCV(model, grid, race=True, **settings).fit(predictions, y)
-    own_seconds = time.process_time() - start
-    ran = turns < race.cv_results_["n_folds"][:, None]
-    error = np.diff(full.best_result_.interval("score"))[0] / (2 * 1.96)
-    lost = full.best_score_ - race.best_score_
-    return {
-        "regret": lost / error if lost else 0.0,
-        "fewer fits": 1 / ran.mean(),
-        "faster": seconds.sum() / (seconds[ran].sum() + own_seconds),
-        "best": race.best_score_,
-        "corrected": race.corrected_score_,
-        "corrected in full": full.corrected_score_,
-    }
+def replay(stored, scoring, n_orders=1):
+    """Search each set of predictions in full, and race it with the folds in random orders."""
+    runs = []
+    for predictions, y, folds, seconds in stored:
+        model = StoredValues() if y.dtype.kind == "f" else StoredChances()
+        grid = {"number": range(len(seconds))}
+        search = partial(cvagg.PooledGridSearchCV, model, grid, scoring=scoring, refit=False)
+        full = search(cv=ms.PredefinedSplit(folds)).fit(predictions, y)
+        error = np.diff(full.best_result_.interval("score"))[0] / (2 * 1.96)
+        for seed in range(n_orders):
+            turns = np.random.default_rng(seed).permutation(seconds.shape[1])
+            start = time.process_time()
+            race = search(cv=ms.PredefinedSplit(turns[folds]), race=True).fit(predictions, y)
+            own_seconds = time.process_time() - start
+            ran = turns < race.cv_results_["n_folds"][:, None]
+            lost = full.best_score_ - race.best_score_
+            runs.append(
+                {
+                    "regret": 0.0 if np.isclose(lost, 0) else lost / error,
+                    "fewer fits": 1 / ran.mean(),
+                    "faster": seconds.sum() / (seconds[ran].sum() + own_seconds),
+                    "best": race.best_score_,
+                    "corrected": race.corrected_score_,
+                    "corrected in full": full.corrected_score_,
+                }
+            )
+    return pd.DataFrame(runs)
 
 
 @cache
@@ -278,15 +283,15 @@ def small(options):
             for seed in range(options.runs)
         ]
         for scoring in ["neg_log_loss", "f1", "roc_auc"] if is_classifier(model) else ["neg_mse"]:
-            runs = pd.DataFrame(replay(one, scoring) for one in stored)
+            runs = replay(stored, scoring)
             print(
-                f"| {name} | {scoring} | {runs['regret'].mean():.2f} "
-                f"| {(runs['regret'] > 1e-9).mean():.0%} | {gmean(runs['fewer fits']):.1f}x |"
+                f"| {name} | {scoring} | {runs['regret'].mean(skipna=False):.2f} "
+                f"| {(runs['regret'] > 0).mean():.0%} | {gmean(runs['fewer fits']):.1f}x |"
             )
 
 
 def ensembles(options):
-    """The candidates of `peers`, against the full search, in three orders of the folds."""
+    """The candidates of `peers`, against the full search, in ten orders of the folds."""
     model, space = MODELS[options.model]
     stored = []
     for seed, name in enumerate(SOURCES):
@@ -294,7 +299,7 @@ def ensembles(options):
         stored.append(options.fit_all(model, candidates, *real(name), 10, seed))
     print("| Model | Metric | Regret | Faster |\n|---|---|--:|--:|")
     for scoring in "f1", "neg_log_loss":
-        runs = pd.DataFrame(replay(one, scoring, seed) for one in stored for seed in range(3))
+        runs = replay(stored, scoring, n_orders=10)
         regret, faster = runs["regret"].mean(), gmean(runs["faster"])
         print(f"| {options.model} | {scoring} | {regret:.2f} | {faster:.1f}x |")
 
@@ -306,11 +311,11 @@ def noise(options):
     print("|--:|--:|--:|--:|--:|--:|")
     for depth, n_folds in (4, 10), (4, 5), (None, 5):
         tree, stored = DecisionTreeClassifier(max_features=2, max_depth=depth), []
-        for seed in range(options.runs):
+        for seed in range(2 * options.runs):
             rng = np.random.default_rng(seed)
             X, y = rng.normal(size=(300, 10)), rng.permutation(300) % 2
             stored.append(options.fit_all(tree, candidates, X, y, n_folds, seed))
-        runs = pd.DataFrame(replay(one, "accuracy") for one in stored)
+        runs = replay(stored, "accuracy")
         mean, error = runs.mean(), runs["corrected"].sem()
         print(
             f"| {depth} | {n_folds} | {mean['best']:.3f} | {mean['corrected']:.3f} "
