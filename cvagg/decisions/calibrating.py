@@ -210,8 +210,9 @@ def _shared_temperature(
 
 def _isotonic(x: np.ndarray, target: np.ndarray, share: np.ndarray) -> np.ndarray:
     """Return the knots' scores, and then their probabilities."""
-    x = x.clip(-LARGEST_MARGIN, LARGEST_MARGIN).round(14)  # or 0.1 + 0.2 would rank above 0.3
-    distinct, place = np.unique(x, return_inverse=True)
+    distinct, place = np.unique(x.clip(-LARGEST_MARGIN, LARGEST_MARGIN), return_inverse=True)
+    is_new = np.diff(distinct, prepend=-np.inf) > 1e-15  # or 0.1 + 0.2 would rank above 0.3
+    distinct, place = distinct[is_new], is_new.cumsum()[place] - 1
     weight = np.bincount(place, share)
     fitted = isotonic_regression(np.bincount(place, share * target) / weight, weights=weight)
     ends = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)

@@ -103,6 +103,11 @@ def test_equal_or_perfect_scores_give_finite_losses(method, scores):
     assert result.calibrate(method).held_out_score == pytest.approx(loss, abs=1e-4)
 
 
+def test_scores_that_differ_by_rounding_alone_are_tied():
+    result = cvagg.from_predictions([0, 1] * 9, y_score=[0.3, 0.1 + 0.2] * 9)
+    np.testing.assert_allclose(result.calibrate("isotonic").apply([0.2, 0.4]), 0.5)
+
+
 def test_new_scores_are_those_of_the_positive_class():
     y, scores = np.array(["bad", "good"])[np.arange(N) % 4 // 3], np.linspace(0.1, 0.9, N)
     scores = np.where(y == "bad", scores, scores / 2)
