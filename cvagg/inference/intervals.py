@@ -185,7 +185,8 @@ def paired_test(
     if shared_training and of_learners and not are_fixed:
         # Each fit has luck of its own, which shows where folds or repeats differ more than rows.
         explained = max(spread.variance for spread in found)
-        fits = (between_fits(*_parts_of(a, b, division)) for division in ("by_fold", "by_repeat"))
+        parts = ((parts_of(a, by), parts_of(b, by)) for by in ("by_fold", "by_repeat"))
+        fits = (between_fits(of_a - of_b, sizes) for (of_a, sizes), (of_b, _) in parts)
         found += [spread for spread in fits if spread.variance > explained]
     return t_test(a, b, found, level)
 
@@ -205,18 +206,15 @@ def t_test(a: Uncertainty, b: Uncertainty, found: list[Spread], level: float) ->
     return Difference(difference, low, high, p_value, error=half / float(ndtri((1 + level) / 2)))
 
 
-def _parts_of(a: Uncertainty, b: Uncertainty, division: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return what each fold, or each repeat, adds to A minus B, and their sizes."""
-    parts = []
-    for table, metric, headline, influence, _ in (a, b):
-        assert influence is not None
-        segments = getattr(table, division)
-        if influence.dofs:
-            segments = bundled(segments)
-            parts.append(scored_parts(table, metric, headline, segments))
-        else:
-            parts.append(segments.sizes(influence.values))
-    return parts[0] - parts[1], segments.sizes(table.weight)
+def parts_of(own: Uncertainty, division: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return what each fold, or each repeat, adds to a headline, and their sizes."""
+    table, metric, headline, influence, _ = own
+    assert influence is not None
+    segments = getattr(table, division)
+    if not influence.dofs:
+        return segments.sizes(influence.values), segments.sizes(table.weight)
+    segments = bundled(segments)
+    return scored_parts(table, metric, headline, segments), segments.sizes(table.weight)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

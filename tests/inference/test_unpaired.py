@@ -102,3 +102,20 @@ def test_too_few_units_give_no_test():
     assert "There is no test. It takes at least 3 groups" in " ".join(
         str(unpaired(with_errors(np.arange(30.0)), few)).split()
     )
+
+
+def test_one_fit_may_differ_as_much_as_the_fold_models_did():
+    rng, fold = np.random.default_rng(0), np.arange(2000) % 10
+    errors, live = rng.normal(10, 1, 2000), with_errors(rng.normal(10.4, 1, 2000))
+    assert p_value(with_errors(errors + fold % 2 - 0.5, fold=fold), live) > 0.3
+    assert p_value(with_errors(errors, fold=fold), live) < 0.01
+
+
+def test_one_new_site_is_one_site_however_large():
+    rng, site = np.random.default_rng(0), np.arange(1200) // 100
+    old, errors = with_errors(rng.normal(9 + site % 2 * 2), groups=site), rng.normal(12, 1, 1200)
+    assert (
+        p_value(old, with_errors(errors, groups=np.zeros(1200)))
+        > 0.1
+        > p_value(old, with_errors(errors))
+    )
