@@ -157,6 +157,13 @@ def test_under_time_folds_the_intervals_allow_for_the_horizon(tmp_path):
             shipped_ends(held_out, [0] * 3, horizon=horizon)
 
 
+def test_under_time_folds_a_bias_may_change_its_sign():
+    time = np.arange(400)
+    errors = np.random.default_rng(0).normal(size=400) + np.where(time < 200, 3, -3)
+    result = cvagg.from_predictions(errors, 0 * errors, fold=time // 200, time=time)
+    assert result.conformalize(0.9).held_out.pooled("interval_coverage") > 0.85
+
+
 def test_under_time_folds_only_known_errors_teach():
     columns, series = random_walks(n_series=20, stride=2)  # the windows overlap
 

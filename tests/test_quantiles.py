@@ -94,7 +94,8 @@ def test_boosters_of_several_quantiles():
 
 def test_a_single_quantile_has_no_interval_and_no_point_metrics():
     model = DummyRegressor(strategy="quantile", quantile=0.9)
-    result = cvagg.evaluate(model, X, y, cv=FOLDS, quantiles=0.9)
+    result = cvagg.evaluate(model, X, y, cv=FOLDS, quantiles=0.9, keep_models=True)
+    assert result.predict(X).shape == y.shape
     expected = {"pinball": pinball(y, out_of_fold(model), [0.9])}
     assert result.summary()["pooled"].to_dict() == pytest.approx(expected)
     with pytest.raises(ValueError, match="needs the median"):

@@ -1,9 +1,8 @@
 """Conformal prediction intervals, by bins of the prediction (Mondrian) and then of the horizon.
 
-Each end is learnt on its own. A *margin* says how far to move an end outwards: an array
-`(2, bins)` of each bin's least key, in rising order, and its distance. The first two margins move
-the lower and the upper end from a prediction. Under time folds two more follow, which move them
-again, in widths of the interval, by the horizon.
+A *margin* says how far to move an end outwards: an array `(2, bins)` of each bin's least key, in
+rising order, and its distance. The first two margins move the lower and the upper end from a
+prediction. Under time folds a third moves both again, in widths of the interval, by the horizon.
 """
 
 import math
@@ -24,8 +23,7 @@ def interval_ends(
     moves = np.column_stack([_look_up(margins[side], starts[:, side]) for side in (0, 1)])
     ends = starts + OUTWARDS * (moves + ROUNDING * (abs(moves) + abs(starts)))
     if horizon is not None and len(margins) > 2:
-        moves = np.column_stack([_look_up(margin, -horizon) for margin in margins[2:]])
-        ends += OUTWARDS * moves * abs(np.diff(ends))
+        ends += OUTWARDS * _look_up(margins[2], -horizon)[:, None] * abs(np.diff(ends))
     return np.sort(ends)
 
 
@@ -37,7 +35,7 @@ def _look_up(margin: np.ndarray, key: np.ndarray) -> np.ndarray:
 class Errors:
     """Out-of-fold predictions and their truth, from which the margins are learnt."""
 
-    tail: float  # the share of rows that may lie beyond each end
+    tail: float  # the share of rows that may lie beyond each end or, over time, beyond either
     truth: np.ndarray
     starts: np.ndarray  # (entries, 2): the point prediction twice, or two of the model's quantiles
     weight: np.ndarray | None
@@ -53,15 +51,15 @@ class Errors:
         """Learn the margins from some entries."""
         truth, starts = self.truth[entries, None], self.starts[entries]
         excess = OUTWARDS * (truth - starts)
-        found = []
-        for key, own in zip(starts.T, excess.T, strict=True):
-            found.append(self._margin(entries, key, own, self._worth(entries, own)))
+        if self.horizon is not None:  # a forecast that was too high last year may now be too low
+            excess[:] = excess.max(axis=1, keepdims=True)
+        sides = zip(starts.T, excess.T, strict=True)
+        found = [self._margin(entries, key, own, self._worth(entries, own)) for key, own in sides]
         if self.horizon is not None:
             ends = interval_ends(np.array(found), starts)
             excess = OUTWARDS * (truth - ends) / np.where(np.diff(ends), np.diff(ends), np.inf)
             # Bins are filled from the greatest key, and errors change most at the first steps.
-            key = -self.horizon[entries]
-            found += [self._margin(entries, key, own, len(entries)) for own in excess.T]
+            found += [self._margin(entries, -self.horizon[entries], excess.max(axis=1), len(truth))]
         return np.array(found)
 
     def _margin(

@@ -283,13 +283,13 @@ class Conformal(Step):
         if design is not None and self.fold_parameters:  # too many to repeat for each entry
             parts = zip(self.parts(design).members(), self.fold_parameters, strict=False)
         for own, parameters in parts:
-            margins = np.reshape(parameters, (4 if self.by_horizon else 2, 2, -1))
+            margins = np.reshape(parameters, (3 if self.by_horizon else 2, 2, -1))
             ends[own] = interval_ends(margins, ends[own], None if horizon is None else horizon[own])
         return Outputs(self.task, {**outputs.values, QUANTILES: ends})
 
     def suits(self, task: Task) -> bool:
         """Whether it has whole margins, and the task has quantiles."""
-        n_bins = len(self.parameters) / (8 if self.by_horizon else 4)
+        n_bins = len(self.parameters) / (6 if self.by_horizon else 4)
         return n_bins >= 1 and n_bins.is_integer() and task.quantiles == self.task.quantiles
 
 

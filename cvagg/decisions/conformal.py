@@ -113,4 +113,6 @@ def _errors(table: Predictions, step: Conformal) -> Errors:
     elif unit is None and table.coverage["tested_again"]:
         unit = table.positions
     starts = step.starts(Outputs(task, table.outputs))
-    return Errors(step.tail, table.y_true, starts, table.weight, unit, horizon)
+    return Errors(
+        step.tail * (2 if step.by_horizon else 1), table.y_true, starts, table.weight, unit, horizon
+    )

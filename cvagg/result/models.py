@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..analysis.importance import permutation_importance
 from ..analysis.tables import worst_predictions
+from ..core.columns import as_array
 from ..core.fold_models import FoldModels
 from ..core.task import QUANTILES
 from ..core.tasks import each_label
@@ -66,7 +67,7 @@ class ModelMethods(ResultBase):
         """
         models, table = self._kept(), self._record.table
         if models.table.task.quantiles:
-            return models.predict(models.table, X, QUANTILES)
+            return as_array(models.predict(models.table, X, QUANTILES), "quantiles")
         table.require(["predict"], "Averaging the fold models")
         return table.task.decoded(models.predict(table, X, "predict"))
 

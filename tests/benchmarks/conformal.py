@@ -1,7 +1,7 @@
 """Measure conformal intervals against MAPIE's CV+, on real rows that neither has seen.
 
 The method's constants were chosen on other data: diamonds, CPS1988, ames, concrete, Sacramento,
-College, BudgetFood and MedExp.
+College, BudgetFood and MedExp and, over time, txhousing, gapminder, Cigar and economics.
 """
 
 import argparse
@@ -36,13 +36,13 @@ SOURCES = {
 }
 # The package, the data, its columns of series, time and values, the folds and the steps of each.
 PANELS = [
-    ("ggplot2", "txhousing", "city", "date", "sales", 12, 6),
-    ("ggplot2", "txhousing", "city", "date", "listings", 8, 12),
-    ("ggplot2", "txhousing", "city", "date", "median", 12, 6),
-    ("gapminder", "gapminder", "country", "year", "gdpPercap", 5, 2),
-    ("Ecdat", "Cigar", "state", "year", "sales", 8, 3),
-    ("ggplot2", "economics", None, "date", "unemploy", 40, 12),
-    ("ggplot2", "economics", None, "date", "psavert", 60, 6),
+    ("Ecdat", "Produc", "state", "year", "unemp", 6, 2),
+    ("Ecdat", "SumHes", "country", "year", "gdp", 7, 3),
+    ("Ecdat", "Gasoline", "country", "year", "lgaspcar", 8, 2),
+    ("Ecdat", "Grunfeld", "firm", "year", "inv", 8, 2),
+    ("AER", "Guns", "state", "year", "violent", 7, 3),
+    ("AER", "USSeatBelts", "state", "year", "fatalities", 6, 2),
+    ("mosaicData", "Births", None, "date", "births", 100, 7),
 ]
 MODELS = {
     "ridge": make_pipeline(StandardScaler(), Ridge()),

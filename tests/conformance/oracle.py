@@ -272,7 +272,8 @@ def best_cut_off(e):
 
 
 def _conformal_quantile(e, excess):
-    """Return the least excess that holds 90% of the rows, allowing for how few they are."""
+    """Return the least excess that holds 90% of the rows, or 80% over time, allowing for few."""
+    level = 0.8 if e.case.is_over_time else 0.9
 
     def quantile(share):
         held = [e.weights[excess <= value].sum() / e.weights.sum() for value in excess]
@@ -280,9 +281,9 @@ def _conformal_quantile(e, excess):
 
     case = e.case
     unit = e.fold if case.is_over_time else e.row if case.groups is None else case.groups[e.row]
-    misses = pd.Series(e.weights * ((excess > quantile(0.9)) - 0.1))
+    misses = pd.Series(e.weights * ((excess > quantile(level)) - (1 - level)))
     design_effect = max(1, (misses.groupby(unit).sum() ** 2).sum() / (misses**2).sum())
-    return quantile(0.9 * (1 + design_effect * (e.weights**2).sum() / e.weights.sum() ** 2))
+    return quantile(level * (1 + design_effect * (e.weights**2).sum() / e.weights.sum() ** 2))
 
 
 def conformal_ends(evidence, own):
@@ -292,6 +293,7 @@ def conformal_ends(evidence, own):
     for in_widths in [False, True][: 1 + own.case.is_over_time]:
         scale, new_scale = (np.diff(both, axis=0) if in_widths else 1 for both in (taught, new))
         excess = outwards * (evidence.truth - taught) / scale
+        excess = [excess.max(axis=0)] * 2 if own.case.is_over_time else excess
         move = outwards * [[_conformal_quantile(evidence, side)] for side in excess]
         taught, new = np.sort(taught + move * scale, 0), np.sort(new + move * new_scale, 0)
     return new.T
