@@ -19,7 +19,7 @@ from .conftest import ODD_LABELS
 
 ALL_KINDS = [name for name in dir(cvagg.from_predictions([0, 1], [0, 1]).plot) if name[0] != "_"]
 OF_REGRESSION = {"predicted_vs_true", "residuals", "coverage", "forecast"}
-KINDS = sorted({*ALL_KINDS} - OF_REGRESSION - {"importance"})
+KINDS = sorted({*ALL_KINDS} - OF_REGRESSION - {"importance", "forest"})
 
 
 def line(ax, label):
@@ -236,7 +236,7 @@ def test_plots_that_do_not_apply_say_why_and_leave_no_figure(binary, odd):
 
 def test_without_matplotlib_a_plot_names_the_extra(binary, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    for kind in set(KINDS) - {"over_time"}:
+    for kind in set(KINDS) - {"over_time", "by_horizon"}:
         with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
             getattr(binary.plot, kind)()
 

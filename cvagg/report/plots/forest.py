@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..cells import estimate, span
+from ..cells import number, span
 from .canvas import legend, name_ticks, short_names
 from .draw import FOLD, GUIDE, MEAN, POOLED
 
@@ -30,9 +30,10 @@ def draw_forest(ax: Axes, sites: pd.DataFrame, summary: pd.Series) -> None:
     ax.plot(sites["headline"], y, "s", color="0.2", ms=3.5, label="each one's score, 95% interval")
     mean, low, high, *new = summary[["mean", "ci_low", "ci_high", "pi_low", "pi_high"]]
     at = y[-1] + 1.5
-    label = f"mean {estimate(mean, low, high)}"
+    label = f"mean {number(mean, 3)} ({span(low, high)})"
     ax.fill([low, mean, high, mean], at + np.array([0, 0.35, 0, -0.35]), color=POOLED, label=label)
-    ax.plot(new, [at + 1] * 2, color=MEAN, lw=4, label=f"95% range for a new one, {span(*new)}")
+    label = f"95% range for a new one, {span(*new)}"
+    ax.plot(new, [at + 1] * 2, color=MEAN, lw=4, solid_capstyle="butt", label=label)
     ax.axvline(mean, **GUIDE)
     named = len(sites) if len(sites) <= MOST_NAMED else 0
     name_ticks(
