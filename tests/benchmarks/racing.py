@@ -111,7 +111,7 @@ def contest(model, space, X, y, scoring, seed):
 
 def peers(options):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    print("| Metric | Search | Time, over that of the race | Regret |\n|---|---|--:|--:|")
+    print("| Metric | Search | Faster than RandomizedSearchCV | Regret |\n|---|---|--:|--:|")
     for scoring in "f1", "neg_log_loss":
         runs = [
             contest(*MODELS[options.model], *real(name), scoring, seed)
@@ -119,7 +119,7 @@ def peers(options):
         ]
         seconds, regret = (pd.DataFrame(runs).map(lambda pair, k=k: pair[k]) for k in (0, 1))
         for name in seconds:
-            ratio = gmean(seconds[name] / seconds["race=True"])
+            ratio = gmean(seconds["RandomizedSearchCV"] / seconds[name])
             print(f"| {scoring} | `{name}` | {ratio:.1f}x | {regret[name].mean():.2f} |")
 
 
@@ -328,7 +328,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--model", choices=MODELS, default="LightGBM")
-    parser.add_argument("--runs", type=int, default=20, help="samples of each population")
+    parser.add_argument(
+        "--runs", type=int, default=20, help="samples of each population; noise takes twice as many"
+    )
     parser.add_argument("--only", default="", help="part of a small population's name")
     parser.add_argument("--memory", help="a folder that keeps the predictions for another run")
     options = parser.parse_args()

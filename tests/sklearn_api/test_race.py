@@ -299,6 +299,15 @@ def test_a_leaders_late_huge_loss_brings_back_those_who_could_now_win(row, optio
     assert raced.cv_results_["n_folds"][2] <= 3
 
 
+def test_a_candidate_that_came_back_is_dropped_again_by_a_steady_leader():
+    """The second candidate keeps up with the first, and takes over at its huge loss."""
+    swing = np.tile([0.1, 0.2], 300)
+    errors = np.column_stack([swing, 1.01 * swing[::-1], swing + 1])
+    errors[450, 0] = 40
+    n_folds = race_of_errors(errors).cv_results_["n_folds"]
+    assert n_folds[1:].tolist() == [6, 2]
+
+
 def test_a_leaders_ordinary_ups_and_downs_bring_nobody_back():
     """All miss alike, and by a little more after the first fold. Their gaps are small but sure."""
     shared = np.random.default_rng(0).normal(10, np.where(np.arange(600) < 100, 1, 1.1))
@@ -306,17 +315,12 @@ def test_a_leaders_ordinary_ups_and_downs_bring_nobody_back():
     assert raced.cv_results_["n_folds"].tolist() == [6, 1, 1]
 
 
-def test_a_race_gives_up_little_on_skewed_targets():
+def test_a_race_finds_the_best_forecast_of_skewed_targets():
     """Forecasts that are too low look best until one of the rare, large targets comes."""
-    regrets = []
     for seed in range(8):
         y = np.random.default_rng(seed).lognormal(0, 1.5, 200)
-        X = np.tile(np.linspace(0.2, 1, 5) * y.mean(), (200, 1))
-        losses = (X - y[:, None]) ** 2
-        best = losses[:, losses.mean(axis=0).argmin()]
-        raced = race_of_errors(X - y[:, None], cv=10)
-        regrets.append((-raced.best_score_ - best.mean()) / (best.std() / np.sqrt(200)))
-    assert np.mean(regrets) < 0.05
+        errors = np.array([0.2, 0.5, 1]) * y.mean() - y[:, None]
+        assert race_of_errors(errors, cv=10).best_index_ == 2
 
 
 def test_a_tree_that_is_sure_and_lucky_at_first_does_not_win_on_log_loss():
