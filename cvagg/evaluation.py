@@ -22,7 +22,7 @@ from .core.provenance import PREFIT, read_tags
 from .core.task import SCORE_METHODS, methods_for
 from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
-from .decisions.new_rows import on_shipped_terms, positive_class
+from .decisions.new_rows import on_shipped_terms, shipped_options
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
 from .engine.guards import check_model
@@ -74,7 +74,7 @@ def evaluate(
         A number gives scikit-learn's folds; with `groups` it keeps groups whole. A result of the
         same rows gives its folds again, with its groups and times. "prefit" fits nothing: it
         tests a fitted model on all the rows, which must be new to it. A model from
-        `CVResult.to_estimator` brings its own rule, costs and positive class.
+        `CVResult.to_estimator` brings its own rule, costs, positive class and intervals.
     scoring : str, scorer, list or dict, optional
         The metrics that the result shows. Others can be asked for later, without a refit.
     groups : array-like, optional
@@ -140,10 +140,13 @@ def evaluate_all(
     with those of the `earlier` results, which is checked before any fit. The `options` are all of
     `evaluate`'s, and each row's `time` where one of those results declares it.
     """
-    call = SimpleNamespace(**options)
+    prefit = isinstance(options["cv"], str)
+    call = SimpleNamespace(
+        **shipped_options([*estimators.values()], options) if prefit else options
+    )
     run, fit_params = prepare(estimators, own_params, earlier, X, y, call)
-    if run.plan.splitter is PREFIT:
-        return {name: _tested(run, number) for number, name in enumerate(estimators)}
+    if prefit:
+        return {name: _tested(run, n, options["scoring"]) for n, name in enumerate(estimators)}
     results = {}
     with run.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
         for number, cells in run.fit_each():
@@ -190,7 +193,6 @@ def prepare(
     )
     if prefit and y is not None:
         rows = with_known_classes(rows, models)
-        rows = rows.with_positive(positive_class(models) if call.pos_label is None else None)
     else:
         check_truth(models, y, rows)
     rows = replace(rows.with_positive(call.pos_label), time=getattr(call, "time", None))
@@ -240,10 +242,10 @@ def result_of(run: Run, number: int, cells: Cells, size: float | None = None) ->
     return CVResult(record, kept)
 
 
-def _tested(run: Run, number: int) -> CVResult:
+def _tested(run: Run, number: int, scoring: Any) -> CVResult:
     """Make the result of a model that is fitted already."""
     result = result_of(run, number, predicted(run, number))
-    record = on_shipped_terms(record_of(result), run.models[number], run.models)
+    record = on_shipped_terms(record_of(result), run.models[number], run.models, scoring)
     return CVResult(record, models_of(result))
 
 

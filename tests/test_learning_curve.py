@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import cvagg
+from cvagg.cli import main
 
 from .support import CALLS, Spy, classes, numbers
 
@@ -94,7 +95,7 @@ def test_each_size_is_scored_on_the_same_rows_by_models_of_its_own():
     assert again.headline("mae") == pytest.approx(curve.results[0.1].headline("mae"))
 
 
-def test_the_printout_says_whether_the_last_doubling_helped(tmp_path):
+def test_the_printout_says_whether_the_last_doubling_helped(tmp_path, capsys):
     rng = np.random.default_rng(0)
     wide = rng.normal(size=(200, 60))
     target = wide.sum(axis=1) + rng.normal(size=200)
@@ -105,6 +106,8 @@ def test_the_printout_says_whether_the_last_doubling_helped(tmp_path):
     assert f"{pair.ci_low:.4f} to {pair.ci_high:.4f}. The last doubling still helped" in text
     curve.save(tmp_path / "curve.cvagg")
     assert str(cvagg.load(tmp_path / "curve.cvagg")) == str(curve)
+    assert main(["report", str(tmp_path / "curve.cvagg")]) == 0
+    assert capsys.readouterr().out.strip() == str(curve)
     flat = cvagg.compare_sizes(Ridge(), wide[:, :1], target, sizes=[140, 160])
     assert "The last increase brought no clear gain." in " ".join(str(flat).split())
 

@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -209,3 +209,18 @@ def test_one_class_against_the_rest_is_scored_as_it_was_validated():
     assert live.headline("cost_per_row") == pytest.approx(mean_cost(flagged, truth == 2))
     assert live.predict(new).tolist() == flagged.tolist()
     assert live.rule.thresholds == (tuned.threshold,)
+
+
+@pytest.mark.parametrize("quantiles", [None, 0.5])
+def test_a_shipped_model_brings_its_prediction_intervals(quantiles, tmp_path):
+    old, (new, truth) = numbers(), numbers(seed=1)
+    model = QuantileRegressor(alpha=0) if quantiles else Ridge()
+    validation = cvagg.evaluate(model, *old, quantiles=quantiles).conformalize(0.8).held_out
+    final = validation.to_estimator(model).fit(*old)
+    low, high = final.predict_interval(new).T
+    on_new_rows(final, new, truth).save(tmp_path / "live.cvagg")
+    for live in cvagg.load(tmp_path / "live.cvagg"), final:
+        data = {"X": new, "y": truth, "cv": "prefit"} if live is final else {}
+        results = {"validation": validation, "live": live}
+        both = cvagg.compare(results, scoring="interval_coverage", paired=False, **data)
+        assert both.summary()["headline"]["live"] == np.mean((low <= truth) & (truth <= high))

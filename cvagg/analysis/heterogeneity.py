@@ -85,5 +85,5 @@ def heterogeneity(
 
 def without_score(left_out: Mapping[Any, str], metric: str) -> str:
     """Name the sites that were left out, and say why."""
-    reasons = " ".join(dict.fromkeys(left_out.values()))
-    return f"Left out, for lack of {metric} with an interval: {show(list(left_out), 20)}. {reasons}"
+    sites, reasons = show(list(left_out), 20), " ".join(dict.fromkeys(left_out.values()))
+    return f"Not counted, for lack of {metric} with an interval: {sites}. {reasons}"

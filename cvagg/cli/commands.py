@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..analysis.comparisons import ComparisonRecord
 from ..comparison import compare
 from ..core.columns import show
 from ..io.tables import is_saved_result
@@ -19,6 +20,7 @@ from ..report import layouts, page, tables
 from ..report.document import Section
 from ..report.printout import describe
 from ..result import CVResult, record_of
+from ..result.comparison import Comparison
 from ..sources import load
 from .tables import RESULT_SEGMENTS, Model, Roles, pool, read_table, short_names
 from .wording import about, translate, translating
@@ -35,7 +37,9 @@ def run(options: Namespace) -> str:
     with translating():
         models = _finishers(models) if options.model else models
         results = {name: _decided(model.result, options) for name, model in models.items()}
-        shown: Any = compare(results) if len(results) > 1 else next(iter(results.values()))
+        shown: Any = (
+            _compared(results, options) if len(results) > 1 else next(iter(results.values()))
+        )
         subgroups = _subgroups(shown, models, options.by) if options.by else None
         output = _render(shown, subgroups, options)
         if options.save:
@@ -43,6 +47,17 @@ def run(options: Namespace) -> str:
         if options.html:
             _write_page(shown, next(iter(models.values())).segments, options.html)
     return output
+
+
+def _compared(results: dict[Any, CVResult], options: Namespace) -> Comparison:
+    """Compare results. Those of one saved comparison stay unpaired, or a learning curve."""
+    if options.files[1:] or not is_saved_result(options.files[0]):
+        return compare(results)
+    saved: Any = load(options.files[0])
+    if rows := record_of(saved).training_rows:
+        records = {size: record_of(result) for size, result in results.items()}
+        return Comparison(ComparisonRecord(records, same_splits=True, training_rows=rows))
+    return compare(results, paired=record_of(saved).is_paired)
 
 
 def _read_models(options: Namespace) -> dict[Any, Model]:

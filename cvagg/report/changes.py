@@ -43,7 +43,8 @@ def on_more_rows(
     *smaller, most = complete
     half = min(smaller, key=lambda size: abs(np.log(2 * rows[size] / rows[most])))
     change, side = _change(ranking, pairs, half, most, "p_value")
-    step = f"The last {'doubling' if np.isclose(2 * rows[half], rows[most], rtol=0.1) else 'increase'}"
+    doubled = np.isclose(2 * rows[half], rows[most], rtol=0.1)
+    step = "The last doubling" if doubled else "The last increase"
     words = {
         1: f"{step} still helped, so more data is likely to help too.",
         -1: f"{step} made it worse. Check whether the added rows are like those that are tested.",

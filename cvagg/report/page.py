@@ -112,7 +112,8 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     facts = pd.DataFrame(each, ranking.index)
     shared = facts.columns[facts.nunique(dropna=False) == 1]
     distinct = facts.drop(columns=shared).rename(columns={"Model": "estimator"})
-    models = tables.plain(distinct.rename(columns=str.lower), names)
+    distinct = distinct.rename(columns=str.lower)
+    models = tables.plain(distinct if record.is_paired else distinct.T, names)
     plot = ComparisonPlots(record)
     curves, risks = _has_curves(record.tables.values()), _has_risks(record.tables.values())
     plots: dict[Any, bool] = {plot.learning_curve if record.training_rows else plot.intervals: True}
@@ -139,7 +140,8 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
         facts=design | facts[shared].iloc[0].to_dict(),
         provenance={name: own.provenance for name, own in records.items()},
     )
-    return Document("Model comparison", [*filter(None, sections)], printed.title, cover)
+    heading = "Learning curve" if record.training_rows else "Model comparison"
+    return Document(heading, [*filter(None, sections)], printed.title, cover)
 
 
 def _leading_metrics(record: Record) -> dict[str, Metric]:
@@ -384,6 +386,7 @@ def _design_facts(record: Record) -> dict[str, str]:
     """Describe the tested rows, and how they were split."""
     table, splitter = record.table, record.provenance.get("splitter")
     folds = printout.count_folds(table) + (f", from {splitter}" if splitter else "")
+    folds = "The model was tested as it was, with no new fit" if splitter == PREFIT else folds
     validation = f"{folds}. The intervals treat each {table.unit} as one observation."
     return {"Tested on": f"{_rows(table)}.", "Validation": validation}
 

@@ -103,7 +103,7 @@ SITES = np.resize(["Oslo", "Lima", "$Bern$", "Pune"], 240)
 def test_sites_without_a_score_are_named_in_a_warning_the_plot_and_the_page():
     options = {"groups": SITES, "cv": LeaveOneGroupOut(), "scoring": "roc_auc"}
     result = cvagg.evaluate(GaussianNB(), X, y * (SITES != "Lima"), **options)
-    with pytest.warns(UserWarning, match=r"Left out.*'Lima'"):
+    with pytest.warns(UserWarning, match=r"Not counted.*'Lima'"):
         summary = result.heterogeneity()
     assert list(summary.attrs["left_out"]) == ["Lima"]
     ax, sites = result.plot.forest(), result.by("group", intervals=True).sort_values("roc_auc")
@@ -114,7 +114,7 @@ def test_sites_without_a_score_are_named_in_a_warning_the_plot_and_the_page():
     assert list(ax.lines[1].get_xdata()) == summary[["pi_low", "pi_high"]].tolist()
     page = result.to_html()
     assert f"{summary['pi_low']:.3f} to {summary['pi_high']:.3f}" in page
-    assert "Left out" in page
+    assert "Not counted" in page
 
 
 def test_fewer_than_three_sites_are_refused():

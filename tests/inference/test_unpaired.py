@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.naive_bayes import GaussianNB
 
 import cvagg
+from cvagg.cli import main
 
 from ..support import classes
 
@@ -50,7 +51,7 @@ def test_a_few_easy_positives_raise_no_alarm():
     assert p_value(old, cvagg.from_counts([[[450, 5], [5, 0]]], labels=[0, 1])) < 0.05
 
 
-def test_the_printout_and_the_page_tell_the_change_from_the_first_result(tmp_path):
+def test_the_printout_and_the_page_tell_the_change_from_the_first_result(tmp_path, capsys):
     rng = np.random.default_rng(0)
     old = with_errors(rng.normal(10, 1, 400), fold=np.arange(400) % 4)
     for mean, verdict in (
@@ -65,6 +66,8 @@ def test_the_printout_and_the_page_tell_the_change_from_the_first_result(tmp_pat
         assert f"{low:.4f} to {high:.4f}. That {verdict}." in text
     comparison.save(tmp_path / "both.cvagg")
     assert str(cvagg.load(tmp_path / "both.cvagg")) == str(comparison)
+    assert main(["report", str(tmp_path / "both.cvagg")]) == 0
+    assert capsys.readouterr().out.strip() == str(comparison)
     page = comparison.to_html()
     assert [words for words in ("400 rows", "100 rows", verdict) if words not in page] == []
 
