@@ -19,6 +19,8 @@ from .parallel import Workers
 from .plan import Plan
 from .sharing import Candidate, FitStrategy, choose_strategies
 from .sharing.cache import FoldCache
+from .sharing.columns import SharedColumns
+from .sharing.stand_ins import StandIns
 from .sharing.tokens import SharedTokens
 from .spec import FitSpec, FoldData, FoldResult
 
@@ -55,7 +57,8 @@ class Scheduler:
         self.cache = None
         if memory is not None:
             self.cache = FoldCache(memory, self.spec, candidates, plan.splits, workers.count > 1)
-        self.tokens = SharedTokens(self.spec, plan.splits, workers)
+        tokens = SharedTokens(self.spec, plan.splits, workers)
+        self.stand_ins = StandIns(tokens, SharedColumns(self.spec))
         self.done = np.zeros((len(candidates), len(plan.splits)), dtype=bool)
         self.seconds = np.zeros(len(candidates))  # that each took on its latest fold
         self.early: dict[tuple[int, int], FoldResult] = {}  # run before a round asked for them
@@ -79,7 +82,7 @@ class Scheduler:
             ahead = (job for fold in later for job in self._jobs(strategies, [fold]))
             jobs += islice(ahead, -len(jobs) % self.workers.count)
         splits, name, asked = self.plan.splits, self.plan.folds.name, set(folds)
-        arguments = [(self.tokens.apply(job), splits[f], name(f), f in asked) for job, f in jobs]
+        arguments = [(self.stand_ins.apply(job), splits[f], name(f), f in asked) for job, f in jobs]
         for position, results in self.workers.map(_run_job, self.spec, arguments):
             fold = jobs[position][1]
             for number, result in results:

@@ -1,7 +1,7 @@
 """Do once the work that several candidates, folds or runs have in common.
 
-`choose_strategies` groups candidates, `SharedTokens.apply` lets a group read token counts, and
-`FitStrategy.run` fits it on one fold. `FoldCache` loads and saves what a fold gave.
+`choose_strategies` groups candidates, `StandIns.apply` lets a group read token counts and coded
+columns, and `FitStrategy.run` fits it on one fold. `FoldCache` loads and saves what a fold gave.
 """
 
 from contextlib import suppress

@@ -81,7 +81,8 @@ def is_pipeline(model: Any) -> bool:
         return False
     names = [name for name, _ in model.steps]
     extras = model.memory, model.verbose, getattr(model, "transform_input", None)
-    return not any(extras) and not has_callbacks(model) and len(set(names)) == len(names) > 0
+    usable = {name for name in names if "__" not in name and name not in vars(model)}
+    return not any(extras) and not has_callbacks(model) and len(usable) == len(names) > 0
 
 
 def has_callbacks(estimator: Any) -> bool:

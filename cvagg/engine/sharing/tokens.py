@@ -7,90 +7,54 @@ and ties among neighbours on the sums.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import accumulate, count
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.compose import ColumnTransformer
+from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
-from sklearn.pipeline import FeatureUnion
-from sklearn.utils import Tags, get_tags
 
 from ...core.fingerprint import fingerprint
 from ...core.sklearn_private import take_rows
 from ...core.splits import Split
 from ..parallel import Workers
-from ..spec import FitSpec, FoldData, Inputs
-from ..worker import finish, fit
-from .plain import (
-    Candidate,
-    FitStrategy,
-    RandomStates,
-    Results,
-    copy_with,
-    has_callbacks,
-    is_pipeline,
-    needs_whole_models,
-)
+from ..spec import FitSpec
+from .plain import RandomStates, has_callbacks
+from .stand_ins import Columns, StandIn
 
 WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 AFTER_COUNTING = ("min_df", "max_df", "max_features", "binary", "dtype", *WEIGHTING)
-# Where each container keeps the parts that read its input.
-BRANCHES = {
-    ColumnTransformer: ["transformers", "transformers_"],
-    FeatureUnion: ["transformer_list"],
-}
 LEAST_READINGS = 1.5  # of the average row over all folds, for counting every text to pay
 MOST_TEXTS_IN_A_TRIAL = 32
 LEAST_CHARACTERS_FOR_A_WORKER = 200_000
 
-Columns = tuple[Any, ...]  # that each ColumnTransformer above a step selects
-
 
 class SharedTokens:
-    """Gives strategies stand-ins for their vectorisers, and counts tokens when first needed."""
+    """Makes stand-ins for vectorisers, and counts tokens when first needed."""
 
     def __init__(self, spec: FitSpec, splits: list[Split], workers: Workers) -> None:
         self._spec, self._splits, self._workers = spec, splits, workers
-        self._candidates: dict[int, Candidate] = {}
-        self._stand_ins: dict[str, CountedVectorizer | None] = {}
         self._counts: dict[str | None, TokenCounts] = {}
 
-    def apply(self, strategy: FitStrategy) -> FitStrategy:
-        """Return a strategy with the same results, which reads counts wherever it can."""
-        counted = [*map(self._counted, strategy.candidates)]
-        if all(
-            new.model is old.model for new, old in zip(counted, strategy.candidates, strict=True)
-        ):
-            return strategy
-        return FromCounts(strategy.candidates, replace(strategy, candidates=counted))
+    def suits(self, step: Any, columns: Columns) -> bool:
+        """Whether it learns a vocabulary from texts in memory, within limits that make sense."""
+        return (
+            type(step) in (CountVectorizer, TfidfVectorizer)
+            and step.vocabulary is None
+            and step.input == "content"
+            and not has_callbacks(step)
+            and isinstance(step.max_features, Integral | None)
+            and all(
+                int(limit) >= 1 if isinstance(limit, Integral) else 0 <= limit <= 1
+                for limit in (step.min_df, step.max_df)
+            )
+        )
 
-    def _counted(self, candidate: Candidate) -> Candidate:
-        if candidate.number not in self._candidates:
-            self._candidates[candidate.number] = candidate
-            with suppress(Exception):  # a malformed model fails in its own words
-                model = _swap_readers(candidate.model, self._stand_in)
-                self._candidates[candidate.number] = replace(candidate, model=model)
-        return self._candidates[candidate.number]
-
-    def _stand_in(self, step: Any, columns: Columns) -> Any:
-        if not _can_stand_in(step) or (key := fingerprint(step, columns)) is None:
-            return step
-        if key not in self._stand_ins:
-            self._stand_ins[key] = None
-            with suppress(Exception):  # the vectoriser will then fail, or not, as it always would
-                self._stand_ins[key] = self._after_trial(step, columns)
-        return self._stand_ins[key] or step
-
-    def _after_trial(self, vectorizer: Any, columns: Columns) -> "CountedVectorizer | None":
+    def stand_in(self, vectorizer: Any, columns: Columns) -> "CountedVectorizer | None":
         """Return a stand-in, if it gives what the vectoriser gives on a few of the texts."""
         readings = accumulate(len(split.train) + len(split.test) for split in self._splits)
         if not any(total >= LEAST_READINGS * len(self._spec.rows) for total in readings):
@@ -115,54 +79,6 @@ class SharedTokens:
             and fingerprint(trial.transform(few)) == fingerprint(trial.real().transform(few))
         )
         return CountedVectorizer(vectorizer, trial.counts, type(expected)) if agrees else None
-
-
-@dataclass(frozen=True)
-class FromCounts(FitStrategy):
-    """Candidates with vectorisers, and their strategy with stand-ins for those."""
-
-    counted: FitStrategy
-
-    def shortcut(self, inputs: Inputs, data: FoldData, spent: float) -> Results:
-        """Fit with the stand-ins. A model that is looked into then gets real vectorisers."""
-        if not needs_whole_models(data.spec):
-            return iter(self.counted.run(inputs, data, spent).items())
-        [candidate] = self.counted.candidates
-        spent += fit(model := candidate.unfitted(), inputs("fit"), data, candidate.params)
-        return iter([(candidate.number, finish(_swap_readers(model, _real), inputs, data, spent))])
-
-
-def _real(step: Any, columns: Columns) -> Any:
-    return step.real() if type(step) is CountedVectorizer else step
-
-
-def _swap_readers(model: Any, swap: Callable[[Any, Columns], Any], columns: Columns = ()) -> Any:
-    """Return the model with `swap` applied to each step that reads the raw input."""
-    chain = is_pipeline(model)
-    if not (chain or type(model) in BRANCHES) or has_callbacks(model):
-        return swap(model, columns)
-    for attribute in ["steps"] if chain else BRANCHES[type(model)]:
-        parts = list(getattr(model, attribute, ()))
-        for place, (name, part, *selected) in enumerate(parts[:1] if chain else parts):
-            if (new := _swap_readers(part, swap, (*columns, *selected))) is not part:
-                parts[place] = (name, new, *selected)
-                model = copy_with(model, **{attribute: parts})
-    return model
-
-
-def _can_stand_in(step: Any) -> bool:
-    """Whether it learns a vocabulary from texts in memory, within limits that make sense."""
-    return (
-        type(step) in (CountVectorizer, TfidfVectorizer)
-        and step.vocabulary is None
-        and step.input == "content"
-        and not has_callbacks(step)
-        and isinstance(step.max_features, Integral | None)
-        and all(
-            int(limit) >= 1 if isinstance(limit, Integral) else 0 <= limit <= 1
-            for limit in (step.min_df, step.max_df)
-        )
-    )
 
 
 class TokenCounts:
@@ -211,31 +127,18 @@ def _count(vectorizer: CountVectorizer, texts: list[str]) -> tuple[Any, ...]:
     return terms, *(np.fromiter(part, np.int32, len(part)) for part in (counts, places, starts))
 
 
-class CountedVectorizer(BaseEstimator):
+class CountedVectorizer(StandIn):
     """Stands in for a vectoriser. What the counts cannot answer goes to a real one."""
 
-    def __init__(self, vectorizer: CountVectorizer, counts: TokenCounts, container: type) -> None:
-        self.vectorizer, self.counts, self.container = vectorizer, counts, container
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(self.vectorizer, self.counts, self.container)
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self.vectorizer)
-
-    def __repr__(self, *args: Any) -> str:
-        return repr(self.vectorizer)  # so that an error names the user's step
-
-    def fit(self, texts: Any, y: Any = None) -> Self:
-        """Learn the vocabulary and the weights."""
-        self.fit_transform(texts)
-        return self
+    def __init__(self, step: CountVectorizer, counts: TokenCounts, container: type) -> None:
+        super().__init__(step)
+        self.counts, self.container = counts, container
 
     def fit_transform(self, texts: Any, y: Any = None) -> Any:
         """Learn the vocabulary and the weights from these texts alone, and return their matrix."""
         self.real_, counts = None, self.counts.take(texts)
         if counts is None or not len(kept := self._vocabulary(counts)):
-            self.real_ = clone(self.vectorizer)
+            self.real_ = clone(self.step)
             return self.real_.fit_transform(texts)
         # scikit-learn lists a row's entries in the order in which the fit first met their terms.
         first_met = np.full(counts.shape[1], counts.nnz, dtype=counts.indptr.dtype)
@@ -244,9 +147,9 @@ class CountedVectorizer(BaseEstimator):
         X = counts.tocsc()[:, kept[self.order_met_]].tocsr()  # far faster than sorting each row
         X.indices = self.order_met_[X.indices]
         X, self.weights_ = self._as_output(X), None
-        if type(self.vectorizer) is not TfidfVectorizer:
+        if type(self.step) is not TfidfVectorizer:
             return X
-        self.weights_ = TfidfTransformer(**{n: getattr(self.vectorizer, n) for n in WEIGHTING})
+        self.weights_ = TfidfTransformer(**{n: getattr(self.step, n) for n in WEIGHTING})
         return self.weights_.fit(X).transform(X, copy=False)
 
     def transform(self, texts: Any) -> Any:
@@ -264,7 +167,7 @@ class CountedVectorizer(BaseEstimator):
         """Return the user's kind of vectoriser, fitted if this one is."""
         if getattr(self, "real_", None) is not None:
             return self.real_
-        real = clone(self.vectorizer)
+        real = clone(self.step)
         if hasattr(self, "kept_"):
             terms = self.counts.terms.take(self.kept_[self.order_met_]).to_pylist()
             real.vocabulary_ = dict(zip(terms, self.order_met_.tolist(), strict=True))
@@ -275,17 +178,17 @@ class CountedVectorizer(BaseEstimator):
 
     def _vocabulary(self, counts: sparse.csr_array) -> np.ndarray:
         """Return the columns that `min_df`, `max_df` and `max_features` leave."""
-        limits = self.vectorizer.min_df, self.vectorizer.max_df
+        limits = self.step.min_df, self.step.max_df
         low, high = (int(n) if isinstance(n, Integral) else n * counts.shape[0] for n in limits)
         n_texts = np.bincount(counts.indices, minlength=counts.shape[1])
         kept = np.flatnonzero((n_texts > 0) & (n_texts >= low) & (n_texts <= high))
-        if (most := self.vectorizer.max_features) is not None and len(kept) > most:
+        if (most := self.step.max_features) is not None and len(kept) > most:
             totals = np.asarray(self._as_output(counts).sum(axis=0)).ravel()
             # The very sort that scikit-learn calls, on the same values, breaks ties as it does.
             kept = np.sort(kept[(-totals[kept]).argsort()[:most]])
         return kept
 
     def _as_output(self, counts: sparse.csr_array) -> Any:
-        values = np.ones_like(counts.data) if self.vectorizer.binary else counts.data
-        entries = values.astype(self.vectorizer.dtype), counts.indices, counts.indptr
+        values = np.ones_like(counts.data) if self.step.binary else counts.data
+        entries = values.astype(self.step.dtype), counts.indices, counts.indptr
         return self.container(entries, shape=counts.shape)
