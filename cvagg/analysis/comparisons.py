@@ -139,7 +139,7 @@ def _check_same_task(tables: Tables) -> None:
             labels = f"{first.pos_label!r} and {second.pos_label!r}"
             raise ValueError(f"{refusal} positive classes are {labels}. Use one pos_label.")
         # New rows may bring a new class, which must not stand in the way.
-        if (type(first), first.quantiles) != (type(second), second.quantiles):
+        if (type(first), {*first.quantiles}) != (type(second), {*second.quantiles}):
             tasks = (f"{t.name} {t.quantiles or ''}".strip() for t in (first, second))
             raise ValueError(f"{refusal} tasks are {' and '.join(tasks)}. Evaluate both alike.")
 

@@ -18,7 +18,15 @@ import cvagg
 
 from . import oracle, sources
 from .cases import N_ROWS
-from .checks import assert_close, check, check_scores, intervals, scores_in, unless_refused
+from .checks import (
+    assert_close,
+    check,
+    check_predictions,
+    check_scores,
+    intervals,
+    scores_in,
+    unless_refused,
+)
 
 OPERATIONS = {}
 FORMS = ["array", "list", "the input's index", "the predictions' index", "shuffled"]
@@ -415,3 +423,48 @@ def reuse_folds(subject, draw, source):
         )
         if new is not None:
             check_scores(new.result, new.expected)
+
+
+@operation(when=lambda subject: not _is_conformal(subject))
+def on_new_rows(subject, draw, source):
+    """Test a model that was fitted on other data, and compare the two results unpaired."""
+    case = subject.case
+    other = replace(case, seed=case.seed + 100)
+    model = case.model().fit(other.features, other.truth)
+    arguments = {**case.declared, **sources.row_arguments(case)}
+    live = cvagg.evaluate(model, case.X, case.y, cv="prefit", **arguments)
+    expected = oracle.cross_validated(case, fitted=model)
+    check_predictions(sources.of_rows(live, expected))
+    both = cvagg.compare({"validation": subject.result, "live": live}, paired=False)
+    for metric in set(oracle.pooled_metrics(expected)) & set(
+        oracle.pooled_metrics(subject.expected)
+    ):
+        scores = {"validation": subject.expected, "live": expected}
+        scores = {name: oracle.score(own, metric) for name, own in scores.items()}
+        pair = both.pairwise(metric).iloc[0]
+        assert_close(pair.difference, scores[pair.model_a] - scores[pair.model_b], metric)
+        assert (pair.p_value < 0.05) == (pair.ci_low * pair.ci_high > 0)
+
+
+@operation(when=lambda subject: subject.knows_training_rows)
+def compare_sizes(subject, draw, source):
+    """The full size is the plain result, and a smaller one tests the same rows."""
+    case = subject.case
+    arguments = {**case.declared, **sources.row_arguments(case), "cv": subject.result}
+    curve = cvagg.compare_sizes(case.model(), case.X, case.y, sizes=[0.75, 1.0], **arguments)
+    whole = oracle.cross_validated(case, 0)
+    check(sources.of_rows(curve.results[1.0], whole))
+    assert curve.results[0.75].coverage == whole.coverage()
+
+
+@operation(when=lambda subject: subject.case.groups is None and not subject.case.is_over_time)
+def heterogeneity(subject, draw, source):
+    """The mean lies among the sites' scores, and a new site's range holds its interval."""
+    expected, key = subject.expected, draw_rng(draw).permutation(N_ROWS) % 3
+    metric, sites = oracle.pooled_metrics(expected)[0], key[expected.row]
+    if min(len(set(expected.row[sites == site])) for site in range(3)) < 8:
+        return
+    found = with_values(subject, draw, key, lambda key: subject.result.heterogeneity(metric, key))
+    scores = [oracle.score(expected.take(sites == site), metric) for site in range(3)]
+    assert min(scores) - 0.05 <= found["mean"] <= max(scores) + 0.05  # a perfect one is smoothed
+    assert found[["pi_low", "ci_low", "mean", "ci_high", "pi_high"]].is_monotonic_increasing

@@ -58,14 +58,15 @@ class Expected:
         }
 
 
-def cross_validated(case, variant):
+def cross_validated(case, variant=0, fitted=None):
+    """Fit and test each fold, or test a `fitted` model on all rows."""
     rows, folds, repeats, predicted, scores = [], [], [], [], []
     repeat, seen = 0, set()
-    for fold, (train, test) in enumerate(case.splits):
+    for fold, (train, test) in enumerate([(None, ROWS)] if fitted else case.splits):
         if seen.intersection(test) and not case.is_over_time:
             repeat, seen = repeat + 1, set()
         seen.update(test)
-        model = case.model(variant).fit(case.features[train], case.truth[train])
+        model = fitted or case.model(variant).fit(case.features[train], case.truth[train])
         rows.extend(test)
         folds.extend([fold] * len(test))
         repeats.extend([repeat] * len(test))
