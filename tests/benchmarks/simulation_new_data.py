@@ -1,6 +1,6 @@
 """False alarms of the unpaired test, and how often a new site lies in `heterogeneity`'s range.
 
-Run with `python -m tests.benchmarks.simulation_new_data unpaired|sites [runs]`.
+Run with `python -m tests.benchmarks.simulation_new_data unpaired|sites [runs] [start of a name]`.
 """
 
 import sys
@@ -68,13 +68,15 @@ def new_site(rng, n_sites, spread):
     return held | {"mean I²": truths[0][0]["i_squared"]}
 
 
-def main(topic, runs=1000):
+def main(topic, runs=500, only=""):
     warnings.simplefilter("ignore")
     cells = {name: (false_alarms, *cell) for name, *cell in CELLS}
     if topic == "sites":
         spreads = [(n, spread) for n in (8, 20) for spread in (0, 0.05, 0.1, 0.3)]
         cells = {f"{n} sites, spread {spread}": (new_site, n, spread) for n, spread in spreads}
     for name, (trial, *settings) in cells.items():
+        if not name.startswith(only):
+            continue
         rng = np.random.default_rng(0)
         trials = [trial(rng, *settings) for _ in range(int(runs))]
         shares = (f"{key} {np.mean([own[key] for own in trials]):.1%}" for key in trials[0])
