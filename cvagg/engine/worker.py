@@ -21,6 +21,7 @@ from .chosen import chosen_params
 from .estimators import Role, is_passthrough, parts_of
 from .guards.inner_splits import fit_model
 from .inputs import anomaly_code
+from .margins import answers_from_margins, is_lightgbm_classifier
 from .scorers import Tested
 from .spec import Failure, FitSpec, FoldData, FoldResult, Inputs, Part, Stage
 
@@ -172,6 +173,10 @@ def _respond(model: Any, inputs: Inputs, part: Part, methods: list[str]) -> dict
     if len(methods) > 1 and type(model) is Pipeline:
         *steps, model = (step for _, step in model.steps)
         inputs = through(steps, inputs)
+    if len(methods) > 1 and is_lightgbm_classifier(model):
+        with suppress(Exception):  # each method then answers, or fails, for itself
+            answers = answers_from_margins(model, inputs(part))
+            return {method: answers[method] for method in methods}
     responses = {}
     for method in methods:
         try:
