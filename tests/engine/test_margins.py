@@ -36,7 +36,8 @@ def test_the_answers_are_lightgbms_own(n_classes, settings, one_pass, monkeypatc
     before_each_call(monkeypatch, LGBMClassifier, "predict_proba", lambda *_, **k: calls.append(k))
     ours = cvagg.evaluate(model, X, y, cv=2, scoring="accuracy").predictions.sort_index()
     for name, expected in theirs.items():
-        found = ours.filter(like=name).to_numpy()
-        np.testing.assert_array_equal(found, expected.reshape(len(X), -1)[:, -found.shape[1] :])
+        found, expected = ours.filter(like=name).to_numpy(), expected.reshape(len(X), -1)
+        last = min(found.shape[1], expected.shape[1])  # two classes may share a column
+        np.testing.assert_array_equal(found[:, -last:], expected[:, -last:])
     assert ([call.get("raw_score") for call in calls] == [True] * 3) == one_pass  # with the probes
     assert capfd.readouterr() == ("", "")
