@@ -1,3 +1,3 @@
 """Tasks, rows, folds and the table of predictions: frozen data on NumPy arrays."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
