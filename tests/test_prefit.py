@@ -125,6 +125,11 @@ def test_changed_columns_are_refused(changed, message):
         on_new_rows(GaussianNB().fit(TABLE, y), changed)
 
 
+def test_an_unfitted_catboost_whose_classes_are_none_is_refused():
+    with pytest.raises(ValueError, match="is not fitted"):
+        on_new_rows(pytest.importorskip("catboost").CatBoostClassifier())
+
+
 def test_lightgbm_which_ignores_names_is_held_to_them():
     model = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1)
     model.fit(TABLE, y)

@@ -56,9 +56,9 @@ def check_prefit(model: Any, params: Mapping[str, Any], name: str, X: Any) -> No
 
 def with_known_classes(rows: Rows, models: list[Any]) -> Rows:
     """Give the rows the models' classes too, since new data may lack a rare one."""
-    if not rows.task.has_classes or not all(hasattr(model, "classes_") for model in models):
+    known = [np.asarray(getattr(model, "classes_", None)) for model in models]
+    if not rows.task.has_classes or not all(own.ndim and own.size for own in known):
         return rows
-    known = [np.asarray(model.classes_) for model in models]
     found = rows.task.labels[np.unique(rows.truth)]
     for own in (Classes(labels) for labels in known):
         new = own.codes(found) < 0
