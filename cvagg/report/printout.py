@@ -188,7 +188,7 @@ def _form(table: Predictions, scores: Assessment) -> str:
     if len(table.folds) == 1:
         return ""
     reason = "because the fold models' scores may differ in scale"
-    if is_fold_mean(scores):
+    if is_plain(scores):
         return f"the fold mean, {reason}"
     how = "averages each class over the folds that can score it, and then averages the classes"
     if scores.metric.average == "binary":
@@ -196,9 +196,10 @@ def _form(table: Predictions, scores: Assessment) -> str:
     return f"a mean over folds, {reason}. Unlike the plain fold mean, it {how}"
 
 
-def is_fold_mean(scores: Assessment) -> bool:
-    """Say whether a headline that is not pooled is the plain mean of the fold scores."""
-    return bool(np.isclose(scores.headline, scores.mean, rtol=1e-9, atol=0, equal_nan=True))
+def is_plain(scores: Assessment) -> bool:
+    """Say whether a headline is the very pooled value, or fold mean, that the summary shows."""
+    plain = scores.pooled if scores.basis == "pooled" else scores.mean
+    return bool(np.isclose(scores.headline, plain, rtol=1e-9, atol=0, equal_nan=True))
 
 
 def _notes(table: Predictions) -> list[str]:

@@ -130,6 +130,8 @@ def test_subgroups_curves_and_importance_follow(result):
     assert result.by("repeat", "roc_auc").roc_auc.item() == pytest.approx(TRUE_AUC)
     x, y = max((line.get_data() for line in result.plot.roc().lines), key=lambda xy: len(xy[0]))
     assert np.trapezoid(y, x) == pytest.approx(TRUE_AUC, abs=1e-3)
+    legend = [text.get_text() for text in result.plot.fold_scores("roc_auc").get_legend().texts]
+    assert f"headline {TRUE_AUC:.3f}" in legend
     assert result.importance(X, "roc_auc").importance[1] == pytest.approx(0)
 
 

@@ -372,6 +372,8 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         ax = self._axes(ax, f"Models by {name}, best first", name, size=size)
         pooled = found.basis(self._record.tables[leader]) == "pooled"
         label, colour = ("pooled", POOLED) if pooled else ("mean over folds", MEAN)
+        if pooled and not np.allclose(ranking["headline"], ranking["pooled"], equal_nan=True):
+            label = "centred and pooled"
         y = np.arange(len(ranking))
         ax.hlines(y, ranking["ci_low"], ranking["ci_high"], color=colour, linewidth=2)
         bounded = ", 95% interval" if ranking["ci_low"].notna().any() else ""

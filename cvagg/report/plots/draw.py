@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...metrics.scoring import Assessment
 from ..cells import number, span
-from ..printout import is_fold_mean
+from ..printout import is_plain
 from .canvas import legend, name_ticks, short_names
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def fold_scores(
             dots.set(label=label, **style)
     lines = {"pooled": (scores.pooled, POOLED), "fold mean": (scores.mean, MEAN)}
     headline = "pooled" if scores.basis == "pooled" else "fold mean"
-    if scores.basis == "mean" and not is_fold_mean(scores):
+    if not is_plain(scores):
         headline = "headline"
         lines[headline] = (scores.headline, "tab:green")
     for name, (value, colour) in lines.items():
