@@ -22,7 +22,7 @@ from .core.provenance import PREFIT, read_tags
 from .core.task import SCORE_METHODS, methods_for
 from .core.tasks import TaskLike
 from .core.types import CV, Estimator, Label, PathLike, PerRow, ScoringLike
-from .decisions.new_rows import on_shipped_terms, shipped_options
+from .decisions.new_rows import on_shipped_terms, with_shipped_terms
 from .engine.ensemble import Ensemble
 from .engine.estimators import last_step
 from .engine.guards import check_model
@@ -140,13 +140,13 @@ def evaluate_all(
     with those of the `earlier` results, which is checked before any fit. The `options` are all of
     `evaluate`'s, and each row's `time` where one of those results declares it.
     """
-    prefit = isinstance(options["cv"], str)
-    call = SimpleNamespace(
-        **shipped_options([*estimators.values()], options) if prefit else options
-    )
+    prefit, scoring = isinstance(options["cv"], str), options["scoring"]
+    if prefit:
+        y, options = with_shipped_terms([*estimators.values()], y, options)
+    call = SimpleNamespace(**options)
     run, fit_params = prepare(estimators, own_params, earlier, X, y, call)
     if prefit:
-        return {name: _tested(run, n, options["scoring"]) for n, name in enumerate(estimators)}
+        return {name: _tested(run, n, scoring) for n, name in enumerate(estimators)}
     results = {}
     with run.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
         for number, cells in run.fit_each():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -214,6 +215,52 @@ def test_one_class_against_the_rest_is_scored_as_it_was_validated():
     assert live.headline("cost_per_row") == pytest.approx(mean_cost(flagged, truth == 2))
     assert live.predict(new).tolist() == flagged.tolist()
     assert live.rule.thresholds == (tuned.threshold,)
+
+
+@pytest.mark.parametrize("is_multilabel", [False, True])
+@pytest.mark.parametrize("is_blend", [False, True])
+def test_a_model_that_predicts_true_for_one_class_takes_the_original_labels(
+    is_multilabel, is_blend
+):
+    (old, labels), (new, truth) = (classes(150, (0.4, 0.3, 0.3), seed) for seed in (0, 1))
+    inside, model = truth == 1, KNeighborsClassifier()
+    if is_multilabel:
+        labels, truth = (pd.get_dummies(own) for own in (labels, truth))
+    result = cvagg.evaluate(model, old, labels, cv=2).tune_threshold(pos_label=1).held_out
+    if is_blend:
+        result, model = cvagg.blend({"a": result, "b": result}).held_out, {"a": model, "b": model}
+    result = result.calibrate().held_out.at_threshold(0.2, cost=COST)
+    final = result.to_estimator(model).fit(old, labels)
+    for given in truth, inside:
+        live = on_new_rows(final, new, given)
+        assert live.headline("cost_per_row") == pytest.approx(mean_cost(final.predict(new), inside))
+        assert live.steps == [result.steps[-1]]
+        assert final.score(new, given) == np.mean(final.predict(new) == inside)
+
+
+@pytest.mark.parametrize("model", [Ridge(), KNeighborsClassifier()])
+def test_a_shipped_model_matches_the_columns_of_y_by_name(model):
+    old, new = (pd.DataFrame({"u": own[:, 0] > 0, "t": own[:, 1] > 1}) * 1 for own in (X, X_NEW))
+    final = cvagg.evaluate(model, X, old, cv=2).to_estimator(model).fit(X, old)
+    swapped = on_new_rows(final, y=new[["t", "u"]])
+    pd.testing.assert_frame_equal(swapped.summary(), on_new_rows(final, y=new).summary())
+    assert final.score(X_NEW, new[["t", "u"]]) == model.fit(X, old).score(X_NEW, new)
+
+
+@pytest.mark.parametrize("wrap", [make_pipeline, FrozenEstimator])
+def test_a_shipped_model_keeps_its_terms_in_a_wrapper(wrap):
+    final, rule = shipped("blend")
+    live = on_new_rows(wrap(final), y=WORDS[Y_NEW])
+    assert (live.pos_label, live.rule, live.summary().index[0]) == ("ill", rule, "cost_per_row")
+    with pytest.raises(NotFittedError, match="ShippedModel is not fitted"):
+        on_new_rows(clone(final), y=WORDS[Y_NEW])
+
+
+def test_a_frozen_model_is_calibrated_again_on_new_rows():
+    frozen = FrozenEstimator(GaussianNB().fit(X, y))
+    calibrated = on_new_rows(frozen).calibrate()
+    found = calibrated.to_estimator(frozen).fit(X_NEW, Y_NEW).predict_proba(X)
+    np.testing.assert_allclose(found, calibrated.apply(frozen.predict_proba(X)))
 
 
 @pytest.mark.parametrize("quantiles", [None, 0.5])

@@ -21,7 +21,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import cvagg
-from cvagg.decisions.shipping import terms_of
 
 from .support import classes
 
@@ -91,7 +90,7 @@ def test_one_class_of_a_blend_is_cut_among_the_original_labels():
     rest = np.where(proba[:, 1] >= proba[:, 2], "no", "yes")
     expected = np.where(proba[:, 0] >= tuned.threshold, "maybe", rest)
     assert (final.fit(X, truth).predict(NEW) == expected).all()
-    assert terms_of(final)[:2] == (final.steps_[-1], "maybe")
+    assert final.pos_label == "maybe"
     with pytest.raises(ValueError, match="labels that were evaluated"):
         final.fit(X, CODES)
 
@@ -119,9 +118,12 @@ def test_a_lone_cut_off_runs_without_cvagg_and_keeps_its_terms():
     assert b"cvagg." not in pickle.dumps(final)
     margin = RidgeClassifier().fit(X, y).decision_function(NEW)
     assert ((final.predict(NEW) == "no") == (-margin >= 0.2)).all()
-    terms = terms_of(pickle.loads(pickle.dumps(final)))
-    assert (terms.cut.rule, terms.pos_label, terms.cost["fn"]) == (cut.rule, "no", 3)
-    assert terms_of(final.set_params(threshold=0.4)).cut is None
+    live = cvagg.evaluate(pickle.loads(pickle.dumps(final)), X, y, cv="prefit")
+    assert (live.rule, live.pos_label) == (cut.rule, "no")
+    assert live.headline("cost_per_row") == 3 * np.mean((y == "no") & (final.predict(X) != y))
+    for changed in clone(final).fit(X, y), final.set_params(threshold=0.4):
+        live = cvagg.evaluate(changed, X, y, cv="prefit")
+        assert (live.rule, live.pos_label) == (None, "no")
 
 
 def test_it_holds_no_rows_and_predicts_in_a_new_process(blended, tmp_path):
@@ -154,6 +156,7 @@ def test_groups_reach_a_search_and_their_absence_is_noticed():
     found = final.fit(X, y, groups=GROUPS).estimator_.cv_results_["mean_test_score"]
     by_hand = search(ms.StratifiedGroupKFold(2)).fit(X, y, groups=GROUPS)
     np.testing.assert_array_equal(found, by_hand.cv_results_["mean_test_score"])
+    assert b"patient" not in pickle.dumps(final.fit(X, y, groups=[f"patient {n}" for n in GROUPS]))
     with pytest.warns(UserWarning, match="Pass groups="):
         final.fit(X, y)
     again = cvagg.evaluate(final, X, y, cv=result)

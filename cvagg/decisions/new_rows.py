@@ -2,47 +2,64 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 
 from ..analysis.thresholds import priced
 from ..core.columns import show
-from ..core.steps import Conformal, before_intervals
+from ..core.steps import Conformal, Cut, before_intervals
 from ..core.task import Outputs
+from ..engine.estimators import last_step
 from ..metrics.scoring import Record
-from .shipped import ShippedModel
-from .shipping import Terms, terms_of
+from .shipped import ShippedModel, as_predicted
 
 
-def shipped_options(models: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Complete `evaluate`'s options with what any shipped models were validated with."""
-    terms, found = [*map(terms_of, models)], dict(options)
+class Terms(NamedTuple):
+    """What a model brings from its validation. Only one from `to_estimator` has all of it."""
+
+    pos_label: Any = None
+    cost: Mapping[str, float] | None = None
+    cut: Cut | None = None
+    interval: Conformal | None = None
+    one_class: bool = False  # it predicts all labels, but was validated for one against the rest
+
+
+def with_shipped_terms(
+    models: Sequence[Any], y: Any, options: Mapping[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Complete `evaluate`'s options with what the models were validated with, and restate `y`."""
+    terms, found = [*map(_terms_of, models)], dict(options)
     if options["pos_label"] is None and (labels := [*{own.pos_label for own in terms} - {None}]):
         if labels[1:]:
             raise ValueError(
                 f"The models have different positive classes, {show(labels)}. Pass pos_label."
             )
         found["pos_label"] = labels[0]
-    for model in (model for model in models if isinstance(model, ShippedModel)):
+    for model in filter(_is_shipped, map(_unwrapped, models)):
+        y = as_predicted(model, y)
         if model.task.quantiles:
             found["quantiles"] = before_intervals(model.steps, model.task).quantiles or None
-    if any(map(_is_one_class, terms)) or any(map(_interval, models)):
+    if any(own.one_class or own.interval for own in terms):
         found["scoring"] = None  # it is meant for the task that `on_shipped_terms` makes
-    return found
+    return y, found
 
 
 def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring: Any) -> Record:
     """Give a model's record its rule or interval, and its costs or else the other models'."""
-    table, cut, task = record.table, terms_of(model).cut, record.table.task
+    table, task = record.table, record.table.task
+    _, _, cut, interval, is_one_class = _terms_of(model)
     # Costs hold only for the positive class that they were set for.
-    terms = [own for own in map(terms_of, [model, *models]) if own.pos_label == task.pos_label]
-    if interval := _interval(model):
+    terms = [own for own in map(_terms_of, [model, *models]) if own.pos_label == task.pos_label]
+    if interval:
         ends = interval.transform(Outputs(task, table.outputs))
         table = replace(table.with_outputs(ends), steps=(interval,))
     if cut and len(task.labels) == len(model.classes_):  # it has no cut-off for a new class
         table = replace(table, steps=(cut,))
-    if any(map(_is_one_class, terms)):
+    if any(own.one_class for own in terms):
         table = table.one_against_rest(task.scored)
-        if cut and cut.one_class == task.pos_label:
+        if is_one_class and cut and cut.one_class == task.pos_label:
             at = cut.parameters[task.scored if task.is_multilabel else 0]
             cut = replace(cut, parameters=(at,), positive=1)
             table = replace(table, steps=(table.steps[-1], cut))
@@ -54,11 +71,27 @@ def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring:
     return replace(record, asked={**asked, price.name: price}) if asked else record.led_by(price)
 
 
-def _is_one_class(terms: Terms) -> bool:
-    """Whether the model was validated as one class against the rest."""
-    return terms.cut is not None and terms.cut.one_class is not None
+def _terms_of(model: Any) -> Terms:
+    if _is_shipped(model := _unwrapped(model)):
+        steps = {type(step): step for step in model.steps_}
+        is_one_class = model.steps_ != model.steps
+        return Terms(
+            model.pos_label, model.cost, steps.get(Cut), steps.get(Conformal), is_one_class
+        )
+    if not isinstance(model, FixedThresholdClassifier):
+        return Terms()
+    fields = dict(getattr(model, "cvagg_terms", {}))  # `clone` drops them
+    if model.threshold not in fields.get("parameters", ()):
+        return Terms(model.pos_label)
+    return Terms(model.pos_label, fields.pop("cost"), Cut(**fields))
 
 
-def _interval(model: Any) -> Conformal | None:
-    steps = model.steps if isinstance(model, ShippedModel) else ()
-    return next((step for step in steps if isinstance(step, Conformal)), None)
+def _unwrapped(model: Any) -> Any:
+    """Return the estimator that answers for a pipeline or a frozen model."""
+    last = last_step(model)[1]
+    return _unwrapped(last.estimator) if isinstance(last, FrozenEstimator) else last
+
+
+def _is_shipped(model: Any) -> bool:
+    """Whether it is a fitted `ShippedModel`. One that is not fitted is refused later."""
+    return isinstance(model, ShippedModel) and hasattr(model, "task_")

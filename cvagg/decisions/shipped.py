@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
@@ -14,7 +15,15 @@ from sklearn.utils import ClassifierTags, Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from ..core.columns import column_names, count_rows, read_numbers, refuse_rows, show, with_columns
+from ..core.columns import (
+    column_names,
+    count_rows,
+    index_of,
+    read_numbers,
+    refuse_rows,
+    show,
+    with_columns,
+)
 from ..core.design import Folds
 from ..core.rows import Rows
 from ..core.steps import (
@@ -47,7 +56,7 @@ ANY_TASK = Task()
 
 
 def _gives(method: str) -> Callable[["ShippedModel"], bool]:
-    """Make the test of whether a shipped model has a method: its steps may add or remove one."""
+    """Make the check for `available_if`. After a blend or calibration there are no margins."""
 
     def check(self: "ShippedModel") -> bool:
         if any(step.source(method) for step in self.steps if not isinstance(step, OneAgainstRest)):
@@ -226,6 +235,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         return self._after(self.steps_, X, name)
 
     def _after(self, steps: tuple[Step, ...], X: Any, name: str) -> Outputs:
+        """Ask the model, or each member, for what these steps need, and apply them."""
         steps, sources = trace(steps, [name])
         task, X = self.source_task_, with_columns(X, self.columns_)
         if sources == [MEMBERS]:
@@ -246,6 +256,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             raise NotFittedError("This ShippedModel is not fitted yet. Call fit(X, y) first.")
 
     def _answer(self, X: Any, method: str) -> np.ndarray:
+        """Return an output in the form that scikit-learn's method of that name gives it."""
         self._check_fitted()
         # Intervals leave the predictions as they are.
         if not (steps := tuple(s for s in self.steps_ if not isinstance(s, Conformal))):
@@ -305,7 +316,8 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             losses = pinball(read_numbers(y, "y")[:, None], quantiles, np.array(levels))
             return -float(np.average(losses, weights=sample_weight))
         metric = r2_score if get_tags(self).estimator_type == "regressor" else accuracy_score
-        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+        predicted = self.predict(X)
+        return float(metric(as_predicted(self, y), predicted, sample_weight=sample_weight))
 
     @property
     def rule(self) -> Rule | None:
@@ -349,6 +361,24 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             tags.estimator_type = "classifier"
             tags.classifier_tags = tags.classifier_tags or ClassifierTags()
         return tags
+
+
+def as_predicted(model: ShippedModel, y: Any) -> Any:
+    """Restate a truth as `predict` has it: columns in its order, and one class as True."""
+    if isinstance(model.estimator_, Mapping):
+        y = as_predicted(_first(model.estimator_), y)
+    task, columns = model.source_task_, column_names(y)
+    names = task.labels.tolist() if task.is_multilabel else list(task.columns)
+    if columns and set(columns) == set(names):
+        y = y[names]
+    one = next((step for step in model.steps_ if isinstance(step, OneAgainstRest)), None)
+    if one is None or y is None:
+        return y
+    own, truth = read_truth(y, "y", task="classification")
+    if own.labels.dtype == bool or (task.codes(own.labels) < 0).all():
+        return y  # it is True and False already, or will be refused
+    outputs = Outputs(own, {"predict": truth}).under(own.including(task.labels))
+    return pd.Series(one.transform(outputs).values["predict"] > 0, index_of(y))
 
 
 def _read_horizon(horizon: Any, n_rows: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.base import clone, is_outlier_detector
 from sklearn.frozen import FrozenEstimator
@@ -24,26 +24,6 @@ HARMLESS = {
     *("n_jobs", "nthread", "num_threads", "thread_count", "pre_dispatch", "memory"),
     *("verbose", "verbosity", "silent", "logging_level"),
 }
-
-
-class Terms(NamedTuple):
-    """What a shipped model brings from its validation."""
-
-    cut: Cut | None = None
-    pos_label: Any = None
-    cost: Mapping[str, float] | None = None
-
-
-def terms_of(model: Any) -> Terms:
-    """Return the cut-off, positive class and prices of a fitted model from `to_estimator`."""
-    if isinstance(model, ShippedModel):
-        cut = next((step for step in model.steps_ if isinstance(step, Cut)), None)
-        return Terms(cut, model.pos_label, model.cost)
-    if (kept := getattr(model, "cvagg_terms", None)) and model.threshold in kept["parameters"]:
-        fields = dict(kept)
-        cost = fields.pop("cost")
-        return Terms(Cut(**fields), model.pos_label, cost)
-    return Terms()
 
 
 def to_estimator(record: Record, model: Any) -> Any:
@@ -71,6 +51,7 @@ def to_estimator(record: Record, model: Any) -> Any:
 def _wrapped(
     model: Any, steps: Sequence[Step], task: Task, origin: Mapping[str, Any], subject: str
 ) -> ShippedModel:
+    """Check a model, or each member of a blend, and put it before its steps."""
     if not (steps and isinstance(mix := steps[0], Mix)):
         _check_model(model, steps, origin, subject)
         needs = tuple(origin.get("fit_params", ()))
@@ -106,10 +87,11 @@ def _check_model(
             "An outlier detector is no classifier. Its anomalies are the rows where "
             "-decision_function(X) reaches the threshold that was tuned for them."
         )
-    model = model.estimator if isinstance(model, FrozenEstimator) else model
+    if isinstance(model, FrozenEstimator) and origin.get("estimator") != "FrozenEstimator":
+        model = model.estimator
     own = provenance(estimator=model, chosen=origin.get("chosen", ()))
     if not (validated := origin.get("estimator")):  # stored predictions
-        for method in set(trace(steps, ["predict"])[1]) - set(own["methods"]):
+        if (method := trace(steps, ["predict"])[1][0]) not in own["methods"]:
             raise ValueError(f"{subject} has no {method}, whose output this result was made from.")
         return
     if own["estimator"] != validated:
@@ -119,7 +101,8 @@ def _check_model(
         )
     then, now = origin["params"], own["params"]
     is_same_release = origin["versions"]["scikit-learn"] == VERSIONS["scikit-learn"]
-    for key in then | now if is_same_release else filter(now.__contains__, then):
+    # Another release may have added parameters, or dropped some.
+    for key in sorted(then.keys() | now.keys() if is_same_release else then.keys() & now.keys()):
         is_free = key.rpartition("__")[2] in HARMLESS
         if not is_free and _setting(then.get(key)) != _setting(now.get(key)):
             raise ValueError(

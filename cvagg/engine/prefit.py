@@ -41,12 +41,8 @@ def check_prefit(model: Any, params: Mapping[str, Any], name: str, X: Any) -> No
     # LightGBM writes "_" for a space, and before version 4.7 it made up names for an array.
     old, new = ({str(c).replace(" ", "_"): c for c in columns} for columns in (then, now))
     if list(old) != list(new) and then[0] != "Column_0":
-        odd = {"lacks": old.keys() - new.keys(), "adds": new.keys() - old.keys()}
-        faults = [
-            f"{verb} {show([(old | new)[c] for c in sorted(odd[verb])])}"
-            for verb in odd
-            if odd[verb]
-        ]
+        lacks, adds = ([a[c] for c in a if c not in b] for a, b in [(old, new), (new, old)])
+        faults = [f"{verb} {show(odd)}" for verb, odd in [("lacks", lacks), ("adds", adds)] if odd]
         raise ValueError(
             f"X does not have the columns that {name} was fitted on: it "
             f"{' and '.join(faults) or 'has them in another order'}. Pass exactly those of the "
@@ -78,7 +74,7 @@ def prefit_plan(rows: Rows) -> Plan:
 
 
 def predicted(run: Run, number: int) -> Cells:
-    """Test one of the run's models. A result keeps a copy, since the user may fit it again."""
+    """Predict with one of the run's models. To keep it, copy it: the user may fit it again."""
     model = deepcopy(run.models[number]) if run.spec.keep_models else run.models[number]
     data = FoldData(replace(run.spec, on_failure=_stop), run.plan.splits[0], 0)
     return {0: finish(model, data.X, data, 0.0)}

@@ -188,8 +188,8 @@ def _release(model: Any) -> None:
     for part, *_ in parts_of(model, fitted=True):
         if isinstance(part, DesignReader):
             vars(part).pop("tracer", None)
-        elif isinstance(vars(part).get("cv"), InnerSplitter):
-            part.cv = part.cv.given
+        # A search keeps it under a second name too, and with it every row's group and time.
+        vars(part).update({k: v.given for k, v in vars(part).items() if type(v) is InnerSplitter})
 
 
 def earlier_steps(part: Part) -> Iterator[Any]:
