@@ -17,6 +17,7 @@ from ...core.predictions import Predictions
 from ...core.task import SCORE_METHODS
 from ...core.types import Label
 from ...metrics import count_metrics
+from ...metrics.centring import can_centre
 from ..cells import number
 from . import draw
 from .canvas import Canvas, legend, plot
@@ -221,7 +222,8 @@ def _draw_curves(ax: Axes, lines: Sequence[Line], curves: Sequence[Curve], area:
 
     rules = set()
     for (name, table, (code, *others)), curve in zip(lines, curves, strict=True):
-        basis = "fold mean" if curve.parts else "pooled"
+        pooled_as = "centred and pooled" if can_centre(table) else "pooled"
+        basis = "fold mean" if curve.parts else pooled_as
         colour = trace(curve, name or basis, zorder=3).get_color()
         if curve.parts and not name:
             pooled, *folds = curve.parts
