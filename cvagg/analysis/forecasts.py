@@ -7,12 +7,12 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from ..core.columns import joint_codes, show
+from ..core.columns import show
 from ..core.design import Finding
 from ..core.pairing import Tables, paired
 from ..core.predictions import Predictions
 from ..core.provenance import provenance
-from ..core.series import history_of, scales, steps_of
+from ..core.series import history_of, scales
 from ..core.task import Outputs
 from ..core.tasks import Regression
 from ..metrics.scoring import Record
@@ -37,8 +37,7 @@ def naive(record: Record, season: int) -> Record:
 def _last_known(table: Predictions, season: int) -> np.ndarray:
     """Give each entry the last value that its fold saw of its series, whole seasons earlier."""
     history, splits = history_of(table, "A naive forecast")
-    series = history.series
-    phase = joint_codes(series, steps_of(table.rows)[history.order] % season)
+    series, phase = history.series, history.phases(season)
     places = np.argsort(np.arange(len(series))[history.order])[table.positions]
     forecast = np.empty((len(table), history.truth.shape[1]))
     for split, entries in zip(splits, table.by_fold.members(), strict=True):

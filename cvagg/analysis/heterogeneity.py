@@ -75,7 +75,7 @@ def heterogeneity(
     if len(values) < FEWEST_SITES:
         raise ValueError(
             f"Heterogeneity takes at least {FEWEST_SITES} sites with a score, and there are "
-            f"{len(values)}. {without_score(left_out, metric.name) if left_out else ''}".strip()
+            f"{len(values)}. {without_score(left_out, metric.name)}".strip()
         )
     summary = pd.Series(random_effects(values, variances, level)._asdict(), name=metric.name)
     summary.update(scale.back(summary.drop(["tau", "i_squared"])))
@@ -84,6 +84,8 @@ def heterogeneity(
 
 
 def without_score(left_out: Mapping[Any, str], metric: str) -> str:
-    """Name the sites that were left out, and say why."""
-    sites, reasons = show(list(left_out), 20), " ".join(dict.fromkeys(left_out.values()))
-    return f"Not counted, for lack of {metric} with an interval: {sites}. {reasons}"
+    """Name the sites that were left out for each reason."""
+    return " ".join(
+        f"Not counted for {metric}: {show([s for s in left_out if left_out[s] == why], 20)}. {why}"
+        for why in dict.fromkeys(left_out.values())
+    )

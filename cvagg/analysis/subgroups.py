@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.columns import as_array, encode, joint_codes, nested_in, refuse_rows
 from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
-from ..core.series import first_steps, horizons, steps_of
+from ..core.series import first_steps, horizons
 from ..core.splits import mask_of
 from ..inference.intervals import interval
 from ..metrics.metric import Metric
@@ -37,7 +37,7 @@ def subset(record: Record, mask: Any) -> Record:
         with suppress(ValueError):  # they count as never tested, if the mask has a value for them
             selected[untested] = marks[rows.locate(mask, "mask", untested, untested)]
     if table.folds.temporal:  # horizons still count from where the whole fold began
-        table = table.with_folds(first_step=first_steps(table, steps_of(rows)))
+        table = table.with_folds(first_step=first_steps(table, rows.steps))
     table = table.take(kept, rows=replace(rows, selected=selected))
     if not table.pool.sizes(table.weight)[0]:
         raise ValueError("mask marks no row that was tested and has weight. Mark some.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -58,6 +59,11 @@ class Rows:
     def groups(self) -> np.ndarray | None:
         """Each row's group, by its own name."""
         return None if self.group_names is None else self.group_names[self.group]
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Each row's position among the distinct times. Without times, that is its own."""
+        return np.arange(len(self)) if self.time is None else pd.factorize(self.time, sort=True)[0]
 
     def under(self, task: Task) -> "Rows":
         """Restate the truth for a task to which predictions may have added labels."""

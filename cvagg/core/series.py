@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from .columns import joint_codes
 from .design import Design
 from .rows import Rows
 from .splits import Split, mask_of, stable_order
-
-
-def steps_of(rows: Rows) -> np.ndarray:
-    """Return each row's position among the distinct times. Without times, that is its own."""
-    return np.arange(len(rows)) if rows.time is None else pd.factorize(rows.time, sort=True)[0]
 
 
 def first_steps(design: Design, steps: np.ndarray) -> np.ndarray:
@@ -33,7 +30,7 @@ def horizons(design: Design) -> np.ndarray:
             "A horizon needs folds that follow one another in time. Pass stored predictions "
             "with fold= and time=, or use cvagg.WalkForward."
         )
-    rows, steps = design.rows, steps_of(design.rows)
+    rows, steps = design.rows, design.rows.steps
     first, own = first_steps(design, steps)[design.fold], steps[design.positions]
     if rows.time is None and rows.group is not None:  # the rows of other series are no steps
         offset = rows.group.astype(np.int64) * len(rows)
@@ -45,7 +42,9 @@ def horizons(design: Design) -> np.ndarray:
 class History:
     """The input's rows, with those of each series together and in time order."""
 
+    rows: Rows
     order: np.ndarray | slice  # their positions in the input
+    clock: np.ndarray
     series: np.ndarray
     starts: np.ndarray  # where each series begins, and the last one ends
     truth: np.ndarray  # (rows, outputs)
@@ -55,7 +54,7 @@ class History:
     def of(cls, rows: Rows, purpose: str) -> "History":
         """Sort the rows, unless they are in such an order. Refuse two of one series and time."""
         group = np.zeros(len(rows), np.uint8) if rows.group is None else rows.group
-        time = steps_of(rows) if rows.time is None else rows.time
+        time = rows.steps if rows.time is None else rows.time
         clock = time.asi8 if isinstance(time, pd.DatetimeIndex) else np.asarray(time)
         order: np.ndarray | slice = slice(None)
         is_new = group[1:] != group[:-1]
@@ -71,7 +70,28 @@ class History:
                     "merge any duplicates."
                 )
         truth = np.asarray(rows.task.decoded(rows.truth[order]), np.float64).reshape(len(rows), -1)
-        return cls(order, group, np.r_[0, np.flatnonzero(is_new) + 1, len(rows)], truth)
+        starts = np.r_[0, np.flatnonzero(is_new) + 1, len(rows)]
+        return cls(rows, order, clock, group, starts, truth)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Count along the rows, and the steps that a series skips.
+
+        It skips only times that other series have, and that its own pace leaves room for. So a
+        weekend that all lack is no step, and neither are the days between a weekly series' rows.
+        """
+        gaps = np.diff(self.clock, prepend=0).astype(np.float64)
+        gaps[self.starts[:-1]] = np.nan
+        gaps /= np.fmin.reduceat(gaps, self.starts[:-1]).repeat(np.diff(self.starts))
+        if self.rows.time is None or not len(late := np.flatnonzero(gaps >= 1.5)):
+            return np.arange(len(gaps))
+        of_all, strides = self.rows.steps[self.order], np.ones(len(gaps), np.intp)
+        strides[late] = np.minimum(gaps[late].round(), of_all[late] - of_all[late - 1])
+        return strides.cumsum()
+
+    def phases(self, season: int) -> np.ndarray:
+        """Give one code to the rows of a series that lie whole seasons apart."""
+        return joint_codes(self.series, self.steps % season)
 
     def trained_on(self, split: Split) -> np.ndarray:
         """Return the places of a fold's training rows."""
@@ -81,14 +101,25 @@ class History:
         """Return `(series, outputs)` the mean |change| ** power over a season of training rows."""
         trained = self.trained_on(split)
         truth, bounds = self.truth.take(trained, axis=0), trained.searchsorted(self.starts)
-        change = np.zeros((len(truth) + 1, truth.shape[1]))  # `reduceat` must not reach the end
+        sizes, change = np.diff(bounds), np.zeros((len(truth) + 1, truth.shape[1]))
+        if season > 1 and self._skips_steps(trained, bounds):
+            changes = pd.DataFrame(truth).groupby(self.phases(season)[trained]).diff().abs()
+            means = (changes**power).groupby(self.series[trained]).mean()
+            return means.reindex(range(len(sizes))).fillna(0).to_numpy()
+        # The same, but quicker. `change` has a spare row, as `reduceat` must not reach the end.
         np.subtract(truth[season:], truth[:-season], out=change[season:-1])
         (np.square if power == 2 else np.abs)(change, out=change)
-        counts = (np.diff(bounds) - season).clip(min=0)
+        counts = (sizes - season).clip(min=0)
         spans = np.column_stack([bounds[1:] - counts, bounds[1:]])
         totals = np.add.reduceat(change, spans.ravel())[::2]
         means = totals / np.where(counts, counts, np.inf)[:, None]
         return means[np.argsort(self.series[self.starts[:-1]])]
+
+    def _skips_steps(self, trained: np.ndarray, bounds: np.ndarray) -> bool:
+        """Whether any series' training rows span more steps than they number."""
+        bounds = np.unique(bounds)
+        spans = self.steps[trained[bounds[1:] - 1]] - self.steps[trained[bounds[:-1]]]
+        return bool((spans >= np.diff(bounds)).any())
 
 
 # By the first split, which all tables of one backtest share: a search sorts and scales only once.

@@ -24,7 +24,8 @@ def scaled(result, data, cv, name):
     power, scales = 2 if stem == "rmsse" else 1, {}
     for fold, (train, _) in zip(cv.timeline().names, cv.split(data), strict=True):
         for shop, past in data.iloc[train].sort_values("day").groupby("shop"):
-            scales[fold, shop] = (past.y.diff(int(season or 1)).abs() ** power).mean() or np.nan
+            change = past.y.groupby(past.day.dt.day_of_year % int(season or 1)).diff()
+            scales[fold, shop] = (change.abs() ** power).mean() or np.nan
     table = result.predictions
     scale = [
         scales.get(key, np.nan) for key in zip(table.fold, data.shop[table.index], strict=True)
@@ -67,6 +68,25 @@ def test_one_series_in_the_order_of_its_rows_with_several_outputs():
         for train, test in TimeSeriesSplit(3).split(X)
     ]
     assert result.fold_scores("mase") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "calendars",
+    [("D", "D"), ("B", "B"), ("W-MON", "W-THU"), ("MS", "ME"), None],
+    ids=str,
+)
+def test_a_season_is_counted_on_each_series_own_calendar(calendars):
+    """Both series repeat themselves every four steps, and then rise by 1. One skips a date."""
+    data = pd.DataFrame({"shop": [0, 1] * 40, "step": np.arange(40).repeat(2)})
+    data["y"], cv = 100.0 * (data.step % 4) + data.step // 4, TimeSeriesSplit(2, test_size=8)
+    if calendars:
+        days = [pd.date_range("2024", periods=40, freq=own) for own in calendars]
+        data = data.assign(day=np.ravel(days, "F")).drop(11)
+        cv = cvagg.WalkForward(data.day, n_splits=2)
+    result = cvagg.evaluate(DummyRegressor(), data[["step"]], data.y, cv=cv, groups=data.shop)
+    naive = result.naive(4)
+    assert naive.by("horizon", "mae").mae[1] == 1
+    assert naive.pooled("mase_4") == pytest.approx(naive.pooled("mae"), rel=0.1)
 
 
 def test_smape_needs_no_training_rows():

@@ -13,6 +13,7 @@ from ...core.types import MetricLike
 from ...metrics.metric import Metric
 from .canvas import Canvas, legend, line_names, plot, short
 from .curves import MOST_LINES
+from .draw import GUIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,6 +68,8 @@ class HorizonPlots(Canvas, ABC):
             if banded:
                 ends = frame["y_low"], frame["y_high"]
                 ax.fill_between(frame.index, *ends, color=line.get_color(), alpha=0.15, lw=0)
+        if first.ideal is not None:
+            ax.axhline(first.ideal, label=f"ideal, {first.ideal:g}", **GUIDE)
         ax.locator_params(axis="x", integer=True)
         ax.grid(True, alpha=0.3)
         has_band = banded and any(frame["y_low"].notna().any() for frame in frames)

@@ -10,7 +10,6 @@ import pandas as pd
 from ...analysis.quantiles import shares_below
 from ...core.columns import first_repeated, joint_codes, show
 from ...core.predictions import Predictions
-from ...core.series import steps_of
 from ...core.task import QUANTILES
 from ...core.types import Label
 from . import draw
@@ -70,7 +69,7 @@ class QuantilePlots(Canvas):
         'Predictions and their band'
         """
         table, which = _one_group(_with_quantiles(self._table), group)
-        levels, steps = table.task.outermost, steps_of(table.rows)[table.positions]
+        levels, steps = table.task.outermost, table.rows.steps[table.positions]
         ends = table.task.ends(table.outputs[QUANTILES])
         middle = ends.mean(axis=1) if table.y_pred is None else table.y_pred
         size = (WIDTH + 2.5, HEIGHT)
