@@ -65,7 +65,7 @@ def result_page(
     offered = leading if shares_some else record.metrics()
     both = against_baseline(record, baseline, offered) if baseline else None
     printed = printout.of_result(record, summary)
-    scores, *matrix, remarks = printed.sections
+    scores, *matrix, remarks = (own for own in printed.sections if own.heading != "Steps")
     sections = [
         _checks(remarks),
         _baseline(both, baseline, offered) if both and baseline else None,
@@ -73,9 +73,7 @@ def result_page(
         replace(scores, heading="Scores", notes=remarks.notes),
         _at_the_rule(record) if is_cut else None,
         _explained("Calibration", record, CALIBRATION) if has_risks else None,
-        _between_groups(record, leading)
-        if len(table.folds) > 2 and np.isclose(table.groups_per_fold, 1)
-        else None,
+        _between_groups(record, leading),
         *subgroups,
         *matrix,
         Section("By class", [tables.classes(class_report(table))]) if has_counts(table) else None,
@@ -304,7 +302,9 @@ def _subgroups(table: Predictions, name: Label, key: Any, metrics: Mapping[str, 
 
 
 def _between_groups(record: Record, metrics: Mapping[str, Metric]) -> Section | None:
-    """Tabulate the metrics that enough groups have, and draw the first."""
+    """Where each fold is one group, tabulate how the metrics differ, and draw the first."""
+    if not np.isclose(record.table.groups_per_fold, 1):
+        return None
     found = {}
     for name, metric in metrics.items():
         with suppress(ValueError):  # too few groups have a score
