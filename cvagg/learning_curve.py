@@ -12,7 +12,9 @@ from .analysis.comparisons import ComparisonRecord
 from .core.provenance import PREFIT
 from .core.types import Estimator, PerRow
 from .engine.parallel import Workers
-from .engine.spec import Stage
+from .engine.plan import Plan
+from .engine.run import Run
+from .engine.spec import Cells, Stage
 from .engine.training_sizes import smaller_plans
 from .evaluation import prepare, result_of, with_defaults
 from .result import CVResult, record_of
@@ -69,32 +71,41 @@ def compare_sizes(
             f"sizes asks for {sizes[-1]:,} rows, but a fold trains on only {fewest:,}. Ask for "
             "fewer, or for shares, as in sizes=[0.25, 0.5, 1.0]."
         )
-    plans, n_folds = smaller_plans(run.plan, sizes), len(run.folds)
-
-    # One run fits the folds of all sizes, the largest first. Only those of the largest have names.
-    splits = [split for plan in reversed(plans) for split in plan.splits]
-    names = np.append(run.plan.folds.names.astype(object), np.full(len(splits) - n_folds, None))
-    plan = replace(run.plan, splits=splits, folds=replace(run.plan.folds, names=names))
-    if stop := run.spec.on_failure:
-        run.spec = replace(run.spec, on_failure=partial(_stop_if_named, stop), error_score=np.nan)
-    together = replace(run, plan=plan)
-    with together.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
-        cells = list(dict(together.fit_each())[0].values())
-
-    results: dict[Any, CVResult] = {}
-    training_rows = {}
-    for size, plan in zip(sizes, plans, strict=True):
-        cells, own = cells[:-n_folds], dict(enumerate(cells[-n_folds:]))
-        results[size] = result_of(replace(run, plan=plan), 0, own, size if cells else None)
-        training_rows[size] = round(np.mean([len(split.train) for split in plan.splits]))
+    plans = dict(zip(sizes, smaller_plans(run.plan, sizes), strict=True))
+    cells = _fit_all_sizes(run, plans, fit_params, call)
+    results: dict[Any, CVResult] = {
+        size: result_of(replace(run, plan=plan), 0, cells[size], size if size < sizes[-1] else None)
+        for size, plan in plans.items()
+    }
     largest = record_of(results[sizes[-1]]).table
     for size, result in results.items():
         if not len((failed := record_of(result)).table):  # it still needs outputs to be scored
             empty = largest.take(np.arange(0), folds=failed.table.folds, in_sample=None)
             results[size] = CVResult(replace(failed, table=empty))
     records = {size: record_of(result) for size, result in results.items()}
-    record = ComparisonRecord(records, same_splits=True, training_rows=training_rows)
-    return Comparison(record, results)
+    rows = {size: round(np.mean([len(own.train) for own in plans[size].splits])) for size in sizes}
+    return Comparison(ComparisonRecord(records, same_splits=True, training_rows=rows), results)
+
+
+def _fit_all_sizes(
+    run: Run, plans: dict[Any, Plan], fit_params: list[dict[str, Any]], call: SimpleNamespace
+) -> dict[Any, Cells]:
+    """Fit the folds of all sizes in one pool of jobs, from the largest size down.
+
+    Only a failure at the largest size may stop the run, so only its folds are given their names.
+    """
+    splits, n_folds = (
+        [own for plan in reversed(plans.values()) for own in plan.splits],
+        len(run.folds),
+    )
+    names = np.append(run.plan.folds.names.astype(object), np.full(len(splits) - n_folds, None))
+    plan = replace(run.plan, splits=splits, folds=replace(run.plan.folds, names=names))
+    if stop := run.spec.on_failure:
+        run.spec = replace(run.spec, on_failure=partial(_stop_if_named, stop), error_score=np.nan)
+    together = replace(run, plan=plan)
+    with together.fitting(fit_params, Workers(call.n_jobs), call.memory, call.progress):
+        cells = iter(dict(together.fit_each())[0].values())
+    return {size: {fold: next(cells) for fold in range(n_folds)} for size in reversed(plans)}
 
 
 def _read_sizes(sizes: Iterable[float]) -> list[float]:

@@ -7,32 +7,27 @@ import numpy as np
 import pandas as pd
 
 from ..core.rows import Rows
-from ..core.splits import Bins, RowOrder, RowStore, Split, kept_splits, mask_of
-from ..temporal.times import instants
+from ..core.splits import Bins, RowOrder, RowStore, Split, kept_splits
 from .plan import Plan
 
 
 def smaller_plans(plan: Plan, sizes: Sequence[float]) -> list[Plan]:
     """Return a plan for each size: a share of each fold's training rows, or a whole number."""
     rows, task, n_rows = plan.rows, plan.rows.task, len(plan.rows)
-    clock = np.arange(n_rows) if rows.time is None else instants(rows.time)
-    by_time = None if rows.time is None else RowOrder.by(clock)
+    by_time = None if rows.time is None else RowOrder.by(rows.steps)
     bins, store, strata = Bins(n_rows, by_time), RowStore(n_rows), _strata(rows)
     # Each fold draws on its own. One draw for all would be luck that no interval could see.
     rng, parts = np.random.default_rng(0), []
     for split in plan.splits:
         train, test = split.train, split.test
         if plan.folds.temporal:  # rows of one time are taken at random
-            turns = np.lexsort((rng.random(len(train)), -clock[train])).argsort()
+            turns = np.lexsort((rng.random(len(train)), -rows.steps[train])).argsort()
         else:
             turns = _turns(strata[train], None if rows.group is None else rows.group[train], rng)
         for size in sizes:
-            own = train[
-                turns < (size if isinstance(size, int) else max(round(size * len(train)), 1))
-            ]
-            lacks = (
-                task.labels[~mask_of(rows.truth[own], len(task.labels))] if task.has_classes else ()
-            )
+            count = size if isinstance(size, int) else max(round(size * len(train)), 1)
+            own = train[turns < count]
+            lacks = np.delete(task.labels, rows.truth[own]) if task.has_classes else ()
             parts.append((Split.of(own, test, n_rows, by_time, store), bins.percent(own), lacks))
     plans = []
     for start in range(len(sizes)):
