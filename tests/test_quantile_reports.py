@@ -1,5 +1,7 @@
 """What is said and drawn of quantiles, and what is made of them."""
 
+import sys
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
@@ -92,3 +94,25 @@ def test_the_plots_draw_the_results_numbers_and_join_the_page():
     page = cvagg.from_predictions(y, columns[:, ::2], quantiles=[0.1, 0.9]).to_html()
     assert "Nominal and observed coverage" in page
     assert "Predictions and their band" in page
+
+
+def test_a_page_with_steps_has_its_scores_under_their_heading(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)  # the plots take most of the time
+    held_out = cvagg.evaluate(LinearRegression(), X, y).conformalize().held_out
+    assert "fold mean" in held_out.to_html().partition("<h2>Scores")[2].partition("<p")[0]
+
+
+def test_a_search_knows_its_quantiles():
+    search = cvagg.PooledGridSearchCV(Normal(), {"spread": [1]}, quantiles=LEVELS, cv=2)
+    expected = cvagg.evaluate(Normal(), X, y, cv=2, quantiles=LEVELS).pooled("pinball")
+    assert cvagg.evaluate(search, X, y, cv=2).pooled("pinball") == expected
+    assert cvagg.evaluate(search.fit(X, y), X, y, cv="prefit").quantiles == LEVELS
+    other = cvagg.PooledGridSearchCV(Normal([0.9]), {"spread": [1]}, quantiles=0.9)
+    with pytest.raises(ValueError, match="predict different quantiles"):
+        cvagg.compare({"a": search, "b": other}, X, y)
+
+
+def test_intervals_of_different_levels_are_not_ranked():
+    result = cvagg.evaluate(LinearRegression(), X, y)
+    with pytest.raises(ValueError, match=r"quantiles differ: \(0.05, 0.95\), \(0.1, 0.9\)"):
+        cvagg.compare({level: result.conformalize(level).held_out for level in (0.8, 0.9)})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.columns import show
 from ..core.pairing import Tables, in_order_of, pair_with, paired
 from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
 from ..inference.resampling import Selection
@@ -57,7 +58,10 @@ class ComparisonRecord:
             elif metric.name == "score":  # an old file keeps only the name, and this says nothing
                 measures.add(name)
         if len(measures) > 1:
-            raise ValueError(f"The results mean different things by {asked!r}. Name a metric.")
+            fix = "Name another metric."
+            if len(levels := {table.task.quantiles for table in self.tables.values()}) > 1:
+                fix = f"Their quantiles differ: {show(sorted(levels))}. {fix}"
+            raise ValueError(f"The results mean different things by {asked!r}. {fix}")
         return metrics
 
     def ranking(self, scoring: Any = None) -> pd.DataFrame:

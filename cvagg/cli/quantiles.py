@@ -27,7 +27,7 @@ def quantile_columns(
         return []
     predictions = roles.get("pred", [] if "score" in roles else ["y_pred"])
     columns = [name for pred in predictions for name in _levels_of(header, pred, options).values()]
-    if options.interval and not columns:
+    if options.interval and not any(name_key(name).endswith("lower") for name in columns):
         raise ValueError("--interval needs columns named after --pred, with _lower and _upper.")
     return columns
 

@@ -57,10 +57,23 @@ def read_rows(
         )
     tagged = (name for name in ("other", "regression", "classification") if name in tasks)
     declared = task or next(tagged, None) or task_of_metrics(scoring)
+    quantiles = _levels_declared_by(models) if quantiles is None else quantiles
     found = (
         Task.read(X, "X") if y is None else read_truth(y, "y", task=declared, quantiles=quantiles)
     )
     return Rows.of(*found, index_of(X, y), sample_weight=sample_weight, groups=groups)
+
+
+def _levels_declared_by(models: Sequence[Any]) -> tuple[float, ...] | None:
+    """Return the quantiles that a pooled search or a shipped model knows that it predicts."""
+    each = (getattr(last_step(model)[1], "_predicted_levels", None) for model in models)
+    levels = {tuple(np.ravel(own).tolist()) for own in each if own is not None}
+    if len(levels) > 1:
+        raise ValueError(
+            f"The models predict different quantiles, {show(sorted(levels))}. Evaluate each on its "
+            "own, and compare the results."
+        )
+    return next(iter(levels), ()) or None
 
 
 def _kind(model: Any) -> str | None:

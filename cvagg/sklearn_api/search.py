@@ -170,6 +170,11 @@ class _PooledSearch(BaseSearchCV):
         twin.__dict__ |= copy.deepcopy(vars(self), memo)
         return twin
 
+    @property
+    def _predicted_levels(self) -> ArrayLike | None:
+        """What `evaluate` takes for `quantiles`, unless it is told."""
+        return self.quantiles
+
     def _named_scoring(self) -> dict[str, Any]:
         several = isinstance(self.scoring, list | tuple | dict)
         default = None if self.quantiles is None else "neg_pinball"

@@ -65,6 +65,7 @@ def test_stacked_models_and_subgroups_of_such_rows(document):
         (LONG[:24].drop(columns="quantile_level"), "--interval 0.9", "_lower and _upper"),
         (LONG.assign(y_true=[*LONG.y_true[:-1], "NaN"]), "", "missing value at line 73"),
         (BACKTEST.assign(yhat=[*GUESS[1:], np.inf], yhat_lower=1, yhat_upper=2), "", "at line 25"),
+        (BACKTEST.assign(**{"yhat": 1, "yhat-lo-80": 0}), "--interval 0.9", "_lower and _upper"),
         (LONG, "--interval 90", "a share between 0 and 1"),
     ],
 )
