@@ -331,6 +331,21 @@ def test_routed_weights_reach_the_scaler():
     np.testing.assert_allclose(ours, theirs, rtol=1e-13)
 
 
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_the_global_choice_of_output_is_kept(output):
+    pytest.importorskip(output)
+    with sklearn.config_context(transform_output=output):
+        assert_plain(usual(encoder=pre.OneHotEncoder(sparse_output=False)))
+
+
+def test_a_strategy_of_your_own_is_given_every_column():
+    columns = []
+    imputer = SimpleImputer(strategy=lambda values: columns.append(len(values)) or 0)
+    model = make_pipeline(make_column_transformer((imputer, ["visits"])), LogisticRegression())
+    cvagg.cross_val_score(model, X, y, cv=2)
+    assert columns == [100, 100]
+
+
 def test_a_subclass_runs_as_usual(encoded):
     class Mine(pre.OneHotEncoder):
         pass

@@ -92,10 +92,10 @@ def _codes_of(column: pd.Series) -> np.ndarray:
 class Lookup:
     """What an encoder gave for a sample, and for each code in the outputs of its own column."""
 
-    __slots__ = ("by_code", "output", "row_of")
+    __slots__ = ("by_code", "empty", "row_of")
 
     def __init__(self, encoder: Any, output: Any, sample: np.ndarray, n_codes: int) -> None:
-        self.output, self.row_of = output, np.full(n_codes, -1)
+        self.empty, self.row_of = output[:0].copy(), np.full(n_codes, -1)
         self.row_of[sample] = np.arange(len(sample))[:, None]
         widths = private(encoder, "_n_features_outs") if hasattr(encoder, "drop") else 1
         cells = sparse.coo_array(output if sparse.issparse(output) else np.asarray(output))
@@ -108,8 +108,8 @@ class Lookup:
         """Return what the encoder would give for these rows of codes, in the same container."""
         cells = self.by_code[codes.ravel()]
         parts = cells.data, cells.indices, cells.indptr[:: codes.shape[1]].copy()
-        if sparse.issparse(self.output):
-            return type(self.output)(parts, (len(codes), cells.shape[1]))
+        if sparse.issparse(self.empty):
+            return type(self.empty)(parts, (len(codes), cells.shape[1]))
         values = sparse.csr_array(parts, (len(codes), cells.shape[1])).toarray()
-        is_array = isinstance(self.output, np.ndarray)
-        return values if is_array else pd.DataFrame(values, index, self.output.columns, copy=False)
+        is_array = isinstance(self.empty, np.ndarray)
+        return values if is_array else pd.DataFrame(values, index, self.empty.columns, copy=False)
