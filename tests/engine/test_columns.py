@@ -140,7 +140,7 @@ def preprocessors(draw):
         dense = {name: False for name in step.get_params() if name.endswith("sparse_output")}
         step.set_params(**dense).set_output(transform="pandas")
     outer = ColumnTransformer([("all", step, slice(None))])
-    return draw(st.sampled_from([step, step, make_pipeline(step), make_union(step), outer]))
+    return draw(st.sampled_from([step, step, make_pipeline(step), outer]))
 
 
 def exactly(X):
@@ -294,6 +294,18 @@ def test_an_unknown_category_fails_after_one_fit_of_the_model(monkeypatch):
     assert len(fits) == 1
 
 
+def test_missing_indicators_keep_their_columns():
+    step = make_pipeline(
+        SimpleImputer(strategy="constant", add_indicator=True), pre.OneHotEncoder()
+    )
+    assert_plain(make_pipeline(make_column_transformer((step, ["city", "plan"])), usual()[1]))
+
+
+@pytest.mark.parametrize("rare", [{"min_frequency": 5}, {"max_categories": 2}])
+def test_infrequent_categories_are_judged_by_all_training_rows(rare):
+    assert_plain(usual(encoder=pre.OneHotEncoder(**rare)), X.replace({"city": {"Lima": "Rome"}}))
+
+
 def test_kept_models_are_the_plain_ones():
     ours, theirs = (
         library.cross_validate(usual(), X, y, cv=2, return_estimator=True)["estimator"]
@@ -333,7 +345,8 @@ def test_routed_weights_reach_the_scaler():
 
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 def test_the_global_choice_of_output_is_kept(output):
-    pytest.importorskip(output)
+    if output == "polars" and sklearn.__version__.startswith("1.6."):
+        pytest.skip("its ColumnTransformer does not know the frames of polars 2")
     with sklearn.config_context(transform_output=output):
         assert_plain(usual(encoder=pre.OneHotEncoder(sparse_output=False)))
 
@@ -344,6 +357,16 @@ def test_a_strategy_of_your_own_is_given_every_column():
     model = make_pipeline(make_column_transformer((imputer, ["visits"])), LogisticRegression())
     cvagg.cross_val_score(model, X, y, cv=2)
     assert columns == [100, 100]
+
+
+def test_a_frame_that_a_union_altered_in_place_is_read_as_it_is():
+    def overwrite(frame):
+        frame["plan"] = "free"
+        return frame[["visits"]]
+
+    assert_plain(
+        make_pipeline(make_union(pre.FunctionTransformer(overwrite), usual()[0]), usual()[1])
+    )
 
 
 def test_a_subclass_runs_as_usual(encoded):

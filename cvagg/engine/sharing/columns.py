@@ -38,7 +38,9 @@ class SharedColumns:
 
     def suits(self, step: Any, columns: Columns) -> bool:
         """Whether it is a branch that begins with a known step."""
-        return self._can_share and bool(columns) and _is_known(_steps(step)[0])
+        # The parts of a FeatureUnion get one frame, which an earlier part may have altered.
+        is_branch = bool(columns) and all(selected is not None for selected in columns)
+        return self._can_share and is_branch and _is_known(_steps(step)[0])
 
     def stand_in(self, step: Any, columns: Columns) -> Any:
         """Return the branch, with one stand-in for as many of its first steps as possible."""

@@ -35,7 +35,8 @@ BRANCHES = {
 # The fold of this thread's model, and the positions and pandas index of the rows it was last given.
 _reading: ContextVar[tuple[Any, Any, Any]] = ContextVar("reading", default=(None, None, None))
 
-Columns = tuple[Any, ...]  # that each ColumnTransformer above a step selects
+# What each container above a step selects: a FeatureUnion `None`, and a remainder `...`.
+Columns = tuple[Any, ...]
 
 
 class StandIn(BaseEstimator):
@@ -144,7 +145,8 @@ def _swap_readers(model: Any, swap: Callable[[Any, Columns], Any], columns: Colu
     for attribute in ["steps"] if chain else BRANCHES[type(model)]:
         parts = list(getattr(model, attribute, ()))
         for place, (name, part, *selected) in enumerate(parts[:1] if chain else parts):
-            if (new := _swap_readers(part, swap, (*columns, *selected))) is not part:
+            below = columns if chain else (*columns, *(selected or [None]))
+            if (new := _swap_readers(part, swap, below)) is not part:
                 parts[place] = (name, new, *selected)
                 model = copy_with(model, **{attribute: parts})
     if type(model) is ColumnTransformer:

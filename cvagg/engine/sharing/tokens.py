@@ -59,7 +59,7 @@ class SharedTokens:
         readings = accumulate(len(split.train) + len(split.test) for split in self._splits)
         if not any(total >= LEAST_READINGS * len(self._spec.rows) for total in readings):
             return None
-        X = self._spec.X
+        X, columns = self._spec.X, tuple(c for c in columns if c is not None)
         for column in columns:
             X = take_rows(X if hasattr(X, "shape") else np.asarray(X, object), column, axis=1)
         texts = X.tolist() if hasattr(X, "tolist") else list(X)
