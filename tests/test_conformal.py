@@ -155,6 +155,10 @@ def test_under_time_folds_the_intervals_allow_for_the_horizon(tmp_path):
     for horizon in (0, [1, 2], 1.5):
         with pytest.raises(ValueError, match="horizon"):
             shipped_ends(held_out, [0] * 3, horizon=horizon)
+    new = pd.DataFrame({"x": [0.0, 1.0]})
+    final = held_out.to_estimator(FirstColumn()).fit(new, [0.5, 1.5])
+    with pytest.raises(ValueError, match="horizon holds the index labels of X in another order"):
+        final.predict_interval(new, horizon=pd.Series([1, 6], [1, 0]))
 
 
 def test_under_time_folds_a_bias_may_change_its_sign():
@@ -195,6 +199,8 @@ def test_adjusted_quantiles_are_compared_with_the_models_own():
     comparison = cvagg.compare({"raw": raw, "conformal": raw.conformalize(0.8).held_out})
     assert comparison.metric == "interval_score"
     assert "conformal leads" in str(comparison)
+    shipped = raw.to_estimator(Normal(spread=0.2))
+    assert cvagg.evaluate(shipped, X, y).pooled("pinball") == raw.pooled("pinball")
 
 
 def test_refusals():

@@ -9,7 +9,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 from ..analysis.thresholds import priced
 from ..core.columns import show
-from ..core.steps import Conformal, Cut, before_intervals
+from ..core.steps import Conformal, Cut
 from ..core.task import Outputs
 from ..engine.estimators import last_step
 from ..metrics.scoring import Record
@@ -39,8 +39,6 @@ def with_shipped_terms(
         found["pos_label"] = labels[0]
     for model in filter(_is_shipped, map(_unwrapped, models)):
         y = as_predicted(model, y)
-        if model.task.quantiles:
-            found["quantiles"] = before_intervals(model.steps, model.task).quantiles or None
     if any(own.one_class or own.interval for own in terms):
         found["scoring"] = None  # it is meant for the task that `on_shipped_terms` makes
     return y, found

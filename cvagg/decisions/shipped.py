@@ -161,8 +161,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             kind = "regression" if self.task.is_regression else "classification"
             is_read = self.task.is_pooled and y is not None
             task, truth = read_truth(y, "y", task=kind) if is_read else (ANY_TASK, np.empty(0))
-            if (own := before_intervals(self.steps, self.task)).quantiles:
-                task = own
+            task = before_intervals(self.steps, self.task) if self._predicted_levels else task
             self.source_task_, self.truth_shape_ = self._checked(task), truth.shape[1:]
             self.estimator_ = self._fitted_copy(X, y, params)
         self.columns_ = column_names(X)
@@ -297,6 +296,8 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("These intervals were not learnt on time folds. Leave horizon out.")
         outputs = self._after(earlier, X, last.start)
         ahead = _read_horizon(horizon, len(outputs.values[last.start]))
+        if index_of(horizon) is not None and not isinstance(X, Mapping):
+            check_rows(X, None, {}, horizon=horizon)
         return last.transform(outputs.with_values(HORIZON, ahead)).values[QUANTILES]
 
     @available_if(_gives("predict_proba"))
@@ -311,13 +312,18 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: PerRow, y: PerRow, sample_weight: PerRow | None = None) -> float:
         """Return the accuracy, the R² or, for quantiles, minus the pinball loss on X and y."""
-        if levels := before_intervals(self.steps, self.task).quantiles:
+        if levels := self._predicted_levels:
             quantiles = np.reshape(self.predict(X), (-1, len(levels)))
             losses = pinball(read_numbers(y, "y")[:, None], quantiles, np.array(levels))
             return -float(np.average(losses, weights=sample_weight))
         metric = r2_score if get_tags(self).estimator_type == "regressor" else accuracy_score
         predicted = self.predict(X)
         return float(metric(as_predicted(self, y), predicted, sample_weight=sample_weight))
+
+    @property
+    def _predicted_levels(self) -> tuple[float, ...]:
+        """The quantiles that `predict` gives, which `evaluate` then need not be told."""
+        return before_intervals(self.steps, self.task).quantiles
 
     @property
     def rule(self) -> Rule | None:
@@ -383,7 +389,7 @@ def as_predicted(model: ShippedModel, y: Any) -> Any:
 
 def _read_horizon(horizon: Any, n_rows: int) -> np.ndarray:
     """Give each row its number of steps ahead."""
-    ahead = read_numbers(np.full(n_rows, horizon) if np.isscalar(horizon) else horizon, "horizon")
+    ahead = read_numbers(np.full(n_rows, horizon) if np.ndim(horizon) == 0 else horizon, "horizon")
     if ahead.shape != (n_rows,):
         raise ValueError(f"horizon must be one number, or one for each of the {n_rows:,} rows.")
     fix = "Count whole steps ahead, from 1."
