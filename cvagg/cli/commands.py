@@ -22,7 +22,8 @@ from ..report.printout import describe
 from ..result import CVResult, record_of
 from ..result.comparison import Comparison
 from ..sources import load
-from .tables import RESULT_SEGMENTS, Model, Roles, pool, read_table, short_names
+from .roles import RESULT_SEGMENTS, Roles
+from .tables import Model, pool, read_table, short_names
 from .wording import about, translate, translating
 
 
@@ -111,17 +112,22 @@ def _divide(
 def _finishers(models: dict[Any, Model]) -> dict[Any, Model]:
     """Leave out, with a note, the models that have fewer folds and predictions, as after a race."""
     records = {name: record_of(model.result) for name, model in models.items()}
-    sizes = pd.DataFrame([(len(r.table.folds), len(r.table)) for r in records.values()], [*records])
-    dropped = sizes[(sizes < sizes.max()).all(axis=1)]
-    notes = tuple(
-        f"Left out, with {n_folds} of the {sizes[0].max()} folds that {sizes[0].idxmax()!r} has: "
-        f"{show(own.index, len(own))}."
-        for n_folds, own in dropped.groupby(0)
+    sizes = pd.DataFrame(
+        [{"folds": len(r.table.folds), "entries": len(r.table)} for r in records.values()],
+        [*records],
     )
-    notes += next(iter(records.values())).table.folds.notes  # those on the table, which all share
+    dropped, folds = sizes[(sizes < sizes.max()).all(axis=1)], sizes["folds"]
+    notes = tuple(
+        f"Left out, with {n_folds} of the {folds.max()} folds that {folds.idxmax()!r} has: "
+        f"{show(own.index, len(own))}."
+        for n_folds, own in dropped.groupby("folds")
+    )
+    notes += next(iter(records.values())).table.folds.notes  # all models of one table share them
     return {
-        name: Model(CVResult(replace(own, table=own.table.with_folds(notes=notes))), segments)
-        for (name, own), (_, segments) in zip(records.items(), models.values(), strict=True)
+        name: models[name]._replace(
+            result=CVResult(replace(own, table=own.table.with_folds(notes=notes)))
+        )
+        for name, own in records.items()
         if name not in dropped.index
     }
 

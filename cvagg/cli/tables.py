@@ -1,4 +1,4 @@
-"""From table files to a result: which columns play which role, and what they declare."""
+"""From table files to a result: read the columns that have a role, and pool them."""
 
 import re
 from argparse import Namespace
@@ -11,68 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.columns import column_order, encode, first_repeated, joint_codes, nested_in, show, stems
+from ..core.columns import column_order, encode, nested_in, show, stems
 from ..core.score_columns import class_named, read_scores
 from ..core.task import Outputs
-from ..core.tasks import Classes
 from ..io.tables import open_table
 from ..io.tables.cells import find_label
-from ..io.tables.table import InputTable, TableFile, join_tables, name_key
-from ..metrics.scoring import find_metric, task_of_metrics
+from ..io.tables.table import InputTable, join_tables, name_key
+from ..metrics.scoring import task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
-from .quantiles import quantile_columns, read_quantiles, with_forecast
+from .quantiles import read_quantiles, with_forecast
+from .roles import LAYOUTS, OF_THE_ROW, Roles, columns_of, find_roles, named_roles
+from .stacks import ID_HINTS, MODEL_HINTS, refuse_stacked_models
 from .wording import about, translating
 
-Roles = dict[str, list[str]]
-
-RESULT_SEGMENTS = ("fold", "repeat", "group", "horizon")  # which --by takes without such a column
-OF_THE_ROW = ("fold", "repeat", "id", "group", "time", "weight")
-NAMED = ("true", "pred", "score", *OF_THE_ROW, "quantile", "model")
-# Each tool's roles, by the columns that give the tool away. Of several names, the first that the
-# table has is taken. "*" stands for any ending.
-LAYOUTS = {
-    "": {"true": "y_true", "pred": "y_pred", "fold": "fold", "repeat": "repeat"},  # any table
-    # A line for each quantile, as scoringutils has it.
-    "quantile_level": {"true": "observed", "pred": "predicted", "quantile": "quantile_level"},
-    "row fold repeat": {  # CVResult.predictions
-        "true": "y_true y_true_*",
-        "pred": "y_pred y_pred_*",
-        "score": "y_score score_*",
-        "id": "row",
-    },
-    ".row id id2": {"fold": "id2", "repeat": "id"},  # tidymodels, with repeats
-    ".row": {"pred": ".pred_class .pred", "score": ".pred_*", "fold": "id", "id": ".row"},
-    "obs rowIndex": {"true": "obs", "pred": "pred", "fold": "Resample", "id": "rowIndex"},  # caret
-    "fold prediction": {  # OpenML
-        "true": "correct truth",
-        "pred": "prediction",
-        "score": "confidence.*",
-        "id": "row_id",
-    },
-    "fold_assignment": {"pred": "predict", "fold": "fold_assignment"},  # H2O
-    "prediction_label": {  # PyCaret
-        "pred": "prediction_label",
-        "score": "prediction_score prediction_score_*",
-    },
-    "ds cutoff": {  # Nixtla's forecasters, and Prophet
-        "true": "y",
-        "pred": "yhat",
-        "fold": "cutoff",
-        "time": "ds",
-        "id": "unique_id",
-    },
-}
-_COMPATIBLE = {("time", "id"), ("time", "fold"), ("group", "fold")}  # roles of one column
-# Columns without a role that may show stacked models: ids, as which pandas and R also write a
-# table's index, and names of models.
-_ID_HINTS = ("id", "", "Unnamed: 0", "__index_level_0__")
-_MODEL_HINTS = ("model", ".config", "quantile")
 _EXPORTED = ["row", "fold", "repeat"]
-# CVResult.predictions has these columns where a join cannot put them: before the truth, and
-# before the scores. A "weight" anywhere else may be a car's.
-_FACTS = r"\0row\0fold\0repeat\0((?:(?:group|time|weight|task|pos_label)\0)+)y_true"
-_MARGINS = r"\0row\0fold\0repeat\0.*?\0((?:margin(?:_[^\0]*)?\0)+)(?:y_score|score_)"
 
 
 class Model(NamedTuple):
@@ -84,8 +37,7 @@ class Model(NamedTuple):
 
 def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]:
     """Read the columns that play a role, from one file or from several with the same roles."""
-    named = {role: getattr(options, role) for role in NAMED if getattr(options, role)}
-    likely = [*_columns(named), *LAYOUTS[""].values(), *" ".join(LAYOUTS).split()]
+    likely = [*columns_of(named_roles(options)), *LAYOUTS[""].values(), *" ".join(LAYOUTS).split()]
     files, tables, roles = {}, {}, Roles()
     for path in paths:
         with about(path):
@@ -94,138 +46,27 @@ def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]
             head = file.header
             start = next((n for n in range(len(head)) if head[n : n + 3] == _EXPORTED), 0)
             head[:start] = ["" if cell in head[start:] else cell for cell in head[:start]]
-            roles = roles or _find_roles(file, named, options)
-            tables[path] = file.read(_columns(roles), spare=_ID_HINTS + _MODEL_HINTS)
+            roles = roles or find_roles(file, options)
+            tables[path] = file.read(columns_of(roles), spare=ID_HINTS + MODEL_HINTS)
     table = replace(join_tables(tables), decimal=options.decimal, as_written=options.text_labels)
     with about(*paths):
         if same := [
             name
-            for name in _columns(roles, "pred", "score")
+            for name in columns_of(roles, "pred", "score")
             if file.positions(name) in map(file.positions, roles["true"])
         ]:
             raise ValueError(
                 f"Column {same[0]!r} is named as both the truth and a prediction, so it would be "
                 "scored against itself. Give --true one column, and --pred or --score another."
             )
-        _refuse_stacked_models(table, roles, files)
+        refuse_stacked_models(table, roles, files)
     return table, roles
 
 
-def _columns(roles: Roles, *wanted: str) -> list[str]:
-    """List the columns of some roles, or of all, each once."""
-    return [*dict.fromkeys(name for role in wanted or roles for name in roles.get(role, ()))]
-
-
-def _find_roles(file: TableFile, named: Roles, options: Namespace) -> Roles:
-    """Add to the columns that the options name those that the table's layout declares."""
-    header = "\0" + "\0".join(file.header)
-    facts, margins = ("".join(re.findall(p, header)).split("\0")[:-1] for p in (_FACTS, _MARGINS))
-    roles = {name: [name] for name in facts} | named
-    for layout in (LAYOUTS[marks] for marks in LAYOUTS if all(map(file.positions, marks.split()))):
-        # With another --pred, the table's usual scores may be another model's. Beside a ".pred",
-        # they are the ends of tidymodels' interval.
-        other_model = not {*options.pred} <= {*layout.get("pred", "").split()}
-        for role, names in layout.items():
-            unused = "pred" in roles and (file.positions(".pred") or not _needs_scores(options))
-            closed = {"fold": options.period, "score": other_model or unused}
-            others = [c for other, c in roles.items() if (other, role) not in _COMPATIBLE]
-            taken = {n for columns in others for name in columns for n in file.positions(name)}
-            found = [own for name in names.split() if (own := _free_columns(file, name, taken))]
-            if found and not closed.get(role):
-                roles.setdefault(role, found[0])
-    roles["margin"] = margins if "score" in roles and not options.score else []
-    roles["by"] = [c for c in options.by if file.positions(c) or c not in RESULT_SEGMENTS]
-    roles["ends"] = quantile_columns(file.header, roles, options)
-    # The usual names stand in for absent columns, for the error that lists those there are.
-    may_lack_pred = _columns(roles, "score", "ends") and "quantile" not in roles
-    return {"true": ["y_true"], "pred": [] if may_lack_pred else ["y_pred"], **roles}
-
-
-def _needs_scores(options: Namespace) -> bool:
-    """Whether anything is asked for besides metrics of predicted labels."""
-    with suppress(ValueError):  # a metric that suits no two classes is judged on the real task
-        return {options.save, options.html, options.threshold, options.tune} != {None} or any(
-            "predict"
-            not in getattr(find_metric(name, name, Classes.of(np.arange(2))), "methods", ())
-            for name in options.metric or ["roc_auc"]
-        )
-    return True
-
-
-def _free_columns(file: TableFile, name: str, taken: set[int]) -> list[str]:
-    if name.endswith("*"):
-        return [c for n, c in enumerate(file.header) if n not in taken and c.startswith(name[:-1])]
-    return [name] if {*file.positions(name)} - taken else []
-
-
-def _refuse_stacked_models(table: InputTable, roles: Roles, files: dict[str, TableFile]) -> None:
-    """Refuse a table that tests a row twice in one fold, and name the columns that tell why."""
-    spare = {} if "group" in roles else table.columns.keys() - _columns(roles)
-    hints = [
-        name
-        for name in _ID_HINTS + _MODEL_HINTS
-        if name in spare and (first := table.columns[name][0]).as_py() != ""
-        if table.columns[name][1:].index(first).as_py() >= 0  # else no stack, as is usual
-    ]
-    if "id" not in roles and not hints:
-        return
-    # The lines that test one row in one fold get one code.
-    design = [
-        *map(table.codes, _columns(roles, "model", "time", "repeat", "fold", "quantile")),
-        *([] if table.files is None else [table.files.codes]),
-    ]
-    if "id" in roles:
-        row = joint_codes(encode(table.names(roles["id"][0], are_ids=True), "id")[1], *design)
-    else:
-        alike = joint_codes(table.codes(roles["true"][0]), *design)
-        # Without ids, of the lines that look alike, one model's second goes with another's second.
-        hint = table.codes(hints[0])
-        case = (
-            hint
-            if hints[0] in _ID_HINTS
-            else pd.Series(alike).groupby([alike, hint]).cumcount().values
-        )
-        row = joint_codes(alike, case)
-    # A column that has no role is believed only if all rows then recur alike.
-    again = first_repeated(row)
-    if again is None or ("id" not in roles and pd.Series(row).value_counts().nunique() > 1):
-        return
-    settings = _model_settings(pd.factorize(row)[0], files, _columns(roles))
-    if settings or "id" in roles:
-        fix = (
-            f"The rows differ in {show(settings)}. To compare such models, run cvagg compare with "
-            f"--model {' '.join(settings)}."
-            if settings
-            else f"The id {roles['id'][0]!r} must name each row."
-        )
-        if "quantile" in map(name_key, settings):
-            fix = "If each line holds one quantile, pass --quantile quantile."
-        raise ValueError(
-            f"One row is tested at {table.place(np.argmax(row == row[again]))}, and again at "
-            f"{table.place(again)}. {fix} For repeats, pass --fold or --repeat. If such rows only "
-            "belong together, use --group."
-        )
-
-
-def _model_settings(row: np.ndarray, files: dict[str, TableFile], used: list[str]) -> list[str]:
-    """Find the columns without a role that take one value for each test of a row, and no more."""
-    header = next(iter(files.values())).header
-    spare = [name for name in header if name_key(name) not in map(name_key, ["", *used])]
-    others = join_tables({path: file.read(used[:1], spare) for path, file in files.items()})
-    columns = {name: others.codes(name) for name in spare if name in others.columns}
-    tests = np.bincount(row).max()
-    varying = [n for n in columns if columns[n].max() < tests and not nested_in(row, columns[n])]
-    for names in filter(None, [*([name] for name in varying), varying]):
-        model = joint_codes(*(columns[name] for name in names))
-        if len(pd.unique(model)) == tests and first_repeated(joint_codes(row, model)) is None:
-            return names
-    return []
-
-
 def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index | None) -> Model:
-    """Make one model's result. With `labels`, its ids are no keys but positions among those."""
-    table, quantiles = read_quantiles(table, roles, _columns(roles, *OF_THE_ROW, "by"), options)
-    facts = {name: str(table.names(name)[0]) for name in _columns(roles, "task", "pos_label")}
+    """Make one model's result. If `labels` are given, the table's ids are positions in them."""
+    table, quantiles = read_quantiles(table, roles, columns_of(roles, *OF_THE_ROW, "by"), options)
+    facts = {name: str(table.names(name)[0]) for name in columns_of(roles, "task", "pos_label")}
     task: Any = options.task or facts.get("task", "regression" if roles["ends"] else None)
     given = _outcomes(table, roles, task, options.text_labels and task != "regression")
     truth, pos_label = given["y_true"], options.pos_label or facts.get("pos_label")
@@ -236,7 +77,10 @@ def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index |
         task = task_of_metrics(options.metric)
     if roles.get("score"):
         given["y_score"] = _scores(table, roles["score"], truth)
-    if [*map(name_key, _columns(roles, "pred", "score"))] == ["predictionlabel", "predictionscore"]:
+    if [*map(name_key, columns_of(roles, "pred", "score"))] == [
+        "predictionlabel",
+        "predictionscore",
+    ]:
         given["y_score"] = _class_probabilities(given["y_score"], truth, given["y_pred"])
     given |= _design(table, roles, options)
     if quantiles:
@@ -262,7 +106,7 @@ def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index |
     if labels is not None:
         key = labels[pooled.rows.labels] if given["row"].isin(range(len(labels))).all() else None
         pooled = replace(pooled, rows=replace(pooled.rows, key=key))
-    # What is a fact of the row goes by its id, since a comparison may put the rows in a new order.
+    # A column with one value for each id is keyed by it, since a comparison may reorder the rows.
     segments = {
         name: pd.Series(table.segments(name), given["row"])
         if labels is None and "row" in given and nested_in(pooled.positions, table.codes(name))
@@ -304,7 +148,7 @@ def _class_probabilities(scores: pd.DataFrame, truth: Any, predicted: Any) -> An
     confidence, labels = scores.iloc[:, 0], sorted({*pd.unique(truth), *pd.unique(predicted)})
     if len(labels) != 2:
         return None
-    # A class that is only ever predicted below a half shows that the column is one class's.
+    # If a class is predicted only where the score is below a half, it is the other's probability.
     if confidence.groupby(predicted, observed=True).max().min() < 0.5:
         return scores
     return pd.DataFrame({k: confidence.where(predicted == k, 1 - confidence) for k in labels})

@@ -229,6 +229,16 @@ def test_a_tables_own_index_shows_stacked_models(document, error):
     assert document("report a.csv")["n_rows"] == 80
 
 
+def test_ids_and_models_show_a_stack_that_a_race_left_uneven(error):
+    pd.concat([ROWS.assign(model="a"), ROWS[ROWS.fold < 2].assign(model="b")]).to_csv("a.csv")
+    assert "--model model." in error("report a.csv")
+
+
+def test_a_json_list_may_follow_a_blank_line(output, clean):
+    Path("a.json").write_text("\n" + ROWS.to_json(orient="records", indent=1))
+    assert output(f"report a.json {ASKED}") == clean
+
+
 @pytest.mark.parametrize("cv", [TimeSeriesSplit(3), ShuffleSplit(3, random_state=0)], ids=repr)
 @pytest.mark.parametrize("index", [None, np.arange(40)[::-1], [*"abcd"] * 10], ids=type)
 def test_predictions_pair_with_their_saved_result_though_rows_are_untested(document, cv, index):
