@@ -7,12 +7,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..core.columns import encode
 from ..core.predictions import Predictions
-from ..core.segments import code_type, tally
+from ..core.segments import tally
 from ..metrics.metric import ratio
 from ..metrics.rank_metrics import sort_sides
 
 FEWEST_IN_BIN = 10  # rows; a smaller bin joins its neighbour
+MOST_SCANNED = 100  # edges; a pass for each of so few is faster than a search
 TAIL = 0.025  # on each side of a bin's interval
 
 
@@ -24,17 +26,16 @@ def calibration_table(table: Predictions, code: int, bins: int) -> pd.DataFrame:
     is_class, weight = table.is_class(code), table.weight
     ordered = np.sort(proba if weight is None else proba[weight > 0])
     starts = _bin_starts(ordered, bins, FEWEST_IN_BIN * table.times_tested)
-    in_bin, proba = np.zeros(len(proba), dtype=code_type(len(starts))), np.ascontiguousarray(proba)
-    for edge in ordered[starts[1:]]:  # for so few edges, several times faster than a search
-        in_bin += proba >= edge
+    in_bin = _bin_of(np.ascontiguousarray(proba), ordered[starts[1:]])
     sides = tally([in_bin, is_class], (len(starts), 2), weight)
     size, ends = sides.sum(axis=1), np.append(starts[1:], len(ordered))
     observed = sides[:, 1] / size
     squares = size if weight is None else np.bincount(in_bin, weight**2)
     n_effective = size**2 / squares / table.times_tested
     if (units := table.clusters) is not None:
-        by_unit = tally([in_bin, units.codes, is_class], (len(size), units.count, 2), weight)
-        n_effective = _clustered_rows(by_unit, n_effective)
+        cells, cell = encode(in_bin.astype(np.int64) * units.count + units.codes, "groups")
+        by_cell = tally([cell, is_class], (len(cells), 2), weight)
+        n_effective = _clustered_rows(by_cell, cells // units.count, n_effective)
     hits, misses = observed * n_effective, (1 - observed) * n_effective
     columns = {
         "predicted": np.bincount(in_bin, proba if weight is None else proba * weight) / size,
@@ -62,14 +63,25 @@ def _bin_starts(ordered: np.ndarray, bins: int, fewest: float) -> np.ndarray:
     return np.array(starts)
 
 
-def _clustered_rows(sides: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
-    """Return the independent rows that `(bins, units, 2)` are worth, after Korn and Graubard."""
-    of_unit, size = sides.sum(axis=2), sides.sum(axis=(1, 2))
-    observed = sides[..., 1].sum(axis=1) / size
-    n_units = size**2 / (of_unit**2).sum(axis=1)
+def _bin_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Count the edges that each value reaches."""
+    if len(edges) > MOST_SCANNED:
+        return edges.searchsorted(values, "right")
+    return sum(((values >= edge).view("u1") for edge in edges), np.zeros(len(values), "u1"))
+
+
+def _clustered_rows(sides: np.ndarray, in_bin: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+    """Return the independent rows that each bin is worth, after Korn and Graubard.
+
+    `sides` has the weight out of and in the class, for each bin and unit that share any rows.
+    """
+    of_unit = sides[:, 0] + sides[:, 1]
+    size = np.bincount(in_bin, of_unit)
+    observed = np.bincount(in_bin, sides[:, 1]) / size
+    n_units = size**2 / np.bincount(in_bin, of_unit**2)
     dof = np.maximum(n_units - 1, 1)
-    residuals = (sides[..., 1] - observed[:, None] * of_unit) / size[:, None]
-    variance = (residuals**2).sum(axis=1) * n_units / dof
+    residuals = (sides[:, 1] - observed[in_bin] * of_unit) / size[in_bin]
+    variance = np.bincount(in_bin, residuals**2) * n_units / dof
     worth = np.fmin(ratio(observed * (1 - observed), variance), n_rows)
     # A bin of one outcome shows no spread between units. It is taken to be as clustered as the
     # worst of the others; failing those, each unit counts as a single row.

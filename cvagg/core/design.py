@@ -181,6 +181,10 @@ class Design:
             return self.y_true[entries, code]
         return self.y_true[entries] == code
 
+    def with_weight(self, entries: np.ndarray) -> np.ndarray:
+        """Leave out those of some entries whose weight is 0."""
+        return entries if self.weight is None else entries[self.weight[entries] > 0]
+
     @property
     def input_order(self) -> np.ndarray:
         """The entries in the order in which users see them: by repeat, and then by row."""
@@ -231,6 +235,11 @@ class Design:
         return Segments(self.fold, len(self.folds))
 
     @cached_property
+    def by_row(self) -> Segments:
+        """A segment for each row."""
+        return _compact(self.positions, len(self.rows))
+
+    @cached_property
     def by_repeat(self) -> Segments:
         """A segment for each repeat."""
         names, of_fold = self.folds.repeats
@@ -263,7 +272,7 @@ class Design:
             return (
                 None
                 if self.group is None or self.unit == "row"
-                else Segments(self.group, self.n_groups)
+                else _compact(self.group, self.n_groups)
             )
         # A block is a first fold, and the later ones that overlap it in time.
         order = self.positions if self.times is None else pd.factorize(self.times, sort=True)[0]
@@ -277,7 +286,9 @@ class Design:
 
     @property
     def unit_codes(self) -> np.ndarray:
-        """Each entry's unit. All entries of one row have the same."""
+        """Each entry's unit. All entries of one row have the same, in any subset too."""
+        if self.unit == "group" and self.group is not None:
+            return self.group
         return self.positions if self.clusters is None else self.clusters.codes
 
     @cached_property
@@ -308,7 +319,7 @@ class Design:
         if len(self.folds.repeats[0]) == 1 or self.line is not None or not len(self):
             return True
         fitted_here = self.folds.layout is not None
-        return self.row is not None and (fitted_here or np.bincount(self.row).max() > 1)
+        return self.row is not None and (fitted_here or self.by_row.sizes().max() > 1)
 
     @cached_property
     def times_tested(self) -> float:
@@ -317,7 +328,7 @@ class Design:
             return 1.0
         if not self.knows_rows:  # any repeat may then hold the same rows as any other
             return float(np.count_nonzero(self.by_repeat.sizes()))
-        tests = np.bincount(self.positions)
+        tests = self.by_row.sizes()
         return float(tests @ tests / len(self))
 
     @cached_property
@@ -344,6 +355,14 @@ class Design:
         pairs, rows = np.unique(pairs, return_counts=True)
         sizes = self.by_fold.sizes()[pairs % len(self.folds)]
         return float(len(self) / (rows**2 / sizes).sum())
+
+
+def _compact(codes: np.ndarray, count: int) -> Segments:
+    """Divide by codes, in their order. A small subgroup does not pay for all that it lacks."""
+    if count <= 2 * len(codes):
+        return Segments(codes, count)
+    used, codes = np.unique(codes, return_inverse=True)
+    return Segments(codes, len(used))
 
 
 @lru_cache(maxsize=2)  # a search asks once for each candidate

@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..core.columns import joint_codes, nested_in
 from ..core.predictions import Predictions
+from ..core.segments import code_type
 from ..core.steps import HELD_OUT, Step
 from ..core.types import Estimator
 from ..inference.intervals import paired_test, uncertainty_of
@@ -27,6 +28,7 @@ from ..temporal.times import instants
 
 MOST_TESTED = 0.75  # of the units, by a random split that learns from the rest
 MOST_BATCHES = 20  # in a repeat; with more folds, neighbours share what is slow to learn
+ENOUGH_TESTS = 2  # of every unit, in the sample that more random splits than that learn from
 
 # The parameters for all entries, and a row of them for each part: NaN if it had nothing to learn.
 Learnt = tuple[np.ndarray, np.ndarray]
@@ -134,14 +136,14 @@ def origin_of(record: Record) -> dict[str, Any]:
 
 
 def part_by_part(learn: Callable[[np.ndarray], np.ndarray], hold_out: "HoldOut") -> Learnt:
-    """Learn with a function that finds parameters on the entries that a mask marks."""
+    """Learn with a function that finds parameters on the entries at some positions."""
     table = hold_out.table
-    parameters = learn(np.ones(len(table), dtype=bool))
+    parameters = learn(np.arange(len(table)))
     fold_parameters = np.full((len(table.folds), len(parameters)), np.nan)
-    for parts, marked in hold_out.batches():
-        truth = table.y_true[marked if table.weight is None else marked & (table.weight > 0)]
+    for parts, entries in hold_out.batches():
+        truth = table.y_true[table.with_weight(entries)]
         if (truth != truth[:1]).any():  # a single class or value teaches nothing
-            fold_parameters[parts] = learn(marked)
+            fold_parameters[parts] = learn(entries)
     return parameters, fold_parameters
 
 
@@ -152,7 +154,7 @@ class Evidence(NamedTuple):
     """
 
     parts: np.ndarray
-    stage: np.ndarray  # of each entry
+    stage: np.ndarray  # of each of `HoldOut.sources`
     spans: np.ndarray  # (parts, spans, 2): the first stage, and the one past the last
 
     @classmethod
@@ -167,6 +169,11 @@ class HoldOut:
     def __init__(self, table: Predictions) -> None:
         self.table, self.by_unit = table, _folds_share_units(table)
         self.part = table.deal(len(table.folds)).codes if self.by_unit else table.fold
+        knows_units = table.group is not None or table.knows_rows
+        self.by_split = knows_units and not self.by_unit and _has_random_splits(table)
+        # The entries that parts learn from. Each random split reads them, so they must be bounded.
+        are_many = self.by_split and len(table.folds) > MOST_BATCHES
+        self.sources = _covering_splits(table) if are_many else np.arange(len(table))
 
     def evidence(self, most: int | None = None) -> Iterator[Evidence]:
         """Say what each part learns from. Past `most` parts in a repeat, neighbours learn alike."""
@@ -175,22 +182,23 @@ class HoldOut:
             yield _earlier_rows(table, most)
         elif self.by_unit:
             yield _rest_of_repeat(self.part, np.zeros(len(table.folds), dtype=np.intp), most)
-        elif _has_random_splits(table) and (table.group is not None or table.knows_rows):
-            units = table.unit_codes
+        elif self.by_split:
+            units, of_sources = table.unit_codes, table.unit_codes[self.sources]
             for fold, own in enumerate(table.by_fold.members()):
-                yield Evidence.marked(~np.isin(units, units[own]), fold)
+                yield Evidence.marked(~np.isin(of_sources, units[own]), fold)
         else:
             yield _rest_of_repeat(self.part, table.folds.repeats[1], most)
 
     def batches(self, most: int = MOST_BATCHES) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield each set of parts that learn from the same entries, and a mask of those entries."""
+        """Yield each set of parts that learn from the same entries, and those entries."""
         sizes = np.bincount(self.part, minlength=len(self.table.folds))
         for parts, stage, spans in self.evidence(most):
+            order = np.argsort(stage.astype(code_type(len(sizes) + 2)), kind="stable")
             distinct, batch_of_part = np.unique(spans, axis=0, return_inverse=True)
-            for batch, own_spans in enumerate(distinct):
+            for batch, runs in enumerate(stage[order].searchsorted(distinct)):
                 own_parts = parts[batch_of_part.ravel() == batch]
                 if sizes[own_parts].any():
-                    yield own_parts, np.any([(a <= stage) & (stage < b) for a, b in own_spans], 0)
+                    yield own_parts, self.sources[np.concatenate([order[a:b] for a, b in runs])]
 
 
 def _folds_share_units(table: Predictions) -> bool:
@@ -206,7 +214,18 @@ def _folds_share_units(table: Predictions) -> bool:
 
 def _has_random_splits(table: Predictions) -> bool:
     """Whether some repeat is a single fold, as under `ShuffleSplit`."""
-    return len(table.folds) > 1 and bool((np.bincount(table.folds.repeats[1]) == 1).any())
+    sizes = np.bincount(table.folds.repeats[1])
+    return len(table.folds) > 1 and not table.folds.temporal and bool((sizes == 1).any())
+
+
+def _covering_splits(table: Predictions) -> np.ndarray:
+    """Draw splits until each unit has enough tests, skip those that add none, and list the entries.
+
+    Splits stay whole, since a mean over folds would give a remnant as much say as any other.
+    """
+    turn = pd.Series(np.random.default_rng(0).permutation(len(table.folds))[table.fold])
+    is_needed = turn.groupby(table.unit_codes).rank(method="dense") <= ENOUGH_TESTS
+    return np.flatnonzero(turn.isin(turn[is_needed]))
 
 
 def _rest_of_repeat(part: np.ndarray, repeat: np.ndarray, most: int | None) -> Evidence:

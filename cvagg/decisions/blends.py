@@ -58,9 +58,8 @@ def restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
     return values[:, 1] if task.is_binary and values.ndim == 2 else values
 
 
-def best_weights(table: Predictions, metric: Metric, marked: np.ndarray) -> np.ndarray:
-    """Find weights, non-negative and with a sum of 1, on the marked entries of `side_by_side`."""
-    entries = np.flatnonzero(marked)
+def best_weights(table: Predictions, metric: Metric, entries: np.ndarray) -> np.ndarray:
+    """Find weights, non-negative and with a sum of 1, on some entries of `side_by_side`."""
     members, truth = table.outputs[MEMBERS].take(entries, axis=0), table.y_true[entries]
     weight = np.ones(len(entries)) if table.weight is None else table.weight[entries]
     if metric.stem == "log_loss":

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import isotonic_regression, minimize, minimize_scalar
+from scipy.optimize import isotonic_regression, minimize_scalar
 from scipy.special import logit
 
 from ..analysis.thresholds import cut_method
@@ -16,7 +16,7 @@ from ..core.predictions import Predictions
 from ..core.steps import Calibration
 from ..core.task import Outputs
 from ..core.tasks import each_label
-from ..metrics.calibration import CLIP
+from ..metrics.calibration import CLIP, Sample, best_line
 from ..metrics.catalogue import PROBABILITY
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
@@ -141,11 +141,11 @@ def _has_both(table: Predictions) -> bool:
     return bool((truth != truth[:1]).any())
 
 
-def _learn(table: Predictions, step: Calibration, x: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    """Find the parameters of each column of `step.inputs`, on the entries that are marked."""
-    weight = np.ones(len(table)) if table.weight is None else table.weight
-    entries = np.flatnonzero(marked & (weight > 0))
-    x, share = x[entries], weight[entries] / weight[entries].sum()
+def _learn(table: Predictions, step: Calibration, x: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """Find the parameters of each column of `step.inputs`, on some entries."""
+    entries = table.with_weight(entries)
+    weight = np.ones(len(entries)) if table.weight is None else table.weight[entries]
+    x, share = x.take(entries, axis=0), weight / weight.sum()
     if step.joint:
         return _shared_temperature(x, table.y_true[entries], share, step.method)
     found: list[ArrayLike] = []
@@ -173,22 +173,12 @@ def _sigmoid(x: np.ndarray, target: np.ndarray, share: np.ndarray, shifts: bool)
     """Return the slope and the intercept of least log loss."""
     centre = share @ x if shifts else 0.0
     scale = np.sqrt(share @ (x - centre) ** 2)
-    rate = share @ target
-    spread = rate * (1 - rate)  # divided by this, a rare class's loss is as steep as any other
     scale = scale if scale > 1e-12 * abs(centre) else np.inf  # equal scores get no slope
-    z = (x - centre) / scale
-
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = (line[0] * z + line[1]).clip(-700, 700)
-        total = 1 + np.exp(-log_odds)  # quicker than `logaddexp` and `expit`
-        excess = share * (1 / total - target) / spread
-        value = share @ (np.log(total) + (1 - target) * log_odds) / spread
-        return value, np.array([excess @ z, excess.sum()])
-
+    sample = Sample((x - centre) / scale, target, share)
+    height, slope = best_line(sample, with_intercept=shifts, with_slope=True)
     # A negative slope would profit from noise: each fold's model leans away from the fold's rows.
-    bounds = [(0, None), (None, None) if shifts else (0, 0)]
-    start, options = [1, logit(rate) * shifts], {"ftol": 1e-13, "gtol": 1e-7}
-    slope, height = minimize(loss, start, jac=True, bounds=bounds, options=options).x
+    if not slope > 0:
+        return [0.0, logit(share @ target) * shifts]
     return [slope / scale, height - slope * centre / scale]
 
 

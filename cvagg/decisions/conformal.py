@@ -62,20 +62,19 @@ class PredictionIntervals(LearntStep, Generic[Result]):
             by_horizon=table.folds.temporal,
         )
         errors, fewest = _errors(table, step), math.ceil(1 / tail - 1 - 1e-6)
-        counts = np.ones(len(table), dtype=bool) if table.weight is None else table.weight > 0
 
-        def n_rows(marked: np.ndarray) -> int:
-            return int(np.count_nonzero(np.bincount(table.positions[marked])))
+        def n_rows(entries: np.ndarray) -> int:
+            return int(np.count_nonzero(np.bincount(table.by_row.codes[entries])))
 
-        def learn(marked: np.ndarray) -> np.ndarray:
-            if n_rows(marked := marked & counts) < fewest:
+        def learn(entries: np.ndarray) -> np.ndarray:
+            if n_rows(entries := table.with_weight(entries)) < fewest:
                 return np.array(np.nan)
-            return errors.margins(np.flatnonzero(marked)).ravel()
+            return errors.margins(entries).ravel()
 
-        if n_rows(counts) < fewest:
+        if (n_tested := n_rows(table.with_weight(np.arange(len(table))))) < fewest:
             raise ValueError(
                 f"Intervals at level={level} need the errors of {fewest:,} rows or more, and this "
-                f"result has {n_rows(counts):,}. Ask for a lower level, or test more rows."
+                f"result has {n_tested:,}. Ask for a lower level, or test more rows."
             )
         table = replace(table, rows=replace(table.rows, task=step.task))
         self._found = found = CrossFit(

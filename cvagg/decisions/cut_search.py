@@ -9,7 +9,6 @@ No fast search is exact for three or more classes, whose cut-offs come from coor
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,10 +95,14 @@ def best_label_cuts(method: str, goal: Goal, hold_out: HoldOut) -> Learnt:
     cuts = np.full((len(table.folds) + 1, sum(map(len, label_sets))), np.nan)  # last: on all rows
     on_all = Evidence.marked(np.ones(len(table), dtype=bool), part=-1)
     for codes, own in zip(label_sets, np.hsplit(cuts, len(label_sets)), strict=True):
-        entry, level, amounts, cut_of_level = _rank(table, method, codes, not metric.is_count)
-        for parts, stage, spans in chain([on_all], hold_out.evidence()):
-            for best in _search(goal, _Scores(level, stage[entry], amounts), spans):
-                own[parts[best.part]] = cut_of_level[best.number, None]
+        whole = some = _rank(table, method, codes, not metric.is_count)
+        if len(hold_out.sources) < len(table):
+            some = _rank(table.take(hold_out.sources), method, codes, not metric.is_count)
+        for ranked, evidence in (whole, [on_all]), (some, hold_out.evidence()):
+            entry, level, amounts, cut_of_level = ranked
+            for parts, stage, spans in evidence:
+                for best in _search(goal, _Scores(level, stage[entry], amounts), spans):
+                    own[parts[best.part]] = cut_of_level[best.number, None]
     # A label with no rows to learn from keeps the usual cut-off, if other labels have some.
     cuts[np.isnan(cuts) & ~np.isnan(cuts).all(axis=1, keepdims=True)] = USUAL_CUT[method]
     return cuts[-1], cuts[:-1]
@@ -212,18 +215,18 @@ def _bound(
 
 
 def best_class_cuts(
-    table: Predictions, method: str, metric: Metric, marked: np.ndarray
+    table: Predictions, method: str, metric: Metric, entries: np.ndarray
 ) -> np.ndarray:
     """Return each class's cut-off, improved one class at a time from the usual rule.
 
     The class whose score most exceeds its cut-off wins: by ratio for probabilities, by difference
-    for margins. `marked` are the entries to learn from. Without two classes the cut-offs are NaN.
+    for margins. They are learnt on `entries`. Without two classes the cut-offs are NaN.
     """
     n_classes = len(table.task.labels)
     check_limit(
         n_classes, MAX_CLASSES_TO_TUNE, "classes to tune", "Pass pos_label to tune for one."
     )
-    rows, weight = _sample(table, marked)
+    rows, weight = _sample(table, table.with_weight(entries))
     truth, by_ratio = table.y_true[rows], method == "predict_proba"
     classes = np.unique(truth)
     if len(classes) < 2:
@@ -256,9 +259,8 @@ def best_class_cuts(
     return np.exp(offsets) / np.exp(offsets).sum() if by_ratio else offsets
 
 
-def _sample(table: Predictions, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return rows and weights that stand for the marked ones. Small classes are kept whole."""
-    rows = np.flatnonzero(marked if table.weight is None else marked & (table.weight > 0))
+def _sample(table: Predictions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return some of the rows, weighted to stand for all. Small classes are kept whole."""
     truth = table.y_true[rows]
     quota = max(MOST_ROWS / len(table.task.labels), FEWEST_OF_A_CLASS)
     stands_for = np.maximum(np.bincount(truth) / quota, 1)[truth]

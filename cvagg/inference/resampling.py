@@ -36,7 +36,7 @@ def random_groups(table: Predictions, metric: Metric, headline: float) -> Influe
         rows = Rows(table.task, table.y_true[entries])
         table = table.take(entries, rows=rows, row=None, weight=None)
     whole = metric.sign * headline
-    levels = [table.positions] if table.clusters is None else [table.positions, table.unit_codes]
+    levels = [units.codes for units in (table.by_row, table.clusters) if units is not None]
     found: list[tuple[np.ndarray, np.ndarray, float]] = []
     for codes in levels:
         try:

@@ -81,7 +81,7 @@ def _over_rows(design: Design, values: np.ndarray) -> float:
     # Exact if every test of a row came out the same, and otherwise on the safe side.
     variance = squares * design.times_tested
     if design.times_tested > 1 and design.knows_rows:
-        variance = float(np.sum(np.bincount(design.positions, values) ** 2))
+        variance = float(np.sum(np.bincount(design.by_row.codes, values) ** 2))
     if design.sample_weight is None:
         return variance
     # A few heavy rows may happen to be easy ones. They could have erred as the others of their
@@ -201,7 +201,8 @@ def _find_probe(table: Predictions) -> _Probe | None:
         other = table.take(first_repeat[:: len(first_repeat) // MOST_ROWS + 1])
     if other is None or not np.array_equal(other.task.labels, table.task.labels):
         return None
-    entry_of_row = np.full(table.n_rows, -1)
+    entry_of_row = np.empty(table.n_rows, np.intp)  # too long to fill for each of many subgroups
+    entry_of_row[other.positions] = -1
     entry_of_row[table.positions] = np.arange(len(table))  # a row's last test
     entries = entry_of_row[other.positions]
     found = np.flatnonzero((entries >= 0) & (table.fold[entries] != other.fold))

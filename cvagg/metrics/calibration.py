@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from ..core.predictions import Predictions
-from ..core.segments import Segments
+from ..core.segments import Segments, chunks
 from .metric import Influence, Metric, Scores
 
 CLIP = 1e-12  # probabilities are kept this far from 0 and 1, whose log-odds are infinite
@@ -15,13 +15,16 @@ MOST_STEPS = 100
 WARM_UP = 20_000  # rows; a fit on about so many of a larger table saves most steps on all of it
 
 
-class _Sample(NamedTuple):
+class Sample(NamedTuple):
+    """The rows of a logistic regression on one column."""
+
     log_odds: np.ndarray
-    truth: np.ndarray
+    truth: np.ndarray  # booleans, or targets between 0 and 1
     weight: np.ndarray
 
-    def only(self, rows: np.ndarray | slice) -> "_Sample":
-        return _Sample(*(column[rows] for column in self))
+    def only(self, rows: np.ndarray | slice) -> "Sample":
+        """Keep some rows."""
+        return Sample(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,41 +47,50 @@ class Recalibration(Metric):
         by_intercept, by_slope = np.linalg.pinv(information)[1]
         return Influence(residual * (by_intercept + by_slope * sample.log_odds), headline)
 
-    def _sample(self, table: Predictions) -> _Sample:
+    def _sample(self, table: Predictions) -> Sample:
         assert self.positive is not None
         proba = table.class_scores(table.require(self.methods, self.name), self.positive)
         log_odds = logit(np.clip(proba.astype(np.float64), CLIP, 1 - CLIP))
         weight = np.ones(len(table)) if table.weight is None else table.weight
-        return _Sample(log_odds, table.is_class(self.positive), weight)
+        return Sample(log_odds, table.is_class(self.positive), weight)
 
     def _lines(self, table: Predictions, segments: Segments) -> np.ndarray:
         if (key := f"recalibration {self.positive} {self.with_slope}") not in segments.memo:
             sample = self._sample(table)
-            lines = [_fit(sample.only(rows), self.with_slope) for rows in segments.members()]
+            lines = [best_line(sample.only(rows), self.with_slope) for rows in segments.members()]
             segments.memo[key] = np.array(lines)
         return segments.memo[key]
 
 
-def _fit(sample: _Sample, with_slope: bool) -> np.ndarray:
-    """Return the intercept and slope of greatest likelihood, by Newton's method."""
+def best_line(sample: Sample, with_slope: bool, with_intercept: bool = True) -> np.ndarray:
+    """Return the intercept and slope of greatest likelihood, by Newton's method.
+
+    Without its own, the slope is 1 and the intercept 0. Both are NaN if no finite line fits best.
+    """
     counts = sample.weight > 0
-    inside, outside = (sample.log_odds[side & counts] for side in (sample.truth, ~sample.truth))
+    sides = sample.truth > 0, sample.truth < 1
+    inside, outside = (sample.log_odds[side & counts] for side in sides)
     if not len(inside) or not len(outside):
         return np.full(2, np.nan)
-    if with_slope and (inside.min() >= outside.max() or inside.max() <= outside.min()):
+    is_apart = inside.min() >= outside.max() or inside.max() <= outside.min()
+    if with_slope and with_intercept and is_apart:
         return np.full(2, np.nan)  # the steeper the better, or all probabilities are equal
-    line, free = np.array([0.0, 0.0 if with_slope else 1.0]), 1 + with_slope
+    line, free = (
+        np.array([0.0, 0.0 if with_slope else 1.0]),
+        slice(1 - with_intercept, 1 + with_slope),
+    )
     if (stride := len(counts) // WARM_UP) > 1:
-        rough = _fit(sample.only(slice(None, None, stride)), with_slope)
+        rough = best_line(sample.only(slice(None, None, stride)), with_slope, with_intercept)
         line = line if np.isnan(rough).any() else rough
     step, rise = np.zeros(2), 0.0
     for _ in range(MOST_STEPS):
-        _, gradient, information = _derivatives(sample, line + step)
+        runs = (_derivatives(sample.only(rows), line + step)[1:] for rows in chunks(len(counts)))
+        gradient, information = map(np.add.reduce, zip(*runs, strict=True))
         if gradient @ step < -0.1 * rise:
             step /= 2  # it went well past the top
             continue
         line = line + step
-        step[:free] = np.linalg.pinv(information[:free, :free]) @ gradient[:free]
+        step[free] = np.linalg.pinv(information[free, free]) @ gradient[free]
         if np.abs(step).max() < 1e-5:  # the next step would be about the square of this
             return line + step
         step /= max(1, np.abs(step).max() / (4 + np.abs(line).max()))
@@ -86,10 +98,10 @@ def _fit(sample: _Sample, with_slope: bool) -> np.ndarray:
     return np.full(2, np.nan)
 
 
-def _derivatives(sample: _Sample, line: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _derivatives(sample: Sample, line: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the weighted residuals, and the log-likelihood's gradient and information."""
     x = sample.log_odds
-    chance = expit(line[0] + line[1] * x)
+    chance = 1 / (1 + np.exp((-line[0] - line[1] * x).clip(max=700)))  # quicker than `expit`
     residual = sample.weight * (sample.truth - chance)
     spread = sample.weight * chance * (1 - chance)
     mixed = spread * x

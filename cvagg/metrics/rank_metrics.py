@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
@@ -328,7 +329,7 @@ class RankMetric(Metric):
         if (key := f"{self.formula} {method} {classes}") in segments.memo:
             return segments.memo[key]
         values, support = np.full((2, segments.count, len(classes)), np.nan)
-        for segment, rows in enumerate(segments.members()):
+        for segment, rows in compress(enumerate(segments.members()), segments.sizes()):
             truth = table.y_true[rows]
             weight = None if table.weight is None else table.weight[rows]
             for column, code in enumerate(classes):

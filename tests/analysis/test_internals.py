@@ -26,7 +26,10 @@ def test_folds_that_learn_in_batches_never_learn_from_themselves(design):
         cvagg.from_predictions(position % 2, position % 2, fold=fold, **known[design])
     ).table
     hold_out = HoldOut(table)
-    batches = [(np.isin(hold_out.part, parts), marked) for parts, marked in hold_out.batches(5)]
+    batches = [
+        (np.isin(hold_out.part, parts), np.isin(position, entries))
+        for parts, entries in hold_out.batches(5)
+    ]
     assert len(batches) == (10 if design == "repeats" else 5)
     assert (sum(tested for tested, _ in batches) == 1).all()
     for tested, evidence in batches:
