@@ -26,7 +26,19 @@ import cvagg
 from .watching import Saved, before_each_call
 
 N = 48
-KINDS = ["str", "object", "category", "None", "string", "both", "int", "bool", "Int64", "coded"]
+KINDS = [
+    "str",
+    "object",
+    "category",
+    "None",
+    "string",
+    "both",
+    "int",
+    "bool",
+    "Int64",
+    "coded",
+    "float",
+]
 
 
 def categories(rng, kind, missing):
@@ -35,7 +47,7 @@ def categories(rng, kind, missing):
     gaps = rng.random(N) < missing
     if kind in ("int", "bool"):
         return pd.Series(codes - 1).astype(kind)
-    if kind in ("Int64", "coded"):
+    if kind in ("Int64", "coded", "float"):
         return pd.Series(codes, dtype="category" if kind == "coded" else kind).mask(gaps)
     values = np.array(["z", "b", "a\0b", "a\0c", "", "É", "10", "9", "B"], object)[codes]
     gap = {"None": [None], "both": [None, np.nan]}.get(kind, [np.nan])
@@ -278,7 +290,7 @@ def test_objects_are_told_apart_as_by_the_encoder(values, imputer):
     ],
 )
 def test_empty_columns_and_unknown_categories_are_warned_of_alike(step, values):
-    table = pd.DataFrame({"a": values, "b": 0})
+    table = pd.DataFrame({"a": values, "b": np.arange(N) % 2})
     step = make_column_transformer((step, ["a", "b"]))
     ours = all_that_happens(cvagg, step, table)
     assert ours[1]
@@ -294,11 +306,24 @@ def test_an_unknown_category_fails_after_one_fit_of_the_model(monkeypatch):
     assert len(fits) == 1
 
 
-def test_missing_indicators_keep_their_columns():
-    step = make_pipeline(
-        SimpleImputer(strategy="constant", add_indicator=True), pre.OneHotEncoder()
-    )
-    assert_plain(make_pipeline(make_column_transformer((step, ["city", "plan"])), usual()[1]))
+def test_a_branch_with_missing_indicators_costs_the_others_nothing(encoded):
+    imputer = SimpleImputer(strategy="constant", add_indicator=True)
+    assert_plain(usual((make_pipeline(imputer, pre.OrdinalEncoder()), ["city", "plan"])))
+    assert encoded == [5, 5] + [133, 133, 67] * 2 + [134, 134, 66]  # ours, then scikit-learn's
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([None] * 16 + ["a", "b", None, "a"] * 8, dtype=object),
+        pd.Series([1, 2] * 8 + [1, 2, None, 1] * 8, dtype="category"),
+    ],
+)
+def test_a_column_whose_reading_depends_on_the_rows_at_hand(column):
+    steps = SimpleImputer(strategy="constant"), pre.OneHotEncoder(sparse_output=False)
+    step = make_column_transformer((make_pipeline(*steps), [0])).set_output(transform="pandas")
+    table = column.to_frame("a")
+    assert all_that_happens(cvagg, step, table) == all_that_happens(ms, step, table)
 
 
 @pytest.mark.parametrize("rare", [{"min_frequency": 5}, {"max_categories": 2}])

@@ -29,7 +29,7 @@ class Categories:
         self.codes = codes + np.where(codes < 0, self.starts[1:], self.starts[:-1])
         # By column, the types that stand for a missing value: NaN's, None's or pd.NA's.
         self.missing = [
-            {*map(type, column.array[own])} if own.any() else set()
+            {*map(type, column[own])} if own.any() else set()
             for column, own in zip(columns, codes.T < 0, strict=True)
         ]
         if max(map(len, self.missing)) > 1:
