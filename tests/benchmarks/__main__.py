@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import time
 import warnings
 from pathlib import Path
 
@@ -15,7 +16,9 @@ def main():
     parser.add_argument("topics", nargs="*", help=f"any of: {', '.join(TOPICS)}")
     parser.add_argument("--only", default="", help="run the races whose title holds this text")
     parser.add_argument("--no-memory", action="store_true", help="skip the peak memory runs")
+    parser.add_argument("--cpu", action="store_true", help="count this process's CPU time alone")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else time.perf_counter
     os.environ.update(dict.fromkeys(ONE_CORE, "1"))
     from .race import best_seconds, peak_megabytes
 
@@ -28,7 +31,7 @@ def main():
         for race in module.races():
             if options.only not in race.work:
                 continue
-            ours, theirs = best_seconds(race)
+            ours, theirs = best_seconds(race, clock=clock)
             ratio = theirs / ours
             goal = f"{race.goal:g}x{'' if ratio >= race.goal else ' (missed)'}" if race.goal else ""
             memory = [

@@ -5,8 +5,9 @@ from scipy import special, stats
 from sklearn import metrics
 from sklearn.calibration import CalibratedClassifierCV, calibration_curve
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import cvagg
 
@@ -23,6 +24,11 @@ def best_f1_cut(true, score):
 def net_benefits(true, score):
     cuts = np.arange(1, 100) / 100
     return [np.mean((score >= cut) * np.where(true, 1, -cut / (1 - cut))) for cut in cuts]
+
+
+def held_out(model, method, x, true, fold):
+    fold_by_fold = cross_val_predict(model, x, true, cv=PredefinedSplit(fold), method=method)
+    return fold_by_fold, model.fit(x, true)
 
 
 def on_rows(n):
@@ -56,6 +62,18 @@ def on_rows(n):
             "`LogisticRegression`",
             lambda: result().pooled("calibration_slope"),
             lambda: LogisticRegression(C=1e12).fit(log_odds, true),
+        ),
+        (
+            "`calibrate` by sigmoid, held out over 10 folds",
+            "a `LogisticRegression` loop",
+            lambda: result().calibrate(),
+            lambda: held_out(LogisticRegression(C=1e12), "predict_proba", log_odds, true, fold),
+        ),
+        (
+            "`calibrate` by isotonic, held out over 10 folds",
+            "an `IsotonicRegression` loop",
+            lambda: result().calibrate("isotonic"),
+            lambda: held_out(IsotonicRegression(), "predict", score, true, fold),
         ),
         (
             "Decision curve",

@@ -34,6 +34,10 @@ def by_series(result, name):
     return result.by("group", name)
 
 
+def by_horizon(tested):
+    return losses.mae(tested[["y", "model"]].assign(unique_id=tested.ds - tested.cutoff), ["model"])
+
+
 def races():
     for n_splits in 1, 5:
         result, tested, panel = backtest(n_splits)
@@ -48,3 +52,10 @@ def races():
     for form, ours in {"pooled": result.pooled, "by series": partial(result.by, "group")}.items():
         work = f"smape of the same, 5 folds, {form}"
         yield Race(work, "utilsforecast", partial(ours, "smape"), smape, goal=2)
+    yield Race(
+        "mae of the same, 5 folds, by horizon",
+        "utilsforecast",
+        partial(result.by, "horizon", "mae"),
+        partial(by_horizon, tested),
+        goal=2,
+    )

@@ -18,19 +18,19 @@ class Race:
     goal: float | None = None
 
 
-def seconds(call):
+def seconds(call, clock=time.perf_counter):
     gc.collect()
-    start = time.perf_counter()
+    start = clock()
     call()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def best_seconds(race, budget=3.0):
+def best_seconds(race, budget=3.0, clock=time.perf_counter):
     """Return each side's best time. Turns alternate, so that drift hits both alike."""
     ours, theirs = [], []
     while len(ours) < 2 or (sum(ours) + sum(theirs) < budget and len(ours) < 15):
-        ours.append(seconds(race.ours))
-        theirs.append(seconds(race.theirs))
+        ours.append(seconds(race.ours, clock))
+        theirs.append(seconds(race.theirs, clock))
     return min(ours), min(theirs)
 
 
