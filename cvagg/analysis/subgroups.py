@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.columns import as_array, encode, joint_codes, nested_in, refuse_rows
 from ..core.predictions import Predictions
 from ..core.segments import Segments, tally
-from ..core.series import first_steps, horizons
+from ..core.series import horizons
 from ..core.splits import mask_of
 from ..inference.intervals import interval
 from ..metrics.metric import Metric
@@ -36,9 +36,7 @@ def subset(record: Record, mask: Any) -> Record:
     if len(untested) and table.line is None:
         with suppress(ValueError):  # they count as never tested, if the mask has a value for them
             selected[untested] = marks[rows.locate(mask, "mask", untested, untested)]
-    if table.folds.temporal:  # horizons still count from where the whole fold began
-        table = table.with_folds(first_step=first_steps(table, rows.steps))
-    table = table.take(kept, rows=replace(rows, selected=selected))
+    table = _with_starts(table).take(kept, rows=replace(rows, selected=selected))
     if not table.pool.sizes(table.weight)[0]:
         raise ValueError("mask marks no row that was tested and has weight. Mark some.")
     asked = {name: metric.for_some_rows() for name, metric in record.asked.items()}
@@ -177,7 +175,13 @@ def _headlines(table: Predictions, segments: Segments, metric: Metric) -> np.nda
 
 def _parts(table: Predictions, segments: Segments) -> Iterator[tuple[int, Predictions]]:
     """Yield each segment that has any weight, as a table."""
+    table = _with_starts(table)
     positions, sizes = np.arange(len(table)), segments.sizes(table.weight)
     for segment, members in enumerate(segments.members()):
         if sizes[segment]:
             yield segment, table.take(positions[members])
+
+
+def _with_starts(table: Predictions) -> Predictions:
+    """Record where each time fold began, before some of its entries are taken."""
+    return table.with_folds(first_step=table.first_steps) if table.folds.temporal else table

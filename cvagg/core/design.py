@@ -245,6 +245,15 @@ class Design:
         names, of_fold = self.folds.repeats
         return self.pool if len(names) == 1 else Segments(of_fold[self.fold], len(names))
 
+    @cached_property
+    def first_steps(self) -> np.ndarray:
+        """The step at which each time fold began, or else the number of rows if it is empty."""
+        if self.folds.first_step is not None:  # a subset's own entries may not show it
+            return self.folds.first_step
+        first = np.full(len(self.folds), len(self.rows))
+        np.minimum.at(first, self.fold, self.rows.steps[self.positions])
+        return first
+
     @property
     def is_whole(self) -> bool:
         """Whether every fold has all its test rows, which a subset or a failed fold has not."""
@@ -274,11 +283,12 @@ class Design:
                 if self.group is None or self.unit == "row"
                 else _compact(self.group, self.n_groups)
             )
-        # A block is a first fold, and the later ones that overlap it in time.
-        order = self.positions if self.times is None else pd.factorize(self.times, sort=True)[0]
-        spans = pd.Series(order).groupby(self.fold).agg(["min", "max"]).sort_values(["min", "max"])
+        # A block is a first fold, and the later ones that overlap it in time. A forecast's error
+        # builds up from where its fold began, so that counts even if only its last step is kept.
+        ends = pd.Series(self.rows.steps[self.positions]).groupby(self.fold).max()
+        spans = pd.DataFrame({"first": self.first_steps[ends.index], "last": ends})
         blocks, block, reach = np.zeros(len(self.folds), code_type(len(self.folds))), -1, -1
-        for fold, first, last in spans.itertuples():
+        for fold, first, last in spans.sort_values(["first", "last"]).itertuples():
             if reach - first + 1 <= LEAST_OVERLAP * (last - first + 1):
                 block, reach = block + 1, last
             blocks[fold] = block

@@ -14,15 +14,6 @@ from .rows import Rows
 from .splits import Split, mask_of, stable_order
 
 
-def first_steps(design: Design, steps: np.ndarray) -> np.ndarray:
-    """Return the step at which each fold begins, which a subset's own entries may not show."""
-    if design.folds.first_step is not None:
-        return design.folds.first_step
-    first = np.full(len(design.folds), len(steps))
-    np.minimum.at(first, design.fold, steps[design.positions])
-    return first
-
-
 def horizons(design: Design) -> np.ndarray:
     """Return each entry's number of steps since its fold began, from 1."""
     if not design.folds.temporal:
@@ -31,7 +22,7 @@ def horizons(design: Design) -> np.ndarray:
             "with fold= and time=, or use cvagg.WalkForward."
         )
     rows, steps = design.rows, design.rows.steps
-    first, own = first_steps(design, steps)[design.fold], steps[design.positions]
+    first, own = design.first_steps[design.fold], steps[design.positions]
     if rows.time is None and rows.group is not None:  # the rows of other series are no steps
         offset = rows.group.astype(np.int64) * len(rows)
         first, own = np.sort(offset + steps).searchsorted(offset[design.positions] + [first, own])

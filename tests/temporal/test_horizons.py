@@ -42,6 +42,19 @@ def test_stored_forecasts_that_overlap():
     assert result.subset(ahead > 2).by("horizon").mae.to_dict() == {3: 3, 4: 4}
 
 
+def test_the_interval_at_a_horizon_allows_for_the_windows_that_overlap_up_to_it():
+    walk = np.random.default_rng(0).normal(size=70).cumsum()
+    cutoff, ahead = np.arange(60).repeat(4), np.tile([1, 2, 3, 4], 60)
+    result = cvagg.from_predictions(
+        walk[cutoff + ahead], walk[cutoff], fold=cutoff, time=cutoff + ahead
+    )
+    last = result.subset(ahead == 4)
+    assert "60 overlapping time folds" in str(last)
+    assert "overlapping" not in str(result.subset(ahead == 1))
+    table = result.by("horizon", "mae", intervals=True)
+    assert tuple(table.loc[4, ["mae_low", "mae_high"]]) == pytest.approx(last.interval("mae"))
+
+
 @pytest.mark.parametrize("n_series", [1, 3])
 def test_without_times_a_step_is_a_row_of_the_series(n_series):
     X = np.random.default_rng(0).normal(size=(20 * n_series, 2))
