@@ -168,11 +168,22 @@ def test_under_time_folds_a_bias_may_change_its_sign():
     assert result.conformalize(0.9).held_out.pooled("interval_coverage") > 0.85
 
 
-def test_under_time_folds_only_known_errors_teach():
+@pytest.mark.parametrize("growth", [1.04, 1 / 1.04])
+def test_under_time_folds_the_intervals_adapt_to_errors_that_drift(growth):
+    fold, series = np.indices((20, 200)).reshape(2, -1)
+    errors = np.random.default_rng(0).normal(size=len(fold)) * growth**fold
+    result = cvagg.from_predictions(errors, 0 * errors, fold=fold, time=fold, groups=series)
+    coverage = result.conformalize(0.8).held_out.pooled("interval_coverage")
+    assert coverage == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize("first_kept", [1])
+def test_under_time_folds_only_known_errors_teach(first_kept):
     columns, series = random_walks(n_series=20, stride=2)  # the windows overlap
 
     def ends_of_fold_3(truth):
         result = cvagg.from_predictions(**columns | {"y_true": truth}, groups=series)
+        result = result.subset(columns["time"] - 2 * columns["fold"] >= first_kept)
         held_out = result.conformalize(0.8).held_out
         return ends_of(held_out)[held_out.predictions["fold"] == 3]
 

@@ -3,15 +3,20 @@
 A *margin* says how far to move an end outwards: an array `(2, bins)` of each bin's least key, in
 rising order, and its distance. The first two margins move the lower and the upper end from a
 prediction. Under time folds a third moves both again, in widths of the interval, by the horizon.
+
+Errors drift, so over time the share that may miss is adapted to how often the earlier intervals
+did: the adaptive conformal inference of Gibbs and Candès, with one update for each fold.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 MOST_BINS = 30
 WIDEST_TAIL = 0.05  # that sets the size of the bins; a wider one would make them too small
+LEARNING_RATE = 0.25  # over time, the part of a fold's surplus of misses that later ones make up
+MOST_CHANGE = 0.9  # of the tail by that, as a share of its distance from 0 or 1
 OUTWARDS = np.array([-1.0, 1.0])
 ROUNDING = 4 * np.finfo(float).eps  # start + (truth - start) may fall just short of the truth
 
@@ -46,6 +51,19 @@ class Errors:
     def n_bins(self) -> int:
         """The most bins that a margin can have."""
         return min(MOST_BINS, math.isqrt(int(len(self.truth) * WIDEST_TAIL)) + 1)
+
+    def surplus_misses(self, entries: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        """Score a time fold. The entries' values add up to its share of misses, less `tail`."""
+        assert self.horizon is not None
+        ends = interval_ends(margins, self.starts[entries], self.horizon[entries])
+        missed = (OUTWARDS * (self.truth[entries, None] - ends) > 0).any(axis=1)
+        weight = np.ones(len(entries)) if self.weight is None else self.weight[entries]
+        return (missed - self.tail) * weight / weight.sum()
+
+    def adapted(self, surplus: float) -> "Errors":
+        """Let fewer rows miss after a surplus of misses, and more after a shortfall."""
+        most = MOST_CHANGE * min(self.tail, 1 - self.tail)
+        return replace(self, tail=self.tail - np.clip(LEARNING_RATE * surplus, -most, most))
 
     def margins(self, entries: np.ndarray) -> np.ndarray:
         """Learn the margins from some entries."""

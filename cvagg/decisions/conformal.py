@@ -18,7 +18,7 @@ from ..inference.intervals import check_level, summarise
 from ..metrics.scoring import Record
 from ..report.document import Document, names
 from ..report.tables import estimates
-from . import CrossFit, LearntStep, part_by_part
+from . import CrossFit, HoldOut, Learnt, LearntStep
 
 Result = TypeVar("Result")
 
@@ -62,23 +62,14 @@ class PredictionIntervals(LearntStep, Generic[Result]):
             by_horizon=table.folds.temporal,
         )
         errors, fewest = _errors(table, step), math.ceil(1 / tail - 1 - 1e-6)
-
-        def n_rows(entries: np.ndarray) -> int:
-            return int(np.count_nonzero(np.bincount(table.by_row.codes[entries])))
-
-        def learn(entries: np.ndarray) -> np.ndarray:
-            if n_rows(entries := table.with_weight(entries)) < fewest:
-                return np.array(np.nan)
-            return errors.margins(entries).ravel()
-
-        if (n_tested := n_rows(table.with_weight(np.arange(len(table))))) < fewest:
+        if (n_tested := _count_rows(table, np.arange(len(table)))) < fewest:
             raise ValueError(
                 f"Intervals at level={level} need the errors of {fewest:,} rows or more, and this "
                 f"result has {n_tested:,}. Ask for a lower level, or test more rows."
             )
         table = replace(table, rows=replace(table.rows, task=step.task))
         self._found = found = CrossFit(
-            table, partial(part_by_part, learn), lambda found: replace(step, parameters=found)
+            table, partial(_learn, errors, fewest), lambda found: replace(step, parameters=found)
         )
         self._applied, self.held_out = Record(found.applied, {}, source.provenance), None
         if found.held_out is not None:
@@ -94,6 +85,31 @@ class PredictionIntervals(LearntStep, Generic[Result]):
         summary = summarise(record.table, record.assess(SHOWN))
         columns = [names("metric", SHOWN), estimates(heading, summary)]
         return self._found.printout(self._found.step.description.rstrip("."), columns, [])
+
+
+def _learn(errors: Errors, fewest: int, hold_out: HoldOut) -> Learnt:
+    """Learn each part's margins. Time folds come in order, and adapt to the misses they know."""
+    table, surplus, found = hold_out.table, np.zeros(len(hold_out.table)), []
+
+    def margins_from(entries: np.ndarray) -> np.ndarray:
+        return errors.adapted(surplus[entries].sum()).margins(table.with_weight(entries))
+
+    for parts, entries in hold_out.batches():
+        if _count_rows(table, entries) >= fewest:
+            found.append((parts, margins := margins_from(entries)))
+            if table.folds.temporal:
+                own = table.with_weight(np.flatnonzero(np.isin(table.fold, parts)))
+                surplus[own] = errors.surplus_misses(own, margins)
+    final = margins_from(np.arange(len(table))).ravel()
+    by_part = np.full((len(table.folds), len(final)), np.nan)
+    for parts, margins in found:
+        by_part[parts] = margins.ravel()
+    return final, by_part
+
+
+def _count_rows(table: Predictions, entries: np.ndarray) -> int:
+    """Count the distinct rows of some entries that have weight."""
+    return int(np.count_nonzero(np.bincount(table.by_row.codes[table.with_weight(entries)])))
 
 
 def _errors(table: Predictions, step: Conformal) -> Errors:

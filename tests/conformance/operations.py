@@ -312,9 +312,7 @@ def conformalize(subject, draw, source):
     learnt = _folds_that_learn(subject.expected)
     learnt = {fold: own for fold, own in learnt.items() if len(set(own.row)) >= 9}
     expected = subject.expected.take(np.isin(subject.expected.fold, [*learnt]))
-    ends = np.empty((len(expected.row), 2))
-    for fold, own in expected.folds().items():
-        ends[expected.fold == fold] = oracle.conformal_ends(learnt[fold], own)
+    ends = oracle.conformal_ends(expected, learnt)
     held_out = subject.result.conformalize(0.8).held_out
     return _held_out(subject, held_out, replace(expected, quantiles=ends, levels=(0.1, 0.9)))
 

@@ -272,9 +272,8 @@ def best_cut_off(e):
     return _highest_best(e.scores, gain)
 
 
-def _conformal_quantile(e, excess):
-    """Return the least excess that holds 90% of the rows, or 80% over time, allowing for few."""
-    level = 0.8 if e.case.is_over_time else 0.9
+def _conformal_quantile(e, excess, level):
+    """Return the least excess that holds a share of the rows, allowing for few."""
 
     def quantile(share):
         held = [e.weights[excess <= value].sum() / e.weights.sum() for value in excess]
@@ -287,17 +286,34 @@ def _conformal_quantile(e, excess):
     return quantile(level * (1 + design_effect * (e.weights**2).sum() / e.weights.sum() ** 2))
 
 
-def conformal_ends(evidence, own):
-    """Return 80% intervals for some predictions. These few rows fill only one bin."""
+def conformal_ends(expected, learnt):
+    """Return 80% intervals, given each fold's evidence. Over time they make up for known misses."""
+    ends, surplus = np.empty((len(expected.row), 2)), {}
+    for fold, own in expected.folds().items():
+        evidence = learnt[fold]
+        known = sum(
+            surplus.get(entry, 0) for entry in zip(evidence.fold, evidence.row, strict=True)
+        )
+        level = 0.8 + np.clip(known / 4, -0.18, 0.18) if own.case.is_over_time else 0.9
+        low, high = _conformal_fold(evidence, own, level)
+        ends[expected.fold == fold] = np.c_[low, high]
+        missed = (own.truth < low) | (own.truth > high)
+        shares = (missed - 0.2) * own.weights / own.weights.sum()
+        surplus |= {(fold, row): share for row, share in zip(own.row, shares, strict=True)}
+    return ends
+
+
+def _conformal_fold(evidence, own, level):
+    """Return the ends for one fold's predictions. These few rows fill only one bin."""
     taught, new = (ends(e) if e.levels else np.array([e.predicted] * 2) for e in (evidence, own))
     outwards = np.array([[-1], [1]])
     for in_widths in [False, True][: 1 + own.case.is_over_time]:
         scale, new_scale = (np.diff(both, axis=0) if in_widths else 1 for both in (taught, new))
         excess = outwards * (evidence.truth - taught) / scale
         excess = [excess.max(axis=0)] * 2 if own.case.is_over_time else excess
-        move = outwards * [[_conformal_quantile(evidence, side)] for side in excess]
+        move = outwards * [[_conformal_quantile(evidence, side, level)] for side in excess]
         taught, new = np.sort(taught + move * scale, 0), np.sort(new + move * new_scale, 0)
-    return new.T
+    return new
 
 
 def mixed(first, second, share):
