@@ -10,7 +10,7 @@ from .core.columns import index_of
 from .core.pairing import Tables, best_known, on_shared_folds
 from .core.predictions import Predictions
 from .core.rows import Rows
-from .core.steps import before_intervals
+from .core.steps import task_before
 from .core.task import Task
 from .core.types import Estimator, PerRow, ScoringLike
 from .result import CVResult, record_of
@@ -145,9 +145,7 @@ def _as_before(
     # A whole result has all the folds that a held-out one has.
     first = best_known({n: table for n, table in tables.items() if table.is_whole} or tables)
     before: dict[str, Any] = {"pos_label": tables[first].task.pos_label}
-    before["quantiles"] = (
-        before_intervals(tables[first].steps, tables[first].task).quantiles or None
-    )
+    before["quantiles"] = task_before(tables[first].steps, tables[first].task).quantiles or None
     if new is None:
         return {**before, **options}
     if not tables[first].is_fixed:

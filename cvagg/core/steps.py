@@ -123,7 +123,7 @@ class Cut(Step):
 
     @property
     def rule(self) -> "Rule":
-        """The same, for users."""
+        """The cut-off as users see it."""
         return Rule(
             self.description,
             self.method,
@@ -239,7 +239,7 @@ class Calibration(Step):
         return softmax(log_odds, axis=1) if self.joint else expit(log_odds.clip(min=-700))
 
     def suits(self, task: Task) -> bool:
-        """Whether it reads scores, and has whole curves."""
+        """Whether it reads scores, and its parameters make complete curves."""
         whole = len(self.parameters) % (2 if self.curve == "isotonic" else 3) == 0
         return self.method in SCORE_METHODS and whole and bool(self.parameters)
 
@@ -269,7 +269,7 @@ class Conformal(Step):
         return self.start if output == QUANTILES else None
 
     def starts(self, outputs: Outputs) -> np.ndarray:
-        """Start each end `(rows, 2)` from the nearest quantile, or from the point prediction."""
+        """Return where each end starts, `(rows, 2)`: the nearest quantile, or the prediction."""
         levels = np.array(self.own_quantiles or [0.5])
         nearest = [abs(levels - end).argmin() for end in self.task.quantiles]
         return outputs.values[self.start].reshape(-1, len(levels))[:, nearest].astype(np.float64)
@@ -288,24 +288,19 @@ class Conformal(Step):
         return Outputs(self.task, {**outputs.values, QUANTILES: ends})
 
     def suits(self, task: Task) -> bool:
-        """Whether it has whole margins, and the task has quantiles."""
+        """Whether its parameters make complete margins, and the task has its quantiles."""
         n_bins = len(self.parameters) / (6 if self.by_horizon else 4)
         return n_bins >= 1 and n_bins.is_integer() and task.quantiles == self.task.quantiles
 
 
-def before_one_class(steps: Sequence[Step], task: Task) -> Task:
-    """Return the task as it was before one class was set against the rest, if one was."""
+def task_before(steps: Sequence[Step], task: Task) -> Task:
+    """Return the model's own task, which one class against the rest, or an interval, replaces."""
     for step in steps:
         if isinstance(step, OneAgainstRest):
             return (Multilabel if step.multilabel else Classes)(np.asarray(pd.Index(step.among)))
+        if isinstance(step, Conformal):
+            return Quantiles.at(step.own_quantiles) if step.own_quantiles else Regression()
     return task
-
-
-def before_intervals(steps: Sequence[Step], task: Task) -> Task:
-    """Return the task as it was before a last `Conformal` step, if there is one."""
-    if not (steps and isinstance(last := steps[-1], Conformal)):
-        return task
-    return Quantiles.at(last.own_quantiles) if last.own_quantiles else Regression()
 
 
 STEPS: dict[str, type[Step]] = {

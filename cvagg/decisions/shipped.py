@@ -35,8 +35,7 @@ from ..core.steps import (
     OneAgainstRest,
     Rule,
     Step,
-    before_intervals,
-    before_one_class,
+    task_before,
     trace,
 )
 from ..core.task import QUANTILES, Outputs, Task
@@ -158,23 +157,28 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             }
             self.source_task_ = self._checked(_first(self.estimator_).task_)
         else:
-            kind = "regression" if self.task.is_regression else "classification"
-            is_read = self.task.is_pooled and y is not None
-            task, truth = read_truth(y, "y", task=kind) if is_read else (ANY_TASK, np.empty(0))
-            task = before_intervals(self.steps, self.task) if self._predicted_levels else task
-            self.source_task_, self.truth_shape_ = self._checked(task), truth.shape[1:]
+            task, self.truth_shape_ = self._task_of(y)
+            self.source_task_ = self._checked(task)
             self.estimator_ = self._fitted_copy(X, y, params)
         self.columns_ = column_names(X)
         self.steps_ = _among_all_classes(self.steps, self.source_task_)
         is_one_class = any(isinstance(step, OneAgainstRest) for step in self.steps_)
-        self.task_: Task = OneAgainstRest.task if is_one_class else self.source_task_
-        if self.task.quantiles:
-            self.task_ = self.task
+        self.task_: Task = self.task if is_one_class or self.task.quantiles else self.source_task_
         return self
+
+    def _task_of(self, y: Any) -> tuple[Task, tuple[int, ...]]:
+        """Return the task that the model is fitted for, and the shape of one row's truth."""
+        if y is None or not self.task.is_pooled:
+            return ANY_TASK, ()
+        kind = "regression" if self.task.is_regression else "classification"
+        task, truth = read_truth(y, "y", task=kind)
+        if self._predicted_levels:
+            task = task_before(self.steps, self.task)
+        return task, truth.shape[1:]
 
     def _checked(self, found: Task) -> Task:
         """Refuse labels that the steps were not made for, and add any class that `y` lacks."""
-        task = before_one_class(self.steps, self.task)
+        task = task_before(self.steps, self.task)
         own, known = found.labels.tolist(), task.labels.tolist()
         if not (self.steps and known):
             return found
@@ -289,12 +293,12 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             The lower and the upper end of each row's interval, of shape `(rows, 2)`.
         """
         self._check_fitted()
-        earlier, last = self.steps_[:-1], self.steps_[-1] if self.steps_ else None
         if horizon is None:
             return self.task.ends(self.outputs(X, QUANTILES).values[QUANTILES])
+        last = self.steps_[-1] if self.steps_ else None
         if not (isinstance(last, Conformal) and last.by_horizon):
             raise ValueError("These intervals were not learnt on time folds. Leave horizon out.")
-        outputs = self._after(earlier, X, last.start)
+        outputs = self._after(self.steps_[:-1], X, last.start)
         ahead = _read_horizon(horizon, len(outputs.values[last.start]))
         if index_of(horizon) is not None and not isinstance(X, Mapping):
             check_rows(X, None, {}, horizon=horizon)
@@ -323,7 +327,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
     @property
     def _predicted_levels(self) -> tuple[float, ...]:
         """The quantiles that `predict` gives, which `evaluate` then need not be told."""
-        return before_intervals(self.steps, self.task).quantiles
+        return task_before(self.steps, self.task).quantiles
 
     @property
     def rule(self) -> Rule | None:
@@ -409,7 +413,7 @@ def _params_for(name: Any, members: Mapping[Any, Any], params: Mapping[str, Any]
 
 
 def _knows_design(model: Any) -> bool:
-    """Whether the validation that is fitting the model has told its parts the groups and times."""
+    """Whether the model is being fitted within a fold, which has given it the groups and times."""
     states = (vars(part.estimator) for part in parts_of(model))
     return any("tracer" in own or isinstance(own.get("cv"), InnerSplitter) for own in states)
 

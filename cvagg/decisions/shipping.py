@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from ..core.columns import show
 from ..core.provenance import VERSIONS, provenance
 from ..core.segments import CELLS
-from ..core.steps import Cut, Mix, Step, before_intervals, before_one_class, trace
+from ..core.steps import Cut, Mix, Step, task_before, trace
 from ..core.task import Task
 from ..engine.guards.inner_splits import count_readers
 from ..metrics.scoring import Record
@@ -64,7 +64,7 @@ def _wrapped(
             f"{subject} is a blend of {show(list(names))}. Pass a dict with a model for each of "
             "these names."
         )
-    members, own_task = {}, before_intervals(steps, before_one_class(steps, task))
+    members, own_task = {}, task_before(steps, task)
     for k, name in zip(used, names, strict=True):
         own_steps = mix.chains[k] if mix.chains else ()
         own = origin.get("members", {}).get(name, {})
