@@ -1,6 +1,6 @@
 """The table of out-of-fold predictions, of which every number is a function."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -108,17 +108,21 @@ class Predictions(Design):
         """Apply a step and remember it. Earlier steps that it makes pointless are forgotten."""
         outputs = step.transform(Outputs(self.task, self.outputs), self).values
         steps, _ = trace((*self.steps, step), outputs)
-        if (in_sample := self.in_sample) is not None:
-            has_sources = set(map(step.source, outputs)) <= {None, *in_sample.outputs}
-            # Of a held-out step, only centring asks what each fold would make of its probes.
-            is_known = not in_sample.is_one_fit and np.isfinite(step.fold_parameters).all()
-            if has_sources and (is_known or not step.fold_parameters):
-                in_sample = in_sample.with_step(step)
-            else:  # what the step leaves alone still shows how stable the models are
-                kept = {name for name in outputs if not step.source(name)}
-                own = {name: values for name, values in in_sample.outputs.items() if name in kept}
-                in_sample = replace(in_sample, outputs=own) if own else None
+        in_sample = None if self.in_sample is None else self.in_sample.as_probes(step, outputs)
         return replace(self, outputs=outputs, steps=steps, in_sample=in_sample)
+
+    def as_probes(self, step: Step, outputs: Collection[str]) -> "Predictions | None":
+        """Take probes through a step that gives these outputs, or keep what it leaves alone."""
+        if set(map(step.source, outputs)) <= {None, *self.outputs}:
+            if not step.fold_parameters:
+                return self.with_step(step)
+            # Only centring needs each fold's own step. A fold that tested nothing has learnt none.
+            has_learnt = ~np.isnan(step.fold_parameters).any(axis=1)
+            if not self.is_one_fit and (has_learnt.all() or not step.by_unit):
+                return self.take(np.flatnonzero(has_learnt[self.fold])).with_step(step)
+        kept = {name for name in outputs if not step.source(name)}  # these still show stability
+        own = {name: values for name, values in self.outputs.items() if name in kept}
+        return replace(self, outputs=own) if own else None
 
     def with_positive(self, pos_label: Any) -> "Predictions":
         """Name the positive class; `None` keeps the present one."""

@@ -141,10 +141,15 @@ def part_by_part(learn: Callable[[np.ndarray], np.ndarray], hold_out: "HoldOut")
     parameters = learn(np.arange(len(table)))
     fold_parameters = np.full((len(table.folds), len(parameters)), np.nan)
     for parts, entries in hold_out.batches():
-        truth = table.y_true[table.with_weight(entries)]
-        if (truth != truth[:1]).any():  # a single class or value teaches nothing
+        if has_variety(table, entries):
             fold_parameters[parts] = learn(entries)
     return parameters, fold_parameters
+
+
+def has_variety(table: Predictions, entries: np.ndarray) -> bool:
+    """Whether some entries differ in their truth. A single class or value teaches nothing."""
+    truth = table.y_true[table.with_weight(entries)]
+    return bool((truth != truth[:1]).any())
 
 
 class Evidence(NamedTuple):

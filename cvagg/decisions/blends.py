@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
 from ..core.columns import show
@@ -40,16 +42,30 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
             )
     each = [restated(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
     outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
-    probes = _probes_side_by_side([table.in_sample for table in tables], task)
+    probes = _probes_side_by_side(tables, task)
     return replace(tables[0].with_outputs(outputs), steps=(), in_sample=probes, borrows_folds=False)
 
 
-def _probes_side_by_side(probes: Sequence[Any], task: Task) -> Predictions | None:
-    """Join the members' probes, by which the blend's ranks are centred, if all have the same."""
+def _probes_side_by_side(tables: Sequence[Predictions], task: Task) -> Predictions | None:
+    """Join the probes that all members share, by which the blend's ranks are centred."""
+    first = next((table.in_sample for table in tables if table.in_sample is not None), None)
+    probes: list[Any] = [table.in_sample or _fixed_probes(table, first) for table in tables]
     if any(own is None or mixed_output(task) not in own.outputs for own in probes):
         return None
-    alike = {(own.positions.tobytes(), own.fold.tobytes()) for own in probes}
-    return side_by_side(probes) if len(alike) == 1 else None
+    keys = [pd.Index(own.fold.astype(np.int64) * own.n_rows + own.positions) for own in probes]
+    shared = reduce(pd.Index.intersection, keys)
+    each = [own.take(key.get_indexer(shared)) for own, key in zip(probes, keys, strict=True)]
+    return side_by_side(each) if len(shared) else None
+
+
+def _fixed_probes(table: Predictions, like: Predictions | None) -> Predictions | None:
+    """Give a fixed model another's probes, since it predicts a row alike in every fold."""
+    if like is None or not table.is_one_fit:
+        return None
+    entry_of_row = np.full(table.n_rows, -1)
+    entry_of_row[table.positions] = np.arange(len(table))
+    entries = entry_of_row[like.positions]
+    return table.take(entries[entries >= 0], fold=like.fold[entries >= 0], line=None, cost=None)
 
 
 def restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:

@@ -18,10 +18,11 @@ from ..core.task import Outputs
 from ..core.tasks import each_label
 from ..metrics.calibration import CLIP, Sample, best_line
 from ..metrics.catalogue import PROBABILITY
+from ..metrics.centring import on_one_level
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Document, names, numbers
-from . import CrossFit, LearntStep, part_by_part
+from . import CrossFit, LearntStep, has_variety, part_by_part
 
 Result = TypeVar("Result")
 
@@ -32,6 +33,7 @@ METHODS = {
 }
 KNOTS = 128  # of an isotonic curve; it takes some 100,000 rows to give more steps than that
 LARGEST_MARGIN = 1e12
+LOG_SLOPES = -8, 6  # the range of a temperature's factor, on scores with a spread of 1
 
 
 def _label_losses(table: Predictions, rows: slice) -> np.ndarray:
@@ -73,7 +75,7 @@ class Calibrated(LearntStep, Generic[Result]):
         table, self.method = source.table, method
         # Margins will do, even if the model has probabilities that were not kept.
         output = cut_method(replace(source, provenance={}), "Calibration")
-        if not _has_both(table):
+        if not has_variety(table, np.arange(len(table))):
             raise ValueError("Calibration needs rows both in and out of a class. These lack one.")
         what = "probabilities" if output == "predict_proba" else "margins"
         blank = Calibration(
@@ -82,10 +84,8 @@ class Calibrated(LearntStep, Generic[Result]):
             curve=method,
             joint=method == "temperature" and table.task.is_multiclass,
         )
-        learn = partial(_learn, table, blank, blank.inputs(Outputs(table.task, table.outputs)))
-        self._found = found = CrossFit(
-            table, partial(part_by_part, learn), lambda own: replace(blank, parameters=own)
-        )
+        learn = partial(part_by_part, partial(_learn, table, blank))
+        self._found = found = CrossFit(table, learn, lambda own: replace(blank, parameters=own))
         self._applied, self._before = source.with_table(found.applied), found.on_tested(table)
         if table.task.is_multilabel:
             self._metric, record = LABEL_LOG_LOSS, found.record(source)
@@ -136,16 +136,13 @@ class Calibrated(LearntStep, Generic[Result]):
         return found.printout("", columns, notes)
 
 
-def _has_both(table: Predictions) -> bool:
-    truth = table.y_true if table.weight is None else table.y_true[table.weight > 0]
-    return bool((truth != truth[:1]).any())
-
-
-def _learn(table: Predictions, step: Calibration, x: np.ndarray, entries: np.ndarray) -> np.ndarray:
+def _learn(table: Predictions, step: Calibration, entries: np.ndarray) -> np.ndarray:
     """Find the parameters of each column of `step.inputs`, on some entries."""
     entries = table.with_weight(entries)
     weight = np.ones(len(entries)) if table.weight is None else table.weight[entries]
-    x, share = x.take(entries, axis=0), weight / weight.sum()
+    # Each fold's model leans away from the rows that it tests, which would flatten the curve.
+    scores = on_one_level(table, step.method, entries)
+    x, share = step.inputs(Outputs(table.task, {step.method: scores})), weight / weight.sum()
     if step.joint:
         return _shared_temperature(x, table.y_true[entries], share, step.method)
     found: list[ArrayLike] = []
@@ -170,15 +167,19 @@ def _bound(x: np.ndarray, output: str) -> float:
 
 
 def _sigmoid(x: np.ndarray, target: np.ndarray, share: np.ndarray, shifts: bool) -> list[float]:
-    """Return the slope and the intercept of least log loss."""
+    """Return the slope and the intercept of least log loss. Without `shifts`, the latter is 0."""
     centre = share @ x if shifts else 0.0
     scale = np.sqrt(share @ (x - centre) ** 2)
     scale = scale if scale > 1e-12 * abs(centre) else np.inf  # equal scores get no slope
-    sample = Sample((x - centre) / scale, target, share)
-    height, slope = best_line(sample, with_intercept=shifts, with_slope=True)
-    # A negative slope would profit from noise: each fold's model leans away from the fold's rows.
-    if not slope > 0:
-        return [0.0, logit(share @ target) * shifts]
+    z, rate = (x - centre) / scale, share @ target
+    height, slope = best_line(Sample(z, target, share), with_intercept=shifts, with_slope=True)
+    # A falling curve would profit from noise, and a flat one would leave no order for a cut-off.
+    # So the slope is at least its standard error, unless that moves a row's log-odds by over 1.
+    least = 1 / max(np.sqrt(rate * (1 - rate) / (share @ share)), np.abs(z).max(), 1)
+    if shifts and not slope > least:
+        height, slope = best_line(Sample(least * z, target, share), with_slope=False)[0], least
+    elif not slope > 0:
+        height, slope = 0.0, np.exp(LOG_SLOPES[0])
     return [slope / scale, height - slope * centre / scale]
 
 
@@ -194,7 +195,7 @@ def _shared_temperature(
         slope = np.exp(log_slope) / scale
         return share @ np.log(np.exp(slope * x).sum(axis=1)) - slope * of_truth
 
-    found = minimize_scalar(loss, bounds=(-8, 6))
+    found = minimize_scalar(loss, bounds=LOG_SLOPES)
     return np.array([np.exp(found.x) / scale, 0, bound])
 
 

@@ -5,7 +5,7 @@ against the truth. Each fold gets an *offset*, in log-odds or in the unit of the
 """
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from ..core.predictions import Predictions
 from ..core.segments import Segments
@@ -26,11 +26,24 @@ def can_centre(table: Predictions) -> bool:
 
 def centred(table: Predictions, method: str) -> Predictions:
     """Take out the offsets that the fold models show on the training rows that they share."""
-    if (probes := table.in_sample) is None or not can_centre(table):
-        return table
-    if (key := f"offsets {method}") not in probes.pool.memo:
-        probes.pool.memo[key] = _fit_offsets(probes, method)
-    return _shifted(table, method, probes.pool.memo[key])
+    return _shifted(table, method, _offsets(table, method)) if can_centre(table) else table
+
+
+def on_one_level(table: Predictions, method: str, entries: np.ndarray) -> np.ndarray:
+    """Restate some entries' scores at the level of the models that tested the other entries.
+
+    With no others, it is the mean level of all fold models, which stands for a refit on all rows.
+    """
+    scores = centred(table, method).outputs[method].take(entries, axis=0)
+    if not can_centre(table):
+        return scores
+    counted = table.with_weight(np.arange(len(table)))
+    sizes, own = (
+        np.bincount(table.fold[e], minlength=len(table.folds)) for e in (counted, entries)
+    )
+    others = sizes - own
+    scores += np.average(_offsets(table, method), 0, weights=others if others.any() else sizes)
+    return expit(scores) if method == "predict_proba" else scores
 
 
 def centred_by_shares(table: Predictions, method: str) -> Predictions:
@@ -45,6 +58,14 @@ def _levels(table: Predictions, method: str) -> np.ndarray:
     """Return the margins or log-odds, `(entries, columns)`."""
     scores = table.outputs[method].reshape(len(table), -1).astype(np.float64)
     return logit(scores) if method == "predict_proba" else scores
+
+
+def _offsets(table: Predictions, method: str) -> np.ndarray:
+    """Return each fold's offset, `(folds, columns)`. They are fitted once."""
+    assert table.in_sample is not None
+    if (key := f"offsets {method}") not in (memo := table.in_sample.pool.memo):
+        memo[key] = _fit_offsets(table.in_sample, method)
+    return memo[key]
 
 
 def _fit_offsets(probes: Predictions, method: str) -> np.ndarray:
@@ -67,8 +88,8 @@ def _fit_offsets(probes: Predictions, method: str) -> np.ndarray:
 
 
 def _shifted(table: Predictions, method: str, offsets: np.ndarray) -> Predictions:
-    """Subtract offsets `(folds, columns)`. The scores that result are fit only to be ranked."""
+    """Subtract offsets `(folds, columns)`. Probabilities are left as log-odds."""
     levels = _levels(table, method)
     step = RESOLUTION * np.abs(levels[np.isfinite(levels)]).sum() / levels.size or 1.0
-    ranks = np.round((levels - offsets[table.fold]) / step)
-    return table.with_values(method, ranks.reshape(table.outputs[method].shape))
+    shifted = np.round((levels - offsets[table.fold]) / step) * step
+    return table.with_values(method, shifted.reshape(table.outputs[method].shape))

@@ -119,6 +119,14 @@ def test_new_scores_are_those_of_the_positive_class():
             result.calibrate().apply(wrong)
 
 
+def test_scores_that_seem_to_tell_nothing_keep_their_order():
+    y, scores = np.arange(N) % 2, np.linspace(0.1, 0.9, N // 2).repeat(2)
+    calibrated = cvagg.from_predictions(y, y_score=scores).calibrate()
+    log_odds = logit(calibrated.apply(scores))
+    assert (np.diff(log_odds[::2]) > 0).all()
+    assert log_odds.std() == pytest.approx(2 / np.sqrt(N))  # the slope's standard error
+
+
 def test_a_chain_on_pure_noise_scores_at_chance():
     held_out, losses = [], []
     for seed in range(12):

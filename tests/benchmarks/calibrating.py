@@ -11,7 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -56,12 +56,12 @@ def milliseconds_added(n_rows):
     return 1000 * np.subtract(*np.min(turns, axis=0))
 
 
-def on_noise(seed):
+def on_noise(seed, cv):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(300, 5)), rng.random(300) < 0.3
     tree = DecisionTreeClassifier(max_depth=4, random_state=0)
     models = {"bayes": GaussianNB(), "tree": tree, "neighbours": KNeighborsClassifier()}
-    blended = cvagg.blend(cvagg.compare(models, X, y)).held_out
+    blended = cvagg.blend(cvagg.compare(models, X, y, cv=cv)).held_out
     chains = {method: blended.calibrate(method).held_out for method in ("sigmoid", "isotonic")}
     return {k: own.tune_threshold("balanced_accuracy").held_out_score for k, own in chains.items()}
 
@@ -78,7 +78,9 @@ def main():
     for levels in ([0, 1], 0):
         print(table.groupby(level=levels).agg(["mean", "min", "max"]).round(3))
     print({n_rows: np.round(milliseconds_added(n_rows), 2) for n_rows in (1, 100, 5000)})
-    print(pd.DataFrame(map(on_noise, range(200))).agg(["mean", "sem"]).round(3))
+    for cv in StratifiedKFold(5), KFold(5):
+        runs = pd.DataFrame(on_noise(seed, cv) for seed in range(200))
+        print(cv, runs.agg(["mean", "sem"]).round(3), sep="\n")
 
 
 if __name__ == "__main__":

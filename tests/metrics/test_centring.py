@@ -150,6 +150,33 @@ def test_steps_keep_the_centring_and_cut_the_models_own_scores(result):
     assert one.headline("roc_auc") > one.pooled("roc_auc") + 0.03
 
 
+def test_steps_stay_centred_where_a_fold_has_no_rows(result):
+    kept = SITE != 2
+    some, auc = result.subset(kept), roc_auc_score(Y[kept], RISK[kept])
+    for learnt in some.calibrate(), cvagg.blend({"a": some, "b": some}):
+        assert learnt.held_out.pooled("roc_auc") < auc - 0.04
+        assert learnt.held_out.headline("roc_auc") == pytest.approx(auc, abs=0.02)
+
+
+def test_a_blend_with_a_fixed_model_is_centred(result, tmp_path):
+    fixed = cvagg.from_predictions(Y, y_score=expit(RISK * 3))
+    blend = cvagg.blend(cvagg.compare({"fixed": fixed, "fitted": result})).held_out
+    blend.save(tmp_path / "blend")
+    assert blend.pooled("roc_auc") < TRUE_AUC - 0.04
+    assert cvagg.load(tmp_path / "blend").headline("roc_auc") == pytest.approx(TRUE_AUC, abs=0.02)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_calibration_learns_from_scores_on_one_level(result, method):
+    """However far the folds' models tilt, they differ from one fixed model by a shift alone."""
+    levels = np.array([5 * Y[site != SITE].mean() - 2 for site in range(6)])
+    mean = expit(RISK / 2 + levels.mean())
+    expected = cvagg.from_predictions(Y, y_score=mean, fold=SITE).calibrate(method)
+    found = result.calibrate(method)
+    np.testing.assert_allclose(found.apply(mean), expected.apply(mean), atol=1e-5)
+    assert found.held_out_score == pytest.approx(expected.held_out_score, abs=2e-3)
+
+
 def test_centring_survives_other_orders_of_rows_and_folds():
     frame, y = pd.DataFrame(X), pd.Series(Y)
     order = np.random.default_rng(1).permutation(360)
