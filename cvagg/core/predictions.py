@@ -117,7 +117,7 @@ class Predictions(Design):
             if not step.fold_parameters:
                 return self.with_step(step)
             # Only centring needs each fold's own step. A fold that tested nothing has learnt none.
-            has_learnt = ~np.isnan(step.fold_parameters).any(axis=1)
+            has_learnt = ~np.isnan([own[0] for own in step.fold_parameters])
             if not self.is_one_fit and (has_learnt.all() or not step.by_unit):
                 return self.take(np.flatnonzero(has_learnt[self.fold])).with_step(step)
         kept = {name for name in outputs if not step.source(name)}  # these still show stability

@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from sklearn.isotonic import IsotonicRegression
 
 import cvagg
+from cvagg.metrics.centring import can_centre
+from cvagg.result import record_of
 
 from . import oracle, sources
 from .cases import N_ROWS
@@ -249,7 +251,8 @@ def calibrate(subject, draw, source):
     table = held_out.predictions
     order = np.lexsort((pd.factorize(table.fold, sort=True)[0], subject.rows_of(table)))
     scores = scores_in(table).to_numpy()[order]
-    for fold, evidence in learnt.items():
+    # The oracle has no fold models to centre their scores by. test_centring.py checks those curves.
+    for fold, evidence in () if can_centre(record_of(subject.result).table) else learnt.items():
         own = expected.fold == fold
         assert_close(scores[own], _isotonic(evidence, expected.scores[own]), f"fold {fold}")
     # The curves tie many scores, and the last bit decides how those rank and which label wins.
