@@ -104,12 +104,12 @@ def test_a_subgroup_does_not_count_through_the_units_of_the_others(call, design,
         cells[-1] += len(counts := bincount(*arguments, **options))
         return counts
 
-    for n_rows in 240, 2400:
+    for n_rows in 480, 4800:
         result, row = in_pairs(n_rows, design)
         cells.append(0)
         with monkeypatch.context() as patch:
             patch.setattr(np, "bincount", counted)
-            SUBGROUPS[call](result, row // 60)
+            SUBGROUPS[call](result, row // 120)
     assert cells[1] < 12 * cells[0]
 
 

@@ -124,18 +124,14 @@ def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
         repeat = pd.Series(table.by_repeat.codes)
         once = (repeat == repeat.groupby(segments.codes).transform("min")).to_numpy()
     elif np.count_nonzero(mask_of(table.positions, len(table.rows))) < len(table):
-        once = _first_of_each(segments, table.positions)
+        once = ~pd.Index(joint_codes(segments.codes, table.positions)).duplicated()
 
     def count(marked: np.ndarray) -> np.ndarray:
         return tally([segments.codes, marked], (segments.count, 2), table.copies)[:, 1].astype(int)
 
     columns: dict[str, Any] = {"n_rows": count(once)}
     if table.group is not None:
-        columns["n_groups"] = (
-            (columns["n_rows"] > 0).astype(int)
-            if nested_in(segments.codes, table.group)  # as under by("group"), and quick to see
-            else count(_first_of_each(segments, table.group))
-        )
+        columns["n_groups"] = _count_groups(segments, table.group, columns["n_rows"])
     if (times := table.times) is not None:
         parts = pd.Categorical.from_codes(segments.codes, range(segments.count))
         spans = pd.Series(times).groupby(parts, observed=False)
@@ -152,9 +148,12 @@ def describe_segments(table: Predictions, segments: Segments) -> dict[str, Any]:
     return columns
 
 
-def _first_of_each(segments: Segments, codes: np.ndarray) -> np.ndarray:
-    """Mark the first entry of each row, or group, in each segment."""
-    return ~pd.Index(joint_codes(segments.codes, codes)).duplicated()
+def _count_groups(segments: Segments, group: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+    """Count each segment's groups. That it has one, as under by("group"), is quick to see."""
+    if np.array_equal(segments.codes, group) or nested_in(segments.codes, group):
+        return (n_rows > 0).astype(int)
+    pairs = encode(group.astype(np.int64) * segments.count + segments.codes, "groups")[0]
+    return np.bincount(pairs % segments.count, minlength=segments.count)
 
 
 def _headlines(table: Predictions, segments: Segments, metric: Metric) -> np.ndarray:

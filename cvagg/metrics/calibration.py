@@ -68,12 +68,14 @@ def best_line(sample: Sample, with_slope: bool, with_intercept: bool = True) -> 
     Without its own, the slope is 1 and the intercept 0. Both are NaN if no finite line fits best.
     """
     counts = sample.weight > 0
-    sides = sample.truth > 0, sample.truth < 1
-    inside, outside = (sample.log_odds[side & counts] for side in sides)
+    inside, outside = (sample.log_odds[counts & (sample.truth != end)] for end in (0, 1))
     if not len(inside) or not len(outside):
         return np.full(2, np.nan)
-    is_apart = inside.min() >= outside.max() or inside.max() <= outside.min()
-    if with_slope and with_intercept and is_apart:
+    if (
+        with_slope
+        and with_intercept
+        and (inside.min() >= outside.max() or inside.max() <= outside.min())
+    ):
         return np.full(2, np.nan)  # the steeper the better, or all probabilities are equal
     line, free = (
         np.array([0.0, 0.0 if with_slope else 1.0]),

@@ -10,7 +10,6 @@ import cvagg
 from .conformal import MODELS, halves, mapie, ours
 from .race import Race
 
-
 LEVELS = [0.1, 0.5, 0.9]
 
 

@@ -1,4 +1,4 @@
-"""Scaled errors of many series."""
+"""Scaled errors of many series, and errors by horizon."""
 
 from functools import partial
 
