@@ -23,7 +23,8 @@ class Terms(NamedTuple):
     cost: Mapping[str, float] | None = None
     cut: Cut | None = None
     interval: Conformal | None = None
-    one_class: bool = False  # it predicts all labels, but was validated for one against the rest
+    # If it predicts all labels but was validated for one against the rest, that one's cut-off.
+    one_class: Cut | None = None
 
 
 def with_shipped_terms(
@@ -47,7 +48,7 @@ def with_shipped_terms(
 def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring: Any) -> Record:
     """Give a model's record its rule or interval, and its costs or else the other models'."""
     table, task = record.table, record.table.task
-    _, _, cut, interval, is_one_class = _terms_of(model)
+    _, _, cut, interval, one_class = _terms_of(model)
     # Costs hold only for the positive class that they were set for.
     terms = [own for own in map(_terms_of, [model, *models]) if own.pos_label == task.pos_label]
     if interval:
@@ -57,10 +58,8 @@ def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring:
         table = replace(table, steps=(cut,))
     if any(own.one_class for own in terms):
         table = table.one_against_rest(task.scored)
-        if is_one_class and cut and cut.one_class == task.pos_label:
-            at = cut.parameters[task.scored if task.is_multilabel else 0]
-            cut = replace(cut, parameters=(at,), positive=1)
-            table = replace(table, steps=(table.steps[-1], cut))
+        if one_class and one_class.one_class == task.pos_label:
+            table = replace(table, steps=(table.steps[-1], one_class))
     record, cost = replace(record, table=table), next((own.cost for own in terms if own.cost), None)
     asked = record.asked or ({} if scoring is None else record.metrics(scoring))
     if not (cost and table.task.is_binary):
@@ -72,10 +71,8 @@ def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring:
 def _terms_of(model: Any) -> Terms:
     if _is_shipped(model := _unwrapped(model)):
         steps = {type(step): step for step in model.steps_}
-        is_one_class = model.steps_ != model.steps
-        return Terms(
-            model.pos_label, model.cost, steps.get(Cut), steps.get(Conformal), is_one_class
-        )
+        one_class = None if model.steps_ == model.steps else model.steps[-1]
+        return Terms(model.pos_label, model.cost, steps.get(Cut), steps.get(Conformal), one_class)
     if not isinstance(model, FixedThresholdClassifier):
         return Terms()
     fields = dict(getattr(model, "cvagg_terms", {}))  # `clone` drops them
