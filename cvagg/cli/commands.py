@@ -187,6 +187,6 @@ def _write_page(shown: Any, segments: dict[str, Any], path: str) -> None:
     document = (
         page.result_page(record_of(shown), shown.summary(), segments=segments)
         if isinstance(shown, CVResult)
-        else page.comparison_page(record_of(shown), segments=segments)
+        else page.comparison_page(record_of(shown), segments=segments or None)
     )
     write_bytes(layouts.as_html(document.reworded(translate)).encode(), path)

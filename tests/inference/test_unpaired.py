@@ -66,7 +66,7 @@ def test_the_printout_and_the_page_tell_the_change_from_the_first_result(tmp_pat
         assert f"{low:.4f} to {high:.4f}. That {verdict}." in text
     comparison.save(tmp_path / "both.cvagg")
     assert str(cvagg.load(tmp_path / "both.cvagg")) == str(comparison)
-    assert main(["report", str(tmp_path / "both.cvagg")]) == 0
+    assert main(["report", str(tmp_path / "both.cvagg"), "--html", str(tmp_path / "a.html")]) == 0
     assert capsys.readouterr().out.strip() == str(comparison)
     page = comparison.to_html()
     assert [words for words in ("400 rows", "100 rows", verdict) if words not in page] == []
