@@ -71,14 +71,14 @@ class History:
         It skips only times that other series have, and that its own pace leaves room for. So a
         weekend that all lack is no step, and neither are the days between a weekly series' rows.
         """
-        gaps = np.diff(self.clock, prepend=0).astype(np.float64)
-        gaps[self.starts[:-1]] = np.nan
-        gaps /= np.fmin.reduceat(gaps, self.starts[:-1]).repeat(np.diff(self.starts))
-        if self.rows.time is None or not len(late := np.flatnonzero(gaps >= 1.5)):
+        gaps, firsts = np.empty(len(self.clock)), self.starts[:-1]
+        np.subtract(self.clock[1:], self.clock[:-1], out=gaps[1:])
+        gaps[firsts] = np.nan
+        pace = np.fmin.reduceat(gaps, firsts)
+        if self.rows.time is None or not (np.fmax.reduceat(gaps, firsts) >= 1.5 * pace).any():
             return np.arange(len(gaps))
-        of_all, strides = self.rows.steps[self.order], np.ones(len(gaps), np.intp)
-        strides[late] = np.minimum(gaps[late].round(), of_all[late] - of_all[late - 1])
-        return strides.cumsum()
+        room = (gaps / pace.repeat(np.diff(self.starts))).round()
+        return np.fmin(room, np.diff(self.rows.steps[self.order], prepend=0)).cumsum().astype(int)
 
     def phases(self, season: int) -> np.ndarray:
         """Give one code to the rows of a series that lie whole seasons apart."""
