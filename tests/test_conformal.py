@@ -177,7 +177,7 @@ def test_under_time_folds_the_intervals_adapt_to_errors_that_drift(growth):
     assert coverage == pytest.approx(0.8, abs=0.04)
 
 
-@pytest.mark.parametrize("first_kept", [1])
+@pytest.mark.parametrize("first_kept", [1, 5])
 def test_under_time_folds_only_known_errors_teach(first_kept):
     columns, series = random_walks(n_series=20, stride=2)  # the windows overlap
 

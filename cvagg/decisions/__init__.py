@@ -24,7 +24,6 @@ from ..metrics.scoring import Record
 from ..report.cells import number
 from ..report.document import Column, Document, Section, Table
 from ..report.layouts import as_html, as_text
-from ..temporal.times import instants
 
 MOST_TESTED = 0.75  # of the units, by a random split that learns from the rest
 MOST_BATCHES = 20  # in a repeat; with more folds, neighbours share what is slow to learn
@@ -246,11 +245,10 @@ def _rest_of_repeat(part: np.ndarray, repeat: np.ndarray, most: int | None) -> E
 
 def _earlier_rows(table: Predictions, most: int | None) -> Evidence:
     """Let each fold learn from the entries whose truth was known when its batch began."""
-    n_folds = len(table.folds)
-    clock = table.positions if table.times is None else instants(table.times)
-    starts = pd.Series(clock).groupby(table.fold).min()
+    n_folds, clock = len(table.folds), table.rows.steps[table.positions]
     # A fold without predictions takes its place just before the next one.
-    starts = starts.to_numpy()[starts.index.searchsorted(range(n_folds)).clip(max=len(starts) - 1)]
+    is_empty = table.by_fold.sizes() == 0
+    starts = pd.Series(table.first_steps).mask(is_empty).bfill().ffill().to_numpy()
     order = np.argsort(starts, kind="stable")
     rank, known_from = np.argsort(order), starts[order].searchsorted(clock, "right")
     if table.folds.first_trained is not None:  # a gap or a late label hides a row for longer

@@ -220,7 +220,7 @@ def evidence_for(expected, fold):
     case, own = expected.case, expected.fold == fold
     if case.design.learns_from == "the past":
         time = case.time[expected.row]
-        allowed = time < time[own].min()
+        allowed = time < case.time[case.splits[fold][1]].min()
     elif case.design.learns_from == "other units":
         unit = expected.row if case.groups is None else case.groups[expected.row]
         allowed = ~np.isin(unit, unit[own])
