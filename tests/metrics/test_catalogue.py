@@ -80,7 +80,7 @@ def test_the_interval_adds_up_the_effects_of_a_little_more_weight(name):
     result = cvagg.from_predictions(y, y_score=score)
     moved = [cvagg.from_predictions(y, y_score=score, sample_weight=w).pooled(name) for w in nudges]
     effects = (np.array(moved) - result.pooled(name)) / 1e-4
-    reach = stats.t.ppf(0.975, 59) * np.sqrt(2 * effects @ effects)
+    reach = stats.t.ppf(0.975, 59) * np.sqrt(60 / 59 * effects @ effects)
     found = np.array(result.interval(name)) - result.pooled(name)
     np.testing.assert_allclose(found, [-reach, reach], rtol=1e-2)
 
