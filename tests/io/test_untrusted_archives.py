@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, fbeta_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -191,6 +192,33 @@ def test_version_3_still_opens():
     assert again.predictions["y_score"].tolist() == pytest.approx(bayes.predictions["y_score"])
     with pytest.raises(ValueError, match="order"):
         cvagg.evaluate(GaussianNB(), X.to_numpy()[::-1], y, cv=bayes)
+
+
+def test_version_4_still_opens():
+    prior, fixed, chain = cvagg.load(VERSION_3.with_name("version_4.cvagg")).results.values()
+    assert prior.pooled("roc_auc") < 0.4
+    assert prior.headline("roc_auc") == 0.5  # by the probes of every fold
+    rows = fixed.predictions
+    alone = cvagg.from_predictions(rows.y_true, rows.y_pred, groups=rows.group)
+    assert fixed.interval("f1") == pytest.approx(alone.interval("f1"))
+    assert [step.split()[0] for step in chain.steps] == ["Blend", "Calibrate", "Predict"]
+    assert chain.by("fold").index.tolist() == [*"abcd"]
+
+    n = np.arange(48)
+    X, y = pd.DataFrame({"a": np.sin(n), "b": np.cos(3 * n)}), rows.y_true
+    final = chain.to_estimator({"bayes": GaussianNB(), "line": LogisticRegression()}).fit(X, y)
+    assert (final.predict(X) == (final.predict_proba(X)[:, 1] >= chain.rule.thresholds[0])).all()
+
+
+def test_a_forecast_of_version_4_still_opens():
+    result = cvagg.load(VERSION_3.with_name("version_4_forecast.cvagg"))
+    rows, n = result.predictions, np.arange(48)
+    assert result.by("horizon").index.tolist() == [2, 3, 4]  # it is a subset without the first
+    inside = rows.y_true.between(rows["quantile_0.25"], rows["quantile_0.75"])
+    assert result.pooled("interval_coverage") == pytest.approx(inside.mean())
+    truth = np.sin(n) + n // 2 / 6
+    scales = [abs(np.diff(truth[row % 2 : row // 8 * 8 : 2])).mean() for row in rows.row]
+    assert result.pooled("mase") == pytest.approx(np.mean(abs(rows.y_true - rows.y_pred) / scales))
 
 
 MEMBERS_3 = members_of(VERSION_3)
