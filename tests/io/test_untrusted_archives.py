@@ -216,7 +216,7 @@ def test_a_forecast_of_version_4_still_opens():
     assert result.by("horizon").index.tolist() == [2, 3, 4]  # it is a subset without the first
     inside = rows.y_true.between(rows["quantile_0.25"], rows["quantile_0.75"])
     assert result.pooled("interval_coverage") == pytest.approx(inside.mean())
-    truth = np.sin(n) + n // 2 / 6
+    truth = np.sin(n) + np.sin(5 * n)
     scales = [abs(np.diff(truth[row % 2 : row // 8 * 8 : 2])).mean() for row in rows.row]
     assert result.pooled("mase") == pytest.approx(np.mean(abs(rows.y_true - rows.y_pred) / scales))
 
