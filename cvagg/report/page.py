@@ -25,8 +25,8 @@ from . import printout, tables
 from .cells import count_of, estimate, listed, p_value, span
 from .document import MOST_SIDE_BY_SIDE, Cover, Document, Section, Table, Verbatim, names, numbers
 from .plots import ComparisonPlots, ResultPlots
-from .plots.by_horizon import has_horizons
 from .plots.canvas import picture
+from .plots.shared import has_horizons
 from .printout import MOST_CLASSES_SHOWN
 
 Columns: TypeAlias = Mapping[Label, PerRow] | pd.DataFrame | pd.Series

@@ -353,3 +353,17 @@ def test_the_most_confused_are_both_classes_of_the_largest_errors(ax):
     cvagg.from_counts([cells], labels=range(40)).plot.confusion_matrix(ax)
     assert texts(ax.get_yticklabels()) == texts(ax.get_xticklabels()) == [*map(str, kept)]
     np.testing.assert_array_equal(ax.images[0].get_array(), cells[np.ix_(kept, kept)])
+
+
+@pytest.mark.parametrize(
+    ("sites", "first"),
+    [
+        (pd.DataFrame({"day": pd.date_range("2024-01-01", periods=5)}), "2024-01-05"),
+        (pd.DataFrame({"ward": range(5), "dose": 0.5}), "4, 0.5"),
+    ],
+)
+def test_a_forest_writes_dates_and_whole_numbers_plainly(ax, sites, first):
+    right = [n < hits for hits in (60, 70, 75, 80, 90) for n in range(100)]
+    by = sites.loc[sites.index.repeat(100)].reset_index(drop=True)
+    cvagg.from_predictions([True] * 500, right).plot.forest("accuracy", by, ax)
+    assert texts(ax.get_yticklabels())[0] == first

@@ -18,15 +18,14 @@ from ...core.segments import CELLS
 from ...core.splits import Bins, RowOrder
 from ...core.types import Label, MetricLike, PerRow, ScoringLike
 from ...inference.intervals import interval
+from ...metrics.metric import Metric
 from ...metrics.scoring import Record, assess
 from ...temporal.times import instants
 from . import draw
-from .by_horizon import HorizonPlots, Scored
-from .canvas import HEIGHT, WIDTH, legend, line_names, name_ticks, plot, short, short_names
-from .curves import MOST_LINES, CurvePlots, Line, classes_to_draw, threshold_of
+from .canvas import HEIGHT, WIDTH, line_names, name_ticks, plot, short, short_names, with_legend
 from .draw import GUIDE, MEAN, PALE, POOLED
-from .forest import MOST_NAMED, draw_forest
 from .quantiles import QuantilePlots
+from .shared import MOST_LINES, Line, Scored, SharedPlots, classes_to_draw, threshold_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +34,7 @@ MOST_CLASSES = 30  # of a confusion matrix
 MOST_SPLITS = 20
 
 
-class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
+class ResultPlots(SharedPlots, QuantilePlots):
     """A result's plots. Each draws on `ax`, which may be the first argument, and returns it."""
 
     def __init__(self, record: Record) -> None:
@@ -110,14 +109,13 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         >>> result.plot.forest("accuracy").get_title()
         'accuracy by group, I² = 86%'
         """
-        found = self._record.shown[0].metric if metric is None else self._record.metric(metric)
+        found = self._metric(metric)
         summary, sites = heterogeneity(self._table, found, by)
         name, key = short(found.name, 32), ", ".join(str(n or "site") for n in sites.index.names)
         title = f"{name} by {short(key)}, I² = {summary['i_squared']:.0%}"
-        size = (WIDTH + 1, 2.2 + 0.19 * min(len(sites), MOST_NAMED))
+        size = (WIDTH + 1, 2.2 + 0.19 * min(len(sites), draw.MOST_NAMED))
         ax = self._axes(ax, title, name, size=size)
-        draw_forest(ax, sites, summary)
-        return ax
+        return draw.forest(ax, sites, summary)
 
     @plot
     def splits(self, ax: Axes | None = None) -> Axes:
@@ -141,8 +139,7 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         some = "" if len(shown) == len(folds) else f", {len(shown)} of {len(folds):,}"
         xlabel = "rows in time order" if time is not None or folds.shuffled_dates else "rows"
         ax = self._axes(ax, f"Splits{some}", xlabel, "fold")
-        draw.splits(ax, layout[shown], folds.index[shown], table.n_rows)
-        return ax
+        return draw.splits(ax, layout[shown], folds.index[shown], table.n_rows)
 
     @plot
     def confusion_matrix(
@@ -214,13 +211,11 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         task = self._table.task.with_positive(pos_label)
         scale = "margin" if self._table.proba is None else "probability"
         title = f"Metrics by threshold, class {short(task.pos_label)}"
-        ax = self._axes(ax, title, f"threshold ({scale})", "pooled score")
+        ax = self._axes(ax, title, f"threshold ({scale})", "pooled score", grid="both")
         for name, values in zip(line_names(scores, 24), scores.to_numpy().T, strict=True):
             ax.plot(*draw.thin(cuts, values), drawstyle="steps-post", label=name)
         draw.mark_cut(ax, threshold_of(self._table, task.scored))
-        ax.grid(True, alpha=0.3)
-        legend(ax)
-        return ax
+        return with_legend(ax)
 
     @plot
     def predicted_vs_true(self, ax: Axes | None = None, *, output: int | None = None) -> Axes:
@@ -242,8 +237,7 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         ax = self._axes(ax, f"Predicted and true values{which}", "predicted", "true")
         draw.cloud(ax, predicted, true, self._table.weight, "mean true value")
         ax.axline((predicted[0], predicted[0]), slope=1, label="perfect prediction", **GUIDE)
-        legend(ax)
-        return ax
+        return with_legend(ax)
 
     @plot
     def residuals(self, ax: Axes | None = None, *, output: int | None = None) -> Axes:
@@ -265,8 +259,7 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         ax = self._axes(ax, f"Residuals{which}", "predicted", "true - predicted (above 0: too low)")
         draw.cloud(ax, predicted, true - predicted, self._table.weight, "mean residual")
         ax.axhline(0, **GUIDE)
-        legend(ax)
-        return ax
+        return with_legend(ax)
 
     @plot
     def importance(self, table: pd.DataFrame, ax: Axes | None = None, *, top: int = 20) -> Axes:
@@ -307,9 +300,11 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         ax.set_ylim(len(y) - 0.4, -0.6)
         return ax
 
+    def _metric(self, metric: Any) -> Metric:
+        return self._record.shown[0].metric if metric is None else self._record.metric(metric)
+
     def _scored(self, metric: Any) -> Scored:
-        found = self._record.shown[0].metric if metric is None else self._record.metric(metric)
-        return {"this model": (self._table, found)}
+        return {"this model": (self._table, self._metric(metric))}
 
     def _by_fold(
         self, metric: Any, ax: Axes | None, title: str, xlabel: str, starts: pd.Series | None = None
@@ -324,8 +319,7 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
             x = draw.fold_axis(ax, table.folds.index)
         else:
             x = draw.timeline(ax, starts, scores.folds)
-        draw.fold_scores(ax, x, scores, [*table.folds.failed], (low, high))
-        return ax
+        return draw.fold_scores(ax, x, scores, [*table.folds.failed], (low, high))
 
     def _lines(
         self, pos_label: Label | None, kind: str, methods: Sequence[str]
@@ -339,7 +333,7 @@ class ResultPlots(CurvePlots, HorizonPlots, QuantilePlots):
         return lines, f"{kind}, {some if len(codes) < n_labels else 'each class against the rest'}"
 
 
-class ComparisonPlots(CurvePlots, HorizonPlots):
+class ComparisonPlots(SharedPlots):
     """A comparison's plots. Each draws on `ax`, which may be the first argument, and returns it."""
 
     def __init__(self, record: ComparisonRecord) -> None:
@@ -369,7 +363,7 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         leader = ranking.index[0]
         found = self._record.metrics(metric)[leader]
         name, size = short(found.name, 32), (WIDTH, max(HEIGHT, 1.8 + 0.25 * len(ranking)))
-        ax = self._axes(ax, f"Models by {name}, best first", name, size=size)
+        ax = self._axes(ax, f"Models by {name}, best first", name, size=size, grid="x")
         pooled = found.basis(self._record.tables[leader]) == "pooled"
         label, colour = ("pooled", POOLED) if pooled else ("mean over folds", MEAN)
         if pooled and not np.allclose(ranking["headline"], ranking["pooled"], equal_nan=True):
@@ -387,9 +381,7 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         name_ticks(ax.yaxis, y, [f"{name} (partial)" if failed else name for name, failed in named])
         ax.set_ylim(len(y) - 0.5, -0.7 - min(0.1 * len(y), 1))
         ax.locator_params(axis="x", nbins=5)
-        ax.grid(True, axis="x", alpha=0.3)
-        legend(ax, "upper center", ncols=2)
-        return ax
+        return with_legend(ax, "upper center", ncols=2)
 
     @plot
     def learning_curve(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
@@ -415,16 +407,15 @@ class ComparisonPlots(CurvePlots, HorizonPlots):
         rows, name = sizes["training_rows"], self._record.metrics(metric)[sizes.index[0]].name
         if "n_failed" in sizes:  # the folds that are left test other rows
             sizes = sizes.where(sizes["n_failed"] == 0)
-        ax = self._axes(ax, "Learning curve", "training rows, on a log scale", short(name, 32))
+        xlabel = "training rows, on a log scale"
+        ax = self._axes(ax, "Learning curve", xlabel, short(name, 32), grid="both")
         ax.plot(rows, sizes["headline"], "o-", color=POOLED, label="headline")
         ax.vlines(rows, sizes["ci_low"], sizes["ci_high"], color=POOLED, label="95% interval")
         ax.set_xscale("log")
         ax.set_xticks([], minor=True)
         shown = rows.iloc[draw.spread(len(rows), 6)]
         ax.set_xticks(shown, [f"{count:,}" for count in shown])
-        ax.grid(True, alpha=0.3)
-        legend(ax)
-        return ax
+        return with_legend(ax)
 
     def _scored(self, metric: Any) -> Scored:
         tables, metrics = self._record.tables, self._record.metrics(metric)

@@ -7,7 +7,7 @@ import io
 from collections.abc import Callable, Iterable
 from functools import wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
 from ..cells import printable
 from ..document import Figure
@@ -58,6 +58,7 @@ class Canvas:
         xlabel: str,
         ylabel: str = "",
         size: tuple[float, float] = (WIDTH, HEIGHT),
+        grid: Literal["x", "both"] | None = None,
     ) -> Axes:
         """Title and label the Axes. Call it after computing, so that an error leaves no figure."""
         matplotlib = _matplotlib()
@@ -75,6 +76,8 @@ class Canvas:
         style: dict[str, Any] = {"color": "tab:red"} if self._caution else {}
         heading = ax.set_title(f"{title}\n{self._caution}".strip(), fontsize="medium", **style)
         as_written(heading, ax.set_xlabel(xlabel), ax.set_ylabel(ylabel))
+        if grid:
+            ax.grid(True, axis=grid, alpha=0.3)
         return ax
 
 
@@ -126,11 +129,12 @@ def line_names(values: Iterable[object], most: int) -> list[str]:
     return [f" {name}" if name.startswith("_") else name for name in short_names(values, most)]
 
 
-def legend(ax: Axes, loc: Any = "best", n_lines: int = 1, **style: Any) -> None:
+def with_legend(ax: Axes, loc: Any = "best", n_lines: int = 1, **style: Any) -> Axes:
     """List everything labelled on the Axes, in a font that leaves room for many lines."""
     font = "small" if n_lines <= 4 else "x-small"
     box = ax.legend(loc=loc, fontsize=font, edgecolor="none", framealpha=0.8, **style)
     as_written(*box.get_texts())
+    return ax
 
 
 def as_written(*texts: Text) -> None:

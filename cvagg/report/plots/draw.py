@@ -12,7 +12,7 @@ import pandas as pd
 from ...metrics.scoring import Assessment
 from ..cells import number, span
 from ..printout import is_plain
-from .canvas import legend, name_ticks, short_names
+from .canvas import name_ticks, short_names, with_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +21,7 @@ POOLED, MEAN, FOLD, PALE = "tab:blue", "tab:orange", "0.45", "#a9c8e3"
 GUIDE: dict[str, Any] = {"color": "0.5", "linestyle": ":", "linewidth": 1}
 COLUMNS = 500  # about the width of a plot in pixels
 CROWD = 500  # folds
+MOST_NAMED = 60  # sites
 DIGIT_WIDTH = 0.64  # of the font size
 SMALLEST_FONT = 4.5
 BAND = 0.8  # of the distance between the folds in a plot of the splits
@@ -50,7 +51,7 @@ def mark_cut(ax: Axes, cut: float) -> None:
 
 def fold_scores(
     ax: Axes, x: np.ndarray, scores: Assessment, failed: list[int], interval: tuple[float, float]
-) -> None:
+) -> Axes:
     """Draw a dot for each fold, a line for each way to sum them up, and the headline's interval."""
     lost = np.isin(np.arange(len(x)), failed)
     size = np.clip(50 / np.sqrt(len(x)), 1.5, 6)
@@ -85,26 +86,25 @@ def fold_scores(
     ax.set_yticks(ticks[(ticks >= max(low, scores.metric.bounds[0] - 1e-9)) & (ticks <= high)])
     n_rows = math.ceil(len(ax.get_legend_handles_labels()[1]) / 2)
     ax.set_ylim(low, high + 0.13 * n_rows * (high - low))
-    legend(ax, "upper center", ncols=2, columnspacing=1, handlelength=1.6)
+    return with_legend(ax, "upper center", ncols=2, columnspacing=1, handlelength=1.6)
 
 
 def fold_axis(ax: Axes, folds: pd.Index) -> np.ndarray:
     """Name as many folds along the x axis as there is room for, and return each one's place."""
-    longest = max(map(len, _fold_names(folds[spread(len(folds), 50)])))
+    longest = max(map(len, _row_names(folds[spread(len(folds), 50)])))
     step = math.ceil(len(folds) / max(2, 44 // (longest + 2)))
     unit = 10 ** int(np.log10(step))
     shown = np.arange(0, len(folds), next(unit * k for k in (1, 2, 5, 10) if unit * k >= step))
-    name_ticks(ax.xaxis, shown, _fold_names(folds[shown]))
+    name_ticks(ax.xaxis, shown, _row_names(folds[shown]))
     margin = 0.5 + 0.02 * len(folds)
     ax.set_xlim(-margin, len(folds) - 1 + margin)
     return np.arange(len(folds))
 
 
-def _fold_names(folds: pd.Index) -> list[str]:
-    """Write the names of folds, each after its repeat if it has one."""
-    if isinstance(folds, pd.MultiIndex):
-        return short_names((", ".join(map(str, name)) for name in folds), 20)
-    return short_names(folds.astype(str), 20)
+def _row_names(index: pd.Index, most: int = 20) -> list[str]:
+    """Write the names of folds or sites, with commas between the levels of each."""
+    levels = (index.get_level_values(n).astype(str) for n in range(index.nlevels))
+    return short_names((", ".join(map(str, row)) for row in zip(*levels, strict=True)), most)
 
 
 def timeline(ax: Axes, starts: pd.Series, scores: np.ndarray) -> np.ndarray:
@@ -123,7 +123,30 @@ def timeline(ax: Axes, starts: pd.Series, scores: np.ndarray) -> np.ndarray:
     return x
 
 
-def splits(ax: Axes, layout: np.ndarray, folds: pd.Index, n_rows: int) -> None:
+def forest(ax: Axes, sites: pd.DataFrame, summary: pd.Series) -> Axes:
+    """Draw the sites from the highest score down, with those that have none last."""
+    sites = sites.sort_values("headline", ascending=False, kind="stable")
+    marks = np.where(sites["headline"].isna(), " (no score)", "")
+    names = [name + mark for name, mark in zip(_row_names(sites.index, 24), marks, strict=True)]
+    y = np.arange(len(sites)) * min(1, MOST_NAMED / len(sites))
+    ax.hlines(y, sites["ci_low"], sites["ci_high"], color=FOLD, linewidth=1)
+    ax.plot(sites["headline"], y, "s", color="0.2", ms=3.5, label="each one's score, 95% interval")
+    mean, low, high, *new = summary[["mean", "ci_low", "ci_high", "pi_low", "pi_high"]]
+    at = y[-1] + 1.5
+    label = f"mean {number(mean, 3)} ({span(low, high)})"
+    ax.fill([low, mean, high, mean], at + np.array([0, 0.35, 0, -0.35]), color=POOLED, label=label)
+    label = f"95% range for a new one, {span(*new)}"
+    ax.plot(new, [at + 1] * 2, color=MEAN, lw=4, solid_capstyle="butt", label=label)
+    ax.axvline(mean, **GUIDE)
+    named = len(sites) if len(sites) <= MOST_NAMED else 0
+    name_ticks(
+        ax.yaxis, [*y[:named], at, at + 1], [*names[:named], "mean", "a new one"], fontsize="small"
+    )
+    ax.set_ylim(at + 1.8, -4)  # with room for the legend
+    return with_legend(ax, "upper left", labelspacing=0.2)
+
+
+def splits(ax: Axes, layout: np.ndarray, folds: pd.Index, n_rows: int) -> Axes:
     """Draw the percent `(folds, 2, bins)` of each stretch of rows trained on, and tested."""
     edges = np.linspace(0, n_rows, layout.shape[-1] + 1)
     for position, (train, test) in enumerate(np.dstack([layout, layout[..., -1:]]) / 100):
@@ -135,11 +158,11 @@ def splits(ax: Axes, layout: np.ndarray, folds: pd.Index, n_rows: int) -> None:
         for name, end, colour in [*parts, ("tested", floor, "tab:orange")]:
             label = "" if position else name
             ax.fill_between(edges, middle, end, step="post", color=colour, lw=0, label=label)
-    name_ticks(ax.yaxis, range(len(folds)), _fold_names(folds), fontsize="small")
+    name_ticks(ax.yaxis, range(len(folds)), _row_names(folds), fontsize="small")
     ax.set(xlim=(0, n_rows), ylim=(len(folds) - 0.5, -0.5 - 0.12 * len(folds)))
     ax.locator_params(axis="x", nbins=5, integer=True)
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    legend(ax, "upper center", ncols=2, borderaxespad=0.2)
+    return with_legend(ax, "upper center", ncols=2, borderaxespad=0.2)
 
 
 def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, weight: np.ndarray | None, mean: str) -> None:

@@ -13,7 +13,7 @@ from ...core.predictions import Predictions
 from ...core.task import QUANTILES
 from ...core.types import Label
 from . import draw
-from .canvas import HEIGHT, WIDTH, Canvas, legend, plot, short
+from .canvas import HEIGHT, WIDTH, Canvas, plot, short, with_legend
 from .draw import GUIDE, MEAN, PALE, POOLED
 
 if TYPE_CHECKING:
@@ -39,15 +39,13 @@ class QuantilePlots(Canvas):
         'Nominal and observed coverage'
         """
         shares = shares_below(_with_quantiles(self._table))
-        ylabel = "share of true values at or below it"
-        ax = self._axes(ax, "Nominal and observed coverage", "level of the quantile", ylabel)
+        xlabel, ylabel = "level of the quantile", "share of true values at or below it"
+        ax = self._axes(ax, "Nominal and observed coverage", xlabel, ylabel, grid="both")
         ax.plot([0, 1], [0, 1], label="nominal", **GUIDE)
         ax.vlines(shares.index, shares["ci_low"], shares["ci_high"], color=POOLED)
         bounded = ", 95% interval" if shares["ci_low"].notna().any() else ""
         ax.plot(shares["observed"], "o", color=POOLED, ms=4, label=f"observed{bounded}")
-        ax.grid(True, alpha=0.3)
-        legend(ax, "upper left")
-        return ax
+        return with_legend(ax, "upper left")
 
     @plot
     def forecast(self, ax: Axes | None = None, *, group: Label | None = None) -> Axes:
@@ -79,17 +77,17 @@ class QuantilePlots(Canvas):
             ax = self._axes(ax, f"Forecast and its band{which}", "time", size=size)
             x = draw.timeline(ax, times.iloc[drawn], np.full(len(drawn), np.nan))
             # Folds that overlap each have a band of their own.
-            curve = table.fold[drawn] if first_repeated(steps) is not None else 0 * drawn
+            band = table.fold[drawn] if first_repeated(steps) is not None else np.zeros(len(drawn))
         else:
             drawn = np.argsort(middle)[draw.spread(len(table), MOST_DRAWN)]
             xlabel = "rows in the order of their prediction, %"
             ax = self._axes(ax, f"Predictions and their band{which}", xlabel, size=size)
-            x, curve = np.linspace(0, 100, len(drawn)), 0 * drawn
+            x, band = np.linspace(0, 100, len(drawn)), np.zeros(len(drawn))
         truth, (low, high), middle = table.y_true[drawn], ends[drawn].T, middle[drawn]
-        for number, own in enumerate(curve == code for code in np.unique(curve)):
+        for number, own in enumerate(band == code for code in np.unique(band)):
             hidden = "_" if number else ""  # from the legend
-            band = f"{hidden}quantiles {levels[0]:g} to {levels[1]:g}"
-            ax.fill_between(x[own], low[own], high[own], color=PALE, alpha=0.7, label=band)
+            label = f"{hidden}quantiles {levels[0]:g} to {levels[1]:g}"
+            ax.fill_between(x[own], low[own], high[own], color=PALE, alpha=0.7, label=label)
             if table.y_pred is not None:
                 ax.plot(x[own], middle[own], color=POOLED, lw=1.2, label=f"{hidden}prediction")
         outside = ((truth < low) | (truth > high)) & (levels[0] < levels[1])
@@ -98,8 +96,7 @@ class QuantilePlots(Canvas):
             if own.any():
                 ax.scatter(x[own], truth[own], dot, colour, linewidths=0, zorder=3, label=label)
         ax.set_ylim(top=ax.get_ylim()[1] + 0.1 * np.ptp(ax.get_ylim()))  # room for the legend
-        legend(ax, "upper center", ncols=4)
-        return ax
+        return with_legend(ax, "upper center", ncols=4)
 
 
 def _with_quantiles(table: Predictions) -> Predictions:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,27 +11,33 @@ from numpy.typing import ArrayLike
 
 from ...analysis.calibration import calibration_table, decision_curve
 from ...analysis.curves import Area, Curve, headline_curve, scored_classes
+from ...analysis.subgroups import by
 from ...analysis.tables import class_share
 from ...core.columns import show
 from ...core.predictions import Predictions
+from ...core.series import horizons
 from ...core.task import SCORE_METHODS
-from ...core.types import Label
-from ...metrics import count_metrics
+from ...core.types import Label, MetricLike
 from ...metrics.centring import can_centre
+from ...metrics.count_metrics import fpr, precision, recall
+from ...metrics.metric import Metric
 from ..cells import number
 from . import draw
-from .canvas import Canvas, legend, plot
+from .canvas import Canvas, line_names, plot, short, with_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LINES = 10  # as many as matplotlib has colours
 MOST_FOLD_CURVES = 30
+MOST_HORIZONS = 200  # with more, the times are those of single events, and each has too few rows
+MOST_BANDS = 4
 POINT: dict[str, Any] = {"marker": "o", "linestyle": "", "mec": "black", "ms": 7, "zorder": 4}
-STYLES = {  # the area's abbreviation, how corners are joined, and what the two axes measure
-    "roc_auc": ("AUC", "default", (count_metrics.fpr, count_metrics.recall)),
-    "average_precision": ("AP", "steps-pre", (count_metrics.recall, count_metrics.precision)),
+STYLES = {  # the area's abbreviation, how corners are joined, and the axes' names and formulas
+    "roc_auc": ("AUC", "default", ("false positive rate", "true positive rate"), (fpr, recall)),
+    "average_precision": ("AP", "steps-pre", ("recall", "precision"), (recall, precision)),
 }
+Scored = Mapping[Any, tuple[Predictions, Metric]]
 
 
 class Line(NamedTuple):
@@ -42,14 +48,18 @@ class Line(NamedTuple):
     codes: list[int]
 
 
-class CurvePlots(Canvas, ABC):
-    """Plots of a classifier's scores."""
+class SharedPlots(Canvas, ABC):
+    """Plots of a classifier's scores, and of a forecast's score by horizon."""
 
     @abstractmethod
     def _lines(
         self, pos_label: Label | None, kind: str, methods: Sequence[str]
     ) -> tuple[list[Line], str]:
         """Choose the lines of this kind of plot, and say in a title what they are."""
+
+    @abstractmethod
+    def _scored(self, metric: Any) -> Scored:
+        """Return each model's table and metric, best first."""
 
     @plot
     def roc(self, ax: Axes | None = None, *, pos_label: Label | None = None) -> Axes:
@@ -68,12 +78,9 @@ class CurvePlots(Canvas, ABC):
         'ROC curve, class 1'
         """
         lines, title = self._lines(pos_label, "ROC curve", SCORE_METHODS)
-        curves = [headline_curve(table, codes, "roc_auc") for _, table, codes in lines]
-        ax = self._axes(ax, title, "false positive rate", "true positive rate")
-        _draw_curves(ax, lines, curves, "roc_auc")
+        ax = self._curves(ax, title, lines, "roc_auc")
         ax.plot([0, 1], [0, 1], **draw.GUIDE)
-        legend(ax, "lower right", len(lines))
-        return ax
+        return with_legend(ax, "lower right", len(lines))
 
     @plot
     def precision_recall(self, ax: Axes | None = None, *, pos_label: Label | None = None) -> Axes:
@@ -92,15 +99,12 @@ class CurvePlots(Canvas, ABC):
         'Precision-recall curve, class 0'
         """
         lines, title = self._lines(pos_label, "Precision-recall curve", SCORE_METHODS)
-        curves = [headline_curve(table, codes, "average_precision") for _, table, codes in lines]
-        ax = self._axes(ax, title, "recall", "precision")
-        _draw_curves(ax, lines, curves, "average_precision")
+        ax = self._curves(ax, title, lines, "average_precision")
         if lines[0].codes == lines[-1].codes:  # unpaired results each have their own chance level
             shares = (np.mean([class_share(t, t.pool, k) for k in codes]) for _, t, codes in lines)
             for text, chance in {number(share, 3): share for share in shares}.items():
                 ax.axhline(chance, label=f"chance {text}", **draw.GUIDE)
-        legend(ax, n_lines=len(lines))
-        return ax
+        return with_legend(ax, n_lines=len(lines))
 
     @plot
     def calibration(
@@ -133,8 +137,7 @@ class CurvePlots(Canvas, ABC):
             ax.vlines(x, *ends, color=line.get_color(), alpha=0.4 if name else 0.7, linewidth=1)
         top = max(frame[["predicted", "ci_high"]].max(axis=None) for frame in frames)
         ax.plot([0, top], [0, top], label="perfect calibration", **draw.GUIDE)
-        legend(ax, n_lines=len(lines))
-        return ax
+        return with_legend(ax, n_lines=len(lines))
 
     @plot
     def decision_curve(
@@ -177,8 +180,85 @@ class CurvePlots(Canvas, ABC):
         useful = risks[benefits.max(axis=0) > 0.05 * top]
         if thresholds is None and useful.size:
             ax.set_xlim(0, min(1, 1.3 * np.fmax(useful.max(), cut)))
-        legend(ax, "upper right", len(lines))
+        return with_legend(ax, "upper right", len(lines))
+
+    @plot
+    def by_horizon(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:
+        """Draw each model's score against the steps since its fold began, with its 95% interval.
+
+        Parameters
+        ----------
+        metric : str or scorer, optional
+            By default, the first metric.
+
+        Examples
+        --------
+        >>> import cvagg
+        >>> y, forecast = [1.5, 2.5, 2.0, 3.5], [1.0, 1.0, 2.5, 2.5]
+        >>> result = cvagg.from_predictions(y, forecast, fold=[0, 0, 2, 2], time=[1, 2, 3, 4])
+        >>> result.plot.by_horizon("mae").get_title()
+        'mae by horizon'
+        """
+        models = self._scored(metric)
+        shown = [*models.values()][:MOST_LINES]
+        table, first = shown[0]
+        first.require_predictions("each horizon")
+        is_short = horizons(table).max(initial=0) <= MOST_HORIZONS
+        banded = is_short and len(shown) <= MOST_BANDS
+        frames = [by(own, "horizon", {"y": m}, intervals=banded) for own, m in shown]
+        name = short(first.name, 32)
+        some = "" if len(shown) == len(models) else f", best {len(shown)} of {len(models)} models"
+        title = f"{name} by horizon{some}"
+        ax = self._axes(ax, title, "steps since the fold began", name, grid="both")
+        for label, frame in zip(line_names(models, 20), frames, strict=False):
+            (line,) = ax.plot(frame["y"], "o-" if len(frame) <= 30 else "-", ms=4, label=label)
+            if banded:
+                ends = frame["y_low"], frame["y_high"]
+                ax.fill_between(frame.index, *ends, color=line.get_color(), alpha=0.15, lw=0)
+        if first.ideal is not None:
+            ax.axhline(first.ideal, label=f"ideal, {first.ideal:g}", **draw.GUIDE)
+        ax.locator_params(axis="x", integer=True)
+        has_band = banded and any(frame["y_low"].notna().any() for frame in frames)
+        return with_legend(ax, n_lines=len(shown), title="with 95% intervals" if has_band else None)
+
+    def _curves(self, ax: Axes | None, title: str, lines: Sequence[Line], area: Area) -> Axes:
+        """Draw each headline curve with a dot at its rule, and the folds if there is only one."""
+        abbreviation, drawstyle, (xlabel, ylabel), rates = STYLES[area]
+        curves = [headline_curve(table, codes, area) for _, table, codes in lines]
+        ax = self._axes(ax, title, xlabel, ylabel)
+
+        def trace(curve: Curve, name: str, **style: Any) -> list[Any]:
+            label = name and f"{name}, {abbreviation} {number(curve.area, 3)}"
+            return ax.plot(*draw.thin(curve.x, curve.y), drawstyle=drawstyle, label=label, **style)
+
+        rules = set()
+        for (name, table, (code, *others)), curve in zip(lines, curves, strict=True):
+            pooled_as = "centred and pooled" if can_centre(table) else "pooled"
+            basis = "fold mean" if curve.parts else pooled_as
+            colour = trace(curve, name or basis, zorder=3)[0].get_color()
+            if curve.parts and not name:
+                pooled, *folds = curve.parts
+                trace(pooled, "pooled", color="tab:orange", linewidth=1, linestyle="--")
+                for fold in draw.spread(len(folds), MOST_FOLD_CURVES):
+                    trace(folds[fold], "", color=colour, linewidth=0.8, alpha=0.25)
+                some = f" ({MOST_FOLD_CURVES} drawn)" if len(folds) > MOST_FOLD_CURVES else ""
+                ax.lines[-1].set_label(f"folds{some}")
+            if table.y_pred is not None and not others:
+                point = [rate(table.counts(table.pool))[0, code] for rate in rates]
+                if np.isfinite(point).all():
+                    ax.plot(*point, color=colour, **POINT)
+                    rules.add(_rule_name(table, code))
+        if rules:
+            label = rules.pop() if len(rules) == 1 else "decision rule"
+            ax.plot([], [], color=colour if len(lines) == 1 else "white", label=label, **POINT)
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         return ax
+
+
+def has_horizons(table: Predictions, most: int = MOST_HORIZONS) -> bool:
+    """Say whether these are forecasts of numbers, for several steps ahead but not too many."""
+    is_forecast = table.task.is_regression and table.folds.temporal and table.times is not None
+    return is_forecast and 1 < horizons(table).max(initial=0) <= most
 
 
 def classes_to_draw(
@@ -210,37 +290,6 @@ def _require_one_class(kind: str, lines: Sequence[Line]) -> None:
     if len(lines[0].codes) > 1 or lines[0].codes != lines[-1].codes:
         labels = show(lines[0].table.task.labels)
         raise ValueError(f"{kind} is drawn for one class. Pass pos_label, one of {labels}.")
-
-
-def _draw_curves(ax: Axes, lines: Sequence[Line], curves: Sequence[Curve], area: Area) -> None:
-    """Draw each headline curve, with a dot at its predicted labels. A single one gets its folds."""
-    abbreviation, drawstyle, axes = STYLES[area]
-
-    def trace(curve: Curve, name: str, **style: Any) -> Any:
-        label = name and f"{name}, {abbreviation} {number(curve.area, 3)}"
-        return ax.plot(*draw.thin(curve.x, curve.y), drawstyle=drawstyle, label=label, **style)[0]
-
-    rules = set()
-    for (name, table, (code, *others)), curve in zip(lines, curves, strict=True):
-        pooled_as = "centred and pooled" if can_centre(table) else "pooled"
-        basis = "fold mean" if curve.parts else pooled_as
-        colour = trace(curve, name or basis, zorder=3).get_color()
-        if curve.parts and not name:
-            pooled, *folds = curve.parts
-            trace(pooled, "pooled", color="tab:orange", linewidth=1, linestyle="--")
-            for fold in draw.spread(len(folds), MOST_FOLD_CURVES):
-                trace(folds[fold], "", color=colour, linewidth=0.8, alpha=0.25)
-            some = f" ({MOST_FOLD_CURVES} drawn)" if len(folds) > MOST_FOLD_CURVES else ""
-            ax.lines[-1].set_label(f"folds{some}")
-        if table.y_pred is not None and not others:
-            point = [formula(table.counts(table.pool))[0, code] for formula in axes]
-            if np.isfinite(point).all():
-                ax.plot(*point, color=colour, **POINT)
-                rules.add(_rule_name(table, code))
-    if rules:
-        label = rules.pop() if len(rules) == 1 else "decision rule"
-        ax.plot([], [], color=colour if len(lines) == 1 else "white", label=label, **POINT)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
 
 def _rule_name(table: Predictions, code: int) -> str:
