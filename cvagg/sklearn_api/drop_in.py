@@ -1,6 +1,8 @@
 """`cross_val_score` and `cross_validate`, as scikit-learn has them, plus pooled values."""
 
 import warnings
+from contextlib import suppress
+from pprint import pformat
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,8 @@ from . import SklearnRun, noted, read_rows_leniently, with_scorer
 
 class FoldScores(np.ndarray):
     """The array that `cross_val_score` returns. Whatever is computed from it is a plain array.
+
+    Its repr shows the pooled score too. `print` shows only the array.
 
     Attributes
     ----------
@@ -67,7 +71,10 @@ class FoldScores(np.ndarray):
         self.__dict__.pop("result", None)
 
     def __repr__(self) -> str:
-        return repr(np.asarray(self))
+        plain = repr(np.asarray(self))
+        if "result" not in vars(self):
+            return plain
+        return f"{plain.removesuffix(')')}, pooled={_shown(self.result, 'score')})"
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return _with_result, (np.array(self), self.__dict__.get("result"))
@@ -91,6 +98,8 @@ def _with_result(values: np.ndarray, result: CVResult | None) -> Any:
 class Validation(dict[str, Any]):
     """The dict that `cross_validate` returns.
 
+    Its repr shows the pooled scores too. `print` shows only the dict.
+
     Attributes
     ----------
     pooled : dict
@@ -105,6 +114,19 @@ class Validation(dict[str, Any]):
     def pooled(self) -> dict[str, float]:
         """Each scorer, by name, applied once to all out-of-fold predictions."""
         return {name: _pooled(self.result, name) for name in record_of(self.result).asked}
+
+    def __repr__(self) -> str:
+        pooled = (f"{name}={_shown(self.result, name)}" for name in record_of(self.result).asked)
+        return f"{pformat(dict(self), sort_dicts=False)}\npooled: {', '.join(pooled)}"
+
+    __str__ = dict.__repr__
+
+
+def _shown(result: CVResult, name: str) -> str:
+    """Write a pooled score for a repr, which must neither warn nor fail, whatever a scorer does."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        return f"{result.pooled(name):.6g}{' (partial)' if result.partial else ''}"
+    return "nan"
 
 
 def _pooled(result: CVResult, name: str) -> float:

@@ -236,6 +236,8 @@ def test_same_values_errors_and_warnings(name, case):
         pooled = quietly(getattr, ours, "pooled")
         assert isinstance(pooled, dict if name == "cross_validate" else float)
         assert quietly(repr, ours.result)
+        with warnings.catch_warnings(action="error"):
+            assert repr(ours)
 
 
 @pytest.mark.parametrize("name", ["cross_validate", "cross_val_score"])
@@ -367,6 +369,29 @@ def test_derived_values_are_plain():
     scores *= -1
     assert type(scores) is np.ndarray
     assert not hasattr(alias, "pooled")
+
+
+def test_the_repr_adds_the_pooled_score_and_print_does_not():
+    scores, theirs = (m.cross_val_score(NB, X, y, scoring="f1") for m in (cvagg, ms))
+    assert repr(scores) == f"{repr(theirs)[:-1]}, pooled={scores.pooled:.6g})"
+    assert str(scores) == f"{scores}" == str(theirs)
+    assert repr(scores.copy()) == repr(theirs)
+
+
+def test_the_repr_of_the_dict_adds_each_pooled_score_and_print_does_not():
+    out = cvagg.cross_validate(NB, X, y, scoring={"own": reads_x, "f1": "f1", "auc": "roc_auc"})
+    *entries, last = repr(out).splitlines()
+    f1, auc = map(out.result.pooled, ["f1", "auc"])
+    assert last == f"pooled: own=nan, f1={f1:.6g}, auc={auc:.6g}"
+    assert re.findall(r"'(\w+)':", "".join(entries)) == list(out)
+    assert str(out) == f"{out}" == str(dict(out))
+
+
+@pytest.mark.parametrize("function", [cvagg.cross_val_score, cvagg.cross_validate])
+def test_the_repr_marks_a_partial_score_and_survives_one_that_cannot_be_pooled(function):
+    assert "(partial)" in repr(quietly(function, Fragile(), X, y))
+    broken = metrics.make_scorer(lambda true, predicted: 1 / 0)
+    assert "=nan" in repr(quietly(function, NB, X, y, scoring=broken))
 
 
 def test_scores_that_were_overwritten_have_no_pooled_value():
