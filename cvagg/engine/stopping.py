@@ -298,8 +298,8 @@ def _check_booster(booster: Any) -> None:
     if not (is_booster and (is_classifier(booster) or is_regressor(booster))):
         raise TypeError(
             "EarlyStopping takes a classifier or regressor of LightGBM, XGBoost or CatBoost, "
-            f"a HistGradientBoosting model, or a pipeline that ends in one, not {booster!r}. "
-            "Any other wrapper goes outside, as in "
+            "a HistGradientBoosting model, or a pipeline that ends in one, not a "
+            f"{type(booster).__name__}. Any other wrapper goes outside, as in "
             "TransformedTargetRegressor(EarlyStopping(booster))."
         )
     if _setting(booster, *BOOSTING, "booster") in ("dart", "gblinear"):

@@ -353,6 +353,23 @@ def test_errors_name_the_way_out(model, options, message):
 
 
 @pytest.mark.parametrize("entry", [cvagg.evaluate, cvagg.cross_val_score])
+def test_a_transformed_target_goes_outside_and_still_stops_on_the_latest_rows(entry, monkeypatch):
+    booster, folds = LGBMRegressor(n_estimators=5, **QUIET), cvagg.WalkForward(DAYS, n_splits=2)
+    days = DAYS.day_of_year.to_numpy()[:, None]
+    with pytest.raises(ValueError, match=r"TransformedTargetRegressor\(EarlyStopping\(booster"):
+        entry(EarlyStopping(TransformedTargetRegressor(booster)), days, TARGET, cv=folds)
+    gaps = []
+
+    def note(booster, X, y, eval_set, **params):
+        gaps.append(eval_set[0][0].min() - X.max())
+
+    before_each_call(monkeypatch, LGBMRegressor, "fit", note)
+    model = TransformedTargetRegressor(EarlyStopping(booster), transformer=StandardScaler())
+    entry(model, days, TARGET, cv=folds)
+    assert gaps == [1, 1]
+
+
+@pytest.mark.parametrize("entry", [cvagg.evaluate, cvagg.cross_val_score])
 def test_a_catboost_that_cannot_be_cloned_is_told_how(entry):
     booster = CatBoostClassifier(cat_features=[0])
     if operator.is_(*(booster.get_params(deep=False)["cat_features"] for _ in range(2))):

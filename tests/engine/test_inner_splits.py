@@ -280,3 +280,17 @@ def test_a_stack_with_time_folds_of_its_own_is_told_the_way_out():
     with pytest.raises(ValueError, match=r"Give it a number.*cvagg\.blend"):
         cvagg.evaluate(stack, X, X[:, 0], cv=folds)
     assert cvagg.evaluate(stack.set_params(cv=2), X, X[:, 0], cv=folds).pooled("r2") > 0.9
+
+
+@pytest.mark.parametrize("entry", [cvagg.evaluate, cvagg.cross_val_score])
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_stack_with_walk_forward_is_told_two_ways_out_that_work(entry, by_name):
+    days = pd.date_range("2024", periods=len(X), name="day")
+    frame, target = pd.DataFrame(X, days), X[:, 0]
+    folds = cvagg.WalkForward("day" if by_name else days, n_splits=3)
+    members = {"a": RidgeCV(), "b": RidgeCV([100])}
+    stack = StackingRegressor([*members.items()], cv=folds)
+    with pytest.raises(ValueError, match=r"Give it a number.*cvagg\.blend\.$"):
+        entry(stack, frame, target, cv=folds)
+    entry(stack.set_params(cv=2), frame, target, cv=folds, error_score="raise")
+    assert cvagg.blend(cvagg.compare(members, frame, target, cv=folds)).held_out.pooled("r2") > 0.9

@@ -14,6 +14,7 @@ from ...core.columns import plain
 from ...core.design import Finding
 from ...core.splits import mask_of
 from ...temporal.times import instants
+from ...temporal.walk_forward import WalkForward
 from ..estimators import (
     PREDICTING,
     Role,
@@ -26,7 +27,7 @@ from ..estimators import (
 )
 from .copied_rows import copy_findings
 from .dated_rows import date_findings
-from .inner_splits import DesignReader, earlier_steps
+from .inner_splits import NO_PARTITION, DesignReader, earlier_steps
 from .same_folds import fingerprints
 
 if TYPE_CHECKING:
@@ -86,6 +87,10 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
     before_stopping: list[Any] = []
     for part in parts_of(estimator, frozen=True):
         check_clones(part.estimator)
+        state = getattr(part.estimator, "__dict__", {})
+        # In the fit, the splitter might first ask for its dates, which would not help.
+        if "final_estimator" in state and isinstance(state.get("cv"), WalkForward):
+            raise ValueError(f"A stack cannot take WalkForward as its own cv. {NO_PARTITION}")
         frozen += _frozen_predictor(part.estimator, part.role)
         if isinstance(part.estimator, DesignReader):
             before_stopping += earlier_steps(part)

@@ -52,15 +52,16 @@ UNTRACED = (
     "resamples them. Move that step inside the estimator that splits the rows, as in "
     "EarlyStopping(make_pipeline(sampler, model)). If there is none, give X and y an index."
 )
+NO_PARTITION = (
+    "An inner cv must test each row once, unlike time folds. Give it a number, since it sees only "
+    "training rows. To combine models in time order, pass their comparison to cvagg.blend."
+)
 # The way out of an error of another library, by a pattern of its words.
 ADVICE = {
     "at least one dataset and eval metric|at least 1 validation dataset|non-empty 'eval_set'": (
         "cvagg.EarlyStopping(model) takes a validation set from the training rows."
     ),
-    "only works for partitions|cover each sample index exactly once": (
-        "An inner cv must test each row once, unlike time folds. Give it a number, since it sees "
-        "only training rows. To combine models in time order, pass their comparison to cvagg.blend."
-    ),
+    "only works for partitions|cover each sample index exactly once": NO_PARTITION,
 }
 
 
