@@ -134,21 +134,27 @@ def _read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     for words in greedy:
         while len(words) > 1 and (words[-1] == "-" or exists(words[-1])):
             options.files = [words.pop(), *options.files]
-    if not options.files:
-        raise ValueError("Name a FILE. Put it first, as some options take all words after them.")
     taken = {*map(_identity, options.files)}
-    if len(taken) < len(options.files):
-        raise ValueError("A file is named twice. Name each once.")
-    if options.model and options.command == "report":
-        raise ValueError("--model names several models. Run cvagg compare.")
-    if options.threshold is not None and options.tune is not None:
-        raise ValueError("--tune is not allowed with --threshold.")
-    if options.interval is not None and not 0 < options.interval < 1:
-        raise ValueError("--interval is a share between 0 and 1, such as 0.9.")
-    if options.period and (options.fold or not options.time):
-        raise ValueError("--period cuts the --time column into folds. Pass --time and no --fold.")
-    if re.search(r"(%[^%]).*\1", options.time_format or ""):
-        raise ValueError("--time-format names a field twice. A month is %m, and a minute %M.")
+    refusals = {
+        "Name a FILE. Put it first, as some options take all words after them.": not options.files,
+        "A file is named twice. Name each once.": len(taken) < len(options.files),
+        "--model names several models. Run cvagg compare.": (
+            options.model and options.command == "report"
+        ),
+        "--tune is not allowed with --threshold.": None not in (options.threshold, options.tune),
+        "--interval is a share between 0 and 1, such as 0.9.": (
+            options.interval is not None and not 0 < options.interval < 1
+        ),
+        "--period cuts the --time column into folds. Pass --time and no --fold.": (
+            options.period and (options.fold or not options.time)
+        ),
+        "--time-format names a field twice. A month is %m, and a minute %M.": (
+            re.search(r"(%[^%]).*\1", options.time_format or "")
+        ),
+    }
+    for message, applies in refusals.items():
+        if applies:
+            raise ValueError(message)
     outputs = [("--save", options.save, ".cvagg"), ("--html", options.html, ".html")]
     for option, path, suffix in (output for output in outputs if output[1]):
         if _identity(path) in taken:

@@ -38,7 +38,7 @@ def read_quantiles(
     """Return a table with one line for each forecast, and their quantiles, if any, by level."""
     pred, *_ = roles["pred"] or ["y_pred"]
     if "quantile" not in roles:
-        columns = _levels_of(roles["ends"], pred, options)
+        columns = _levels_of(roles["quantile_columns"], pred, options)
         return table, {level: _finite(table, name) for level, name in sorted(columns.items())}
     lines, values = _lines_by_level(table, roles, alike), _finite(table, pred)
     return table.take(lines[min(lines)]), {level: values[own] for level, own in lines.items()}

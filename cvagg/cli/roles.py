@@ -14,8 +14,8 @@ from .quantiles import quantile_columns
 Roles = dict[str, list[str]]
 
 RESULT_SEGMENTS = ("fold", "repeat", "group", "horizon")  # which --by takes without such a column
-OF_THE_ROW = ("fold", "repeat", "id", "group", "time", "weight")
-NAMED = ("true", "pred", "score", *OF_THE_ROW, "quantile", "model")
+DESIGN_ROLES = ("fold", "repeat", "id", "group", "time", "weight")
+_OPTION_ROLES = ("true", "pred", "score", *DESIGN_ROLES, "quantile", "model")
 # Each tool's roles, by the columns that give the tool away. Of several names, the first that the
 # table has is taken. "*" stands for any ending.
 LAYOUTS = {
@@ -59,7 +59,7 @@ _MARGINS = r"\0row\0fold\0repeat\0.*?\0((?:margin(?:_[^\0]*)?\0)+)(?:y_score|sco
 
 def named_roles(options: Namespace) -> Roles:
     """Return the columns that the options name."""
-    return {role: getattr(options, role) for role in NAMED if getattr(options, role)}
+    return {role: getattr(options, role) for role in _OPTION_ROLES if getattr(options, role)}
 
 
 def columns_of(roles: Roles, *wanted: str) -> list[str]:
@@ -85,21 +85,18 @@ def find_roles(file: TableFile, options: Namespace) -> Roles:
                 roles.setdefault(role, found)
     roles["margin"] = margins if "score" in roles and not options.score else []
     roles["by"] = [c for c in options.by if file.positions(c) or c not in RESULT_SEGMENTS]
-    roles["ends"] = quantile_columns(file.header, roles, options)
+    roles["quantile_columns"] = quantile_columns(file.header, roles, options)
     # A role without a column keeps its usual name, so that reading it lists the table's columns.
-    may_lack_pred = columns_of(roles, "score", "ends") and "quantile" not in roles
+    may_lack_pred = columns_of(roles, "score", "quantile_columns") and "quantile" not in roles
     return {"true": ["y_true"], "pred": [] if may_lack_pred else ["y_pred"], **roles}
 
 
 def _needs_scores(options: Namespace) -> bool:
     """Whether anything is asked for besides metrics of predicted labels."""
-    with suppress(ValueError):  # a metric that suits no two classes is judged on the real task
-        metrics = (
-            find_metric(name, name, Classes.of(np.arange(2))) for name in options.metric or ()
-        )
-        if options.metric and {options.save, options.html, options.threshold, options.tune} == {
-            None
-        }:
+    other_uses = {options.save, options.html, options.threshold, options.tune} - {None}
+    if options.metric and not other_uses:
+        with suppress(ValueError):  # a metric that suits no two classes is judged on the real task
+            metrics = (find_metric(name, name, Classes.of(np.arange(2))) for name in options.metric)
             return any("predict" not in getattr(metric, "methods", ()) for metric in metrics)
     return True
 

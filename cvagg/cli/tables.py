@@ -21,11 +21,12 @@ from ..metrics.scoring import task_of_metrics
 from ..result import CVResult, record_of
 from ..sources import from_predictions
 from .quantiles import read_quantiles, with_forecast
-from .roles import LAYOUTS, OF_THE_ROW, Roles, columns_of, find_roles, named_roles
+from .roles import DESIGN_ROLES, LAYOUTS, Roles, columns_of, find_roles, named_roles
 from .stacks import ID_HINTS, MODEL_HINTS, refuse_stacked_models
 from .wording import about, translating
 
-_EXPORTED = ["row", "fold", "repeat"]
+_EXPORTED = ["row", "fold", "repeat"]  # the first columns of CVResult.predictions
+_PYCARET = ["predictionlabel", "predictionscore"]
 
 
 class Model(NamedTuple):
@@ -65,9 +66,11 @@ def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]
 
 def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index | None) -> Model:
     """Make one model's result. If `labels` are given, the table's ids are positions in them."""
-    table, quantiles = read_quantiles(table, roles, columns_of(roles, *OF_THE_ROW, "by"), options)
+    table, quantiles = read_quantiles(table, roles, columns_of(roles, *DESIGN_ROLES, "by"), options)
     facts = {name: str(table.names(name)[0]) for name in columns_of(roles, "task", "pos_label")}
-    task: Any = options.task or facts.get("task", "regression" if roles["ends"] else None)
+    task: Any = options.task or facts.get(
+        "task", "regression" if roles["quantile_columns"] else None
+    )
     given = _outcomes(table, roles, task, options.text_labels and task != "regression")
     truth, pos_label = given["y_true"], options.pos_label or facts.get("pos_label")
     if pos_label is not None:
@@ -77,10 +80,7 @@ def pool(table: InputTable, roles: Roles, options: Namespace, labels: pd.Index |
         task = task_of_metrics(options.metric)
     if roles.get("score"):
         given["y_score"] = _scores(table, roles["score"], truth)
-    if [*map(name_key, columns_of(roles, "pred", "score"))] == [
-        "predictionlabel",
-        "predictionscore",
-    ]:
+    if [*map(name_key, columns_of(roles, "pred", "score"))] == _PYCARET:
         given["y_score"] = _class_probabilities(given["y_score"], truth, given["y_pred"])
     given |= _design(table, roles, options)
     if quantiles:
@@ -157,8 +157,8 @@ def _class_probabilities(scores: pd.DataFrame, truth: Any, predicted: Any) -> An
 def _design(table: InputTable, roles: Roles, options: Namespace) -> dict[str, Any]:
     """Read the columns that say how the rows were tested, by argument of `from_predictions`."""
     readers: dict[str, tuple[str, Any]] = {
-        "repeat": ("repeat", partial(table.names, may_mix=False)),
-        "fold": ("fold", partial(table.names, may_mix=False)),
+        "repeat": ("repeat", partial(table.names, are_folds=True)),
+        "fold": ("fold", partial(table.names, are_folds=True)),
         "groups": ("group", table.names),
         "sample_weight": ("weight", table.numbers),
         "time": ("time", partial(table.times, time_format=options.time_format)),

@@ -31,7 +31,7 @@ def stored_table(lines: Rows, *, fold: Any, repeat: Any, row: Any, time: Any) ->
         rows = replace(rows, time=rows.key)  # rows that recur under their dates
     if over_time := _as_time_folds(replace(table, rows=rows)):
         return over_time
-    table = _with_shown_repeats(table)
+    table = _with_inferred_repeats(table)
     return _as_time_folds(table) or table.with_folds(shuffled_dates=times is not None)
 
 
@@ -117,7 +117,7 @@ def _number_rows(ids: pd.Index) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _conflict(lines: Rows, first: np.ndarray) -> tuple[str, int] | None:
-    """Find a line that differs from the first of its row in what a row cannot change."""
+    """Find a line whose truth, group or time is not that of its row's first line."""
     times = None if lines.time is None else instants(lines.time)
     for what, values in {"true value": lines.truth, "group": lines.group, "time": times}.items():
         if values is not None and (differs := values != values[first]).any():
@@ -134,7 +134,7 @@ def _merged(table: Predictions, ids: pd.Index, row: np.ndarray, first: np.ndarra
     return replace(table, rows=rows, row=row, line=np.arange(len(table)))
 
 
-def _with_shown_repeats(table: Predictions) -> Predictions:
+def _with_inferred_repeats(table: Predictions) -> Predictions:
     """Put each fold in the first repeat that has none of its rows, if the given repeats do not."""
     if table.row is None or not first_repeated(joint_codes(table.row, table.by_repeat.codes)):
         return table
@@ -162,13 +162,13 @@ def _as_time_folds(table: Predictions) -> Predictions | None:
     spans = pd.Series(clock).groupby(table.fold).agg(["min", "max"]).to_numpy()
     order = np.lexsort((spans[:, 1], spans[:, 0], folds.repeats[1]))
     starts, ends = spans[order].T
-    anew = np.diff(folds.repeats[1][order]) > 0
-    if anew.all() and table.row is not None and len(table) < table.n_rows * len(folds):
+    new_repeat = np.diff(folds.repeats[1][order]) > 0
+    if new_repeat.all() and table.row is not None and len(table) < table.n_rows * len(folds):
         return None  # repeats of one fold each, on rows that differ, are random splits
-    if not ((starts[1:] >= ends[:-1]) | anew).all():
+    if not ((starts[1:] >= ends[:-1]) | new_repeat).all():
         # Forecasts from rolling cut-offs overlap. Over a weekend, several may start on one day.
-        rises = np.count_nonzero((starts[1:] > starts[:-1]) | anew) + 1 > len(folds) / 2
-        if not rises or not ((ends[1:] >= ends[:-1]) | anew).all():
+        n_starts = np.count_nonzero((starts[1:] > starts[:-1]) | new_repeat) + 1
+        if n_starts <= len(folds) / 2 or not ((ends[1:] >= ends[:-1]) | new_repeat).all():
             return None
         # Each must test a run of the times, or a short stretch. Interleaved folds do not.
         ranks, times = pd.factorize(clock, sort=True)

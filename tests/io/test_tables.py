@@ -197,7 +197,7 @@ def test_ids_keep_their_leading_zeros(read):
 
 def test_a_word_among_numbered_folds_is_refused(read):
     with pytest.raises(ValueError, match=r"'#N/A' .* line 4"):
-        read("fold\n1\n2\n#N/A", "fold").names("fold", may_mix=False)
+        read("fold\n1\n2\n#N/A", "fold").names("fold", are_folds=True)
 
 
 @pytest.mark.parametrize(

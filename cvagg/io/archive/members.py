@@ -25,8 +25,7 @@ def expect(holds: Any, fault: str) -> None:
 
 def typed(value: Any, *types: type) -> Any:
     """Return a value from JSON, if it has one of these types."""
-    if type(value) not in types:
-        raise ValueError(f"found {type(value).__name__} where {types[0].__name__} belongs")
+    expect(type(value) in types, f"found {type(value).__name__} where {types[0].__name__} belongs")
     return value
 
 
@@ -62,9 +61,8 @@ class Packer(NamedTuple):
         dtype = plain_dtype(array.dtype.newbyteorder("<").str)
         content = np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8).data
         # Scores are noise to a compressor: it would take seconds to save a few percent.
-        member = self._add(
-            f"{name}.bin", content, ZIP_STORED if dtype.kind == "f" else ZIP_DEFLATED
-        )
+        method = ZIP_STORED if dtype.kind == "f" else ZIP_DEFLATED
+        member = self._add(f"{name}.bin", content, method)
         return {"type": "array", "member": member, "dtype": dtype.str, "shape": array.shape}
 
     def json(self, value: Any, name: str, indent: int | None = None) -> str:

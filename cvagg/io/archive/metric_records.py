@@ -36,10 +36,19 @@ def recorded(metric: Metric, table: Predictions) -> Recorded:
 
 def write_metric(name: str, metric: Metric, table: Predictions) -> dict[str, Any]:
     """Describe a metric by its formula's name, or else by its scores."""
-    if metric.is_native:
-        return _traits(name, metric) | {"formula": metric.formula_name, "positive": metric.positive}
-    kept = recorded(metric, table)
-    return _traits(name, kept) | {
+    kept = metric if metric.is_native else recorded(metric, table)
+    traits = {
+        "name": name,
+        "methods": kept.methods,
+        "sign": kept.sign,
+        "bounds": [*map(_text, kept.bounds)],
+        "greater_is_better": kept.greater_is_better,
+        "headline": kept.preferred_basis,
+        "zero_division": _text(kept.fill),
+    }
+    if not isinstance(kept, Recorded):
+        return traits | {"formula": kept.formula_name, "positive": kept.positive}
+    return traits | {
         "scorer": kept.scorer_name,
         "fold_scores": [*map(_text, kept.fold_values)],
         "pooled": _text(kept.pooled),
@@ -47,18 +56,6 @@ def write_metric(name: str, metric: Metric, table: Predictions) -> dict[str, Any
         "undefined": list(kept.undefined_folds),
         "identity": kept.identity,
         "interval": kept.interval and [*map(_text, kept.interval)],
-    }
-
-
-def _traits(name: str, metric: Metric) -> dict[str, Any]:
-    return {
-        "name": name,
-        "methods": metric.methods,
-        "sign": metric.sign,
-        "bounds": [*map(_text, metric.bounds)],
-        "greater_is_better": metric.greater_is_better,
-        "headline": metric.preferred_basis,
-        "zero_division": _text(metric.fill),
     }
 
 

@@ -143,13 +143,8 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
         manifest["folds"] |= {"training": None, "findings": [], "params": []}
     if version < 3:
         group = (manifest["folds"]["training"] or {}).pop("group", None)
-        manifest |= {
-            "stacked_index": None,
-            "fingerprints": None,
-            "columns": ["tuple"],
-            "ordered": True,
-        }
-        manifest["input"] = {"group": group} if group else {}
+        manifest |= {"stacked_index": None, "fingerprints": None, "columns": ["tuple"]}
+        manifest |= {"ordered": True, "input": {"group": group} if group else {}}
         manifest["steps"] = [] if manifest["rule"] is None else _steps_of_rule(manifest["rule"])
     if version < 4:
         manifest["folds"] |= {"first_step": None}
@@ -167,9 +162,8 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
     for name in SCORE_METHODS if version == 1 and task.is_binary and task.positive == 0 else ():
         if name in table.outputs and (scores := table.outputs[name]).ndim == 1:
             table = table.with_values(name, task.restated(name, scores, task.labels[::-1]))
-    table = replace(table, borrows_folds=typed(manifest["borrows_folds"], bool))
-    steps = map(read_value, typed(manifest["steps"], list))
-    return replace(table, steps=tuple(_read_step(fields, task) for fields in steps))
+    steps = tuple(_read_step(read_value(step), task) for step in typed(manifest["steps"], list))
+    return replace(table, steps=steps, borrows_folds=typed(manifest["borrows_folds"], bool))
 
 
 def _read_rows(manifest: Described, entries: Arrays, unpacker: Unpacker) -> Rows:
@@ -268,10 +262,8 @@ def _read_splits(
             return None
         tested = table.positions[np.argsort(table.fold, kind="stable")]
     order = stable_order(instants(time)) if RUNS_IN_TIME in form else None
-    tests, parts = (
-        np.split(tested, n_tested.cumsum()[:-1]),
-        np.split(positions, sizes.cumsum()[:-1]),
-    )
+    tests = np.split(tested, n_tested.cumsum()[:-1])
+    parts = np.split(positions, sizes.cumsum()[:-1])
     return [
         Split(test, n_rows, kind, held, order if kind == RUNS_IN_TIME else None)
         for test, kind, held in zip(tests, form.tolist(), parts, strict=True)

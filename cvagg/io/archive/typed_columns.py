@@ -17,17 +17,17 @@ from pandas.arrays import BooleanArray, FloatingArray, IntegerArray
 from ...core.columns import MAX_PREDICTIONS
 from .members import Described, Packer, Unpacker, expect, plain_dtype, typed
 
-_AS_THEY_ARE = {str, int, bool, type(None)}
+_PLAIN_JSON = {str, int, bool, type(None)}
 _LISTED = {"O": "values", "U": "fixed_text", "S": "fixed_bytes"}  # by NumPy's kind
 _NULLABLE = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 
 
 def _write_zone(zone: tzinfo | None) -> str | None:
     """Name a time zone as "Europe/Paris" or "+02:00", whichever library it came from."""
-    return None if zone is None else _read_zone(pa.timestamp("s", zone).tz)
+    return None if zone is None else _check_zone(pa.timestamp("s", zone).tz)
 
 
-def _read_zone(name: str | None) -> str | None:
+def _check_zone(name: str | None) -> str | None:
     """Check a zone's name. pandas alone would also take the path of any file."""
     if name is not None and not re.fullmatch(r"UTC|[+-]\d\d:\d\d", name):
         ZoneInfo(name)
@@ -35,12 +35,14 @@ def _read_zone(name: str | None) -> str | None:
 
 
 def _read_timestamp(count: int, unit: Any, zone: str | None) -> pd.Timestamp:
-    return pd.Timestamp(np.datetime64(typed(count, int), unit), tz=UTC).tz_convert(_read_zone(zone))
+    return pd.Timestamp(np.datetime64(typed(count, int), unit), tz=UTC).tz_convert(
+        _check_zone(zone)
+    )
 
 
 def _read_datetime(text: str, zone: str | None) -> datetime:
     moment = datetime.fromisoformat(text)
-    return moment if zone is None else moment.astimezone(pd.Timestamp(0, tz=_read_zone(zone)).tz)
+    return moment if zone is None else moment.astimezone(pd.Timestamp(0, tz=_check_zone(zone)).tz)
 
 
 def _write_numpy(scalar: np.generic) -> list[Any]:
@@ -96,7 +98,7 @@ def write_value(value: Any) -> Any:
     """Return text, integers, truth values and None as they are, and the rest as [tag, *parts]."""
     if isinstance(value, np.str_ | np.bytes_):
         value = value.item()
-    if type(value) in _AS_THEY_ARE:
+    if type(value) in _PLAIN_JSON:
         return value
     if not (tag := _TAG_OF_TYPE.get(np.generic if isinstance(value, np.generic) else type(value))):
         raise ValueError(f"the format has no values of type {type(value).__name__}")
@@ -105,7 +107,7 @@ def write_value(value: Any) -> Any:
 
 def read_value(written: Any) -> Any:
     """Undo `write_value`."""
-    if type(written) in _AS_THEY_ARE:
+    if type(written) in _PLAIN_JSON:
         return written
     tag, *parts = typed(written, list)
     return _VALUES[tag][2](*parts)
@@ -119,7 +121,7 @@ def _write_arrow(values: Any) -> Described:
     kind = values.dtype.pyarrow_dtype
     parts = {"values": np.fromiter(pa.array(values).to_pylist(), object, len(values))}
     if pa.types.is_timestamp(kind):
-        return {**parts, "of": "timestamp", "unit": kind.unit, "zone": _read_zone(kind.tz)}
+        return {**parts, "of": "timestamp", "unit": kind.unit, "zone": _check_zone(kind.tz)}
     if pa.types.is_decimal128(kind):
         return {**parts, "of": "decimal", "precision": kind.precision, "scale": kind.scale}
     return {**parts, "of": str(pa.type_for_alias(str(kind)))}
@@ -127,7 +129,7 @@ def _write_arrow(values: Any) -> Described:
 
 def _read_arrow(values: np.ndarray, of: str, **about: Any) -> Any:
     if of == "timestamp":
-        kind = pa.timestamp(about["unit"], _read_zone(about["zone"]))
+        kind = pa.timestamp(about["unit"], _check_zone(about["zone"]))
     else:
         kind = pa.decimal128(**about) if of == "decimal" else pa.type_for_alias(of)
     return arrays.ArrowExtensionArray(pa.array(values.tolist(), kind))
@@ -144,7 +146,7 @@ _COLUMNS: dict[str, tuple[Any, Callable[[Any], Described], Callable[..., Any]]] 
     "zoned": (
         arrays.DatetimeArray,
         lambda v: {"utc": v.tz_convert(None), "zone": _write_zone(v.tz)},
-        lambda utc, zone: pd.DatetimeIndex(utc, tz=UTC).tz_convert(_read_zone(zone)).array,
+        lambda utc, zone: pd.DatetimeIndex(utc, tz=UTC).tz_convert(_check_zone(zone)).array,
     ),
     "periods": (
         arrays.PeriodArray,
@@ -240,4 +242,4 @@ def _index(values: Any) -> pd.Index:
 
 
 def _converted(values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
-    return values if {*map(type, values)} <= _AS_THEY_ARE else [*map(convert, values)]
+    return values if {*map(type, values)} <= _PLAIN_JSON else [*map(convert, values)]

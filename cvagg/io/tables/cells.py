@@ -115,12 +115,12 @@ def odd_labels(columns: Sequence[pd.Categorical]) -> Iterator[tuple[str, str]]:
     words = [label for label in total.index if not re.match(NUMBER_OR_TRUTH, label)]
     frequent = total.index[total > MOST_TYPOS]
     frequent = frequent if total[frequent].min() >= MANY_CELLS else []
-    unsigned = "+" not in total
+    dashes = [] if "+" in total else ["-"]  # beside "+", "-" is a class
     for label, usual in usual_spellings(total[words]):
         meant = _resembled(label, frequent) if total[label] <= MOST_TYPOS else None
         faults = {
             f"is another spelling of {usual!r}": usual != label,
-            "looks like a missing value": re.match(MISSING, label) or (label == "-" and unsigned),
+            "looks like a missing value": re.match(MISSING, label) or label in dashes,
             "is a word, and the other labels are not": len(words) < len(total) / 2,
             "is neither of the two true classes": len(counts[0]) == 2 and label not in counts[0],
             f"may be a slip for {meant!r}": meant,

@@ -78,7 +78,7 @@ class InputTable:
                 self._refuse(column == label, name, f"{fault}. {fix}")
         return columns
 
-    def names(self, name: str, *, may_mix: bool = True, are_ids: bool = False) -> Any:
+    def names(self, name: str, *, are_folds: bool = False, are_ids: bool = False) -> Any:
         """Read folds, groups or ids: as integers if all of them are, and otherwise as text.
 
         A second spelling would split a fold or a group in two. Ids may differ in case alone.
@@ -94,7 +94,7 @@ class InputTable:
         texts, codes = self._distinct(name)
         if (numbers := self._whole_numbers(texts)) is not None:
             return numbers[codes]
-        if not may_mix:
+        if are_folds:
             words = ~matches(texts, cells.NUMBER_OR_TRUTH)
             odd = (words & (words.mean() < 0.5)) | matches(texts, cells.MISSING)
             self._refuse(odd[codes], name, f"is unlike the other cells of the column. {_FIX}")
@@ -104,9 +104,8 @@ class InputTable:
                 "marks predictions on the training data, which are no test. Delete all such rows.",
             )
         names = _categorical(texts, codes)
-        for own, usual in (
-            () if are_ids or self.as_written else cells.usual_spellings(names.value_counts())
-        ):
+        is_exact = are_ids or self.as_written
+        for own, usual in () if is_exact else cells.usual_spellings(names.value_counts()):
             if own != usual and len(own) > 1:  # "a" and "A" may be two
                 self._refuse(
                     names == own,
