@@ -36,11 +36,9 @@ def run(options: Namespace) -> str:
             "--pred A B, or a column that names them as in --model COL."
         )
     with translating():
-        models = _finishers(models) if options.model else models
+        models = _without_dropouts(models) if options.model else models
         results = {name: _decided(model.result, options) for name, model in models.items()}
-        shown: Any = (
-            _compared(results, options) if len(results) > 1 else next(iter(results.values()))
-        )
+        shown = _combined(results, options)
         subgroups = _subgroups(shown, models, options.by) if options.by else None
         output = _render(shown, subgroups, options)
         if options.save:
@@ -50,8 +48,10 @@ def run(options: Namespace) -> str:
     return output
 
 
-def _compared(results: dict[Any, CVResult], options: Namespace) -> Comparison:
-    """Compare results. Those of one saved comparison stay unpaired, or a learning curve."""
+def _combined(results: dict[Any, CVResult], options: Namespace) -> CVResult | Comparison:
+    """Compare the results, if there are several. A saved comparison keeps its kind."""
+    if len(results) == 1:
+        return next(iter(results.values()))
     if options.files[1:] or not is_saved_result(options.files[0]):
         return compare(results)
     saved: Any = load(options.files[0])
@@ -77,7 +77,7 @@ def _read_models(options: Namespace) -> dict[Any, Model]:
     # Saved results come first: the "row" of CVResult.predictions is a position in their input.
     for name, batch in sorted(named, key=lambda pair: pair[1][0] not in saved):
         if batch[0] in saved:
-            models |= _saved_models(batch[0], name, options.pos_label)
+            models |= _saved_models(batch[0], name, options)
             labels = record_of(next(iter(models.values())).result).table.rows.labels
             continue
         table, roles = read_table(batch, options)
@@ -109,7 +109,7 @@ def _divide(
         yield (pred or score)[0], table, roles | {"pred": pred, "score": score, "margin": []}
 
 
-def _finishers(models: dict[Any, Model]) -> dict[Any, Model]:
+def _without_dropouts(models: dict[Any, Model]) -> dict[Any, Model]:
     """Leave out, with a note, the models that have fewer folds and predictions, as after a race."""
     records = {name: record_of(model.result) for name, model in models.items()}
     sizes = pd.DataFrame(
@@ -132,16 +132,20 @@ def _finishers(models: dict[Any, Model]) -> dict[Any, Model]:
     }
 
 
-def _saved_models(path: str, name: str, pos_label: str | None) -> dict[Any, Model]:
+def _saved_models(path: str, name: str, options: Namespace) -> dict[Any, Model]:
+    """Load a file's models. Beside other files, a comparison's are named after their file too."""
     loaded = load(path)
-    results = {name: loaded} if isinstance(loaded, CVResult) else loaded.results
+    if isinstance(loaded, CVResult):
+        results: dict[Any, CVResult] = {name: loaded}
+    else:
+        results = {f"{name}: {k}" if options.files[1:] else k: v for k, v in loaded.results.items()}
     for result in results.values():
-        if pos_label and find_label(pos_label, result.labels) != result.pos_label:
+        if options.pos_label and find_label(options.pos_label, result.labels) != result.pos_label:
             raise ValueError(
                 f"{path} was saved with the positive class {result.pos_label!r}, which --pos-label "
                 "cannot change. Save it again with the class that you want."
             )
-    return {name: Model(result, {}) for name, result in results.items()}
+    return {model: Model(result, {}) for model, result in results.items()}
 
 
 def _decided(result: Any, options: Namespace) -> CVResult:

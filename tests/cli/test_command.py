@@ -149,6 +149,7 @@ def test_html_is_written_beside_the_printout(output, command):
         ("report a.csv --pred y_pred shop", "cvagg compare"),
         ("report a.csv --threshold 0.5", "--score"),
         ("report a.csv --score p --threshold 0.5 --tune", "not allowed with"),
+        ("report a.csv --model shop", "Run cvagg compare"),
         ("report a.csv --by nothing", "no column 'nothing'"),
         ("report a.csv --true shop --task binary", "two classes"),
         ("report a.csv --id shop", "use --group"),
@@ -244,6 +245,7 @@ def test_models_as_columns_or_stacked_compare_as_files_do(document):
 def test_inputs_that_do_not_go_together_are_refused(output, error):
     output("report a.csv --save a.cvagg")
     assert "cannot change" in error("report a.cvagg --pos-label 0")
+    assert "no other columns" in error("report a.cvagg --by shop")
     assert "joined" in error("report a.cvagg a.csv")
     ROWS[1:].to_csv("fewer.csv")
     assert "120 and 119" in error("compare fewer.csv a.csv --id id")
@@ -370,3 +372,16 @@ def test_advice_names_options_and_no_python(output):
     assert "--pos-label" in printed
     assert "--tune" in printed
     assert not re.search(r"\w\(|pos_label", printed)
+
+
+def test_a_saved_comparisons_model_is_not_lost_to_another_of_its_name(document, output):
+    RIVAL.to_csv("b.csv")
+    for name in ("old", "new"):
+        output(f"compare a.csv b.csv --save {name}.cvagg")
+    found = document("compare old.cvagg new.cvagg b.csv")["models"]
+    assert {*found} == {"old: a", "old: b", "new: a", "new: b", "b"}
+
+
+def test_a_score_that_is_no_probability_is_named_as_the_cause(error):
+    ROWS.assign(p=100 * SCORE).to_csv("b.csv")
+    assert "from 0 to 1" in error("report b.csv --score p --metric brier")
