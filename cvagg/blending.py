@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from .core.calls import one_metric
 from .core.columns import show
 from .core.pairing import paired
 from .core.predictions import Predictions
@@ -25,8 +26,9 @@ from .result.models import NoModels, models_of
 MOST_NAMED = 5  # members, in a blend's title
 
 
+@one_metric
 def blend(
-    results: Mapping[Hashable, CVResult] | Comparison, scoring: MetricLike | None = None
+    results: Mapping[Hashable, CVResult] | Comparison, metric: MetricLike | None = None
 ) -> "Blend":
     """Find the best weighted average of several models' predictions, with no refit.
 
@@ -35,7 +37,7 @@ def blend(
     results : dict or Comparison
         Results by name, on the same rows and folds. Classifiers are blended by their
         probabilities, and models of quantiles by each quantile.
-    scoring : str or scorer, optional
+    metric : str or scorer, optional
         The metric to make best. By default log loss; for multilabel, ROC AUC; for regression,
         the first metric that the results were asked for, or else RMSE or the pinball loss.
 
@@ -76,7 +78,7 @@ def blend(
                 "on different scales. Blend its calibrate().held_out instead."
             )
         table.require([mixed_output(table.task)], f"A blend of {name!r}")
-    return Blend(results, scoring)
+    return Blend(results, metric)
 
 
 class Blend(LearntStep):

@@ -108,6 +108,12 @@ def _evaluated(
     for name, model in estimators.items():
         if hasattr(model, "held_out"):
             raise TypeError(f"{name!r} is a {type(model).__name__}. Compare its .held_out result.")
+        if not (hasattr(model, "fit") or hasattr(model, "predict")):
+            raise TypeError(
+                f"{name!r} is a {type(model).__name__}, and not an estimator or a result. Give "
+                "each result a name of its own. Drop-ins keep theirs in .result, and "
+                "from_predictions makes one from predictions."
+            )
     if X is None:
         raise ValueError(
             "Estimators need data: compare(models, X, y). For a search that is already "

@@ -1,6 +1,5 @@
 """`evaluate`: fit each fold once, and keep what it predicted."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -14,6 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 
+from .core.calls import warn
 from .core.columns import MAX_CELLS, check_limit
 from .core.fingerprint import fingerprint
 from .core.pairing import paired
@@ -301,7 +301,5 @@ def _without_failed_folds(run: Run, number: int, cells: Cells, size: float | Non
         )
         if len(failed) == len(cells) and not size:
             raise ValueError(message)
-        warnings.warn(
-            f"{message} The result is partial.", FitFailedWarning, stacklevel=4 if size else 5
-        )
+        warn(f"{message} The result is partial.", FitFailedWarning)
     return {**cells, **failed}

@@ -12,6 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .core.columns import as_array, count_rows
+from .core.design import NOT_RECORDED
 from .core.fingerprint import fingerprint
 from .core.provenance import read_tags
 from .core.rows import check_aligned
@@ -38,6 +39,7 @@ class Recording:
         self._orders = [np.argsort(test, kind="stable") for test in self._tests]
         self._recorded = [np.zeros(len(test), dtype=bool) for test in self._tests]
         self._batches: list[list[tuple[np.ndarray, Outputs]]] = [[] for _ in self._tests]
+        self.current = 0  # the fold that the loop was last seen at
         self._form: tuple[bool, bool, int] | None = None  # y_pred, y_score, a single column's class
 
     def add(self, fold: int, y_pred: Any, y_score: Any, positions: Any) -> None:
@@ -69,7 +71,7 @@ class Recording:
                 "Record the same things each time: y_pred, y_score or both, and a single column "
                 "of scores always for the same class."
             )
-        self._form = form
+        self._form, self.current = form, fold
         self._batches[fold].append((places, outputs))
         self._recorded[fold][places] = True
 
@@ -87,7 +89,7 @@ class Recording:
         return places
 
     def record(self) -> Record:
-        """Return all that was recorded."""
+        """Return all that was recorded. The folds that the loop has come to must be whole."""
         run, rows = self.run, self.run.plan.rows
         tasks = (outputs.task for batches in self._batches for _, outputs in batches)
         # Fractions that were predicted for whole numbers show that those are no classes.
@@ -98,9 +100,11 @@ class Recording:
             )
             plan = replace(run.plan, rows=rows, folds=replace(run.plan.folds, unseen={}))
             run = replace(run, plan=plan)
-        record = run.record(0, {f: FoldResult(self._joined(f, as_numbers)) for f in run.folds})
+        due = 1 + max([self.current, *(fold for fold in run.folds if self._batches[fold])])
+        cells = {fold: FoldResult(self._joined(fold, as_numbers)) for fold in run.folds[:due]}
+        record = run.record(0, dict.fromkeys(run.folds, FoldResult()) | cells)
         assert self._form
-        table = record.table
+        table = record.table.with_folds(failed=dict.fromkeys(run.folds[due:], NOT_RECORDED))
         outputs = complete_scores(Outputs(table.task, table.outputs), table.y_true, self._form[2])
         return replace(record, table=table.with_outputs(outputs))
 
@@ -138,6 +142,7 @@ class Fold:
     @property
     def train(self) -> np.ndarray:
         """The positions of the training rows."""
+        self._recording.current = self.index  # so that a fold that is given up is missed
         return self._split.train
 
     @property
@@ -274,7 +279,11 @@ class PooledCV(SplitterWrapper):
         return [Fold(self._recording, index) for index in run.folds]
 
     def result(self) -> CVResult:
-        """Pool what was recorded. A test row without a prediction is an error."""
+        """Pool what was recorded.
+
+        Before the loop is over, the result is `partial`, and covers the folds so far. In those
+        folds, a test row without a prediction is an error.
+        """
         if self._recording is None:
             raise ValueError(
                 "Nothing is recorded. Loop over cv.folds(X, y) and call fold.record(...), or let "

@@ -124,3 +124,29 @@ def test_a_wrapped_result_is_a_splitter_of_its_folds():
         first.fold_scores("accuracy")
     )
     assert repr(pooled) == "PooledCV(<3 splits>)"
+
+
+@pytest.mark.parametrize(
+    "cv", [4, ms.TimeSeriesSplit(3), ms.RepeatedKFold(n_splits=2, n_repeats=2)]
+)
+def test_a_loop_has_a_partial_result_after_each_fold(cv, tmp_path):
+    pooled, truth, predicted = cvagg.PooledCV(cv), [], []
+    for fold in (folds := pooled.folds(X, y)):
+        labels = GaussianNB().fit(X[fold.train], y[fold.train]).predict(X[fold.test])
+        fold.record(labels)
+        truth, predicted = [*truth, *y[fold.test]], [*predicted, *labels]
+        pooled.result().save(tmp_path / "so_far.cvagg")
+        for result in (pooled.result(), cvagg.load(tmp_path / "so_far.cvagg")):
+            assert result.pooled("f1") == pytest.approx(sklearn.metrics.f1_score(truth, predicted))
+            assert result.partial == (fold is not folds[-1]) == ("not yet recorded" in str(result))
+
+
+@pytest.mark.parametrize("given_up", [0, 1, 2])
+def test_a_fold_that_the_loop_gave_up_is_an_error(given_up):
+    pooled = cvagg.PooledCV(3)
+    for fold in pooled.folds(X, y):
+        model = GaussianNB().fit(X[fold.train], y[fold.train])
+        if fold.index != given_up:
+            fold.record(model.predict(X[fold.test]))
+    with pytest.raises(ValueError, match=f"Fold {given_up} lacks predictions"):
+        pooled.result()

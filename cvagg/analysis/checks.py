@@ -64,13 +64,13 @@ def run_checks(record: Record) -> list[Finding]:
 
 def _failed_folds(folds: Folds) -> Iterator[Finding]:
     if names := [folds.name(fold) for fold in folds.failed]:
-        yield Finding(
-            "failed-folds",
-            f"{len(names)} of {len(folds)} folds failed ({show(names)}), and pooled values cover "
-            f"only the others. The first error: {next(iter(folds.failed.values()))[:300]}",
-            {"folds": names, "n_failed": len(names), "n_folds": len(folds)},
-            "Fix the cause. Run again with error_score='raise' to see the traceback.",
-        )
+        message = f"{folds.missing} ({show(names)}), and pooled values cover only the others."
+        advice = "Finish the loop before you report a score."
+        if not folds.is_unfinished:
+            message += f" The first error: {next(iter(folds.failed.values()))[:300]}"
+            advice = "Fix the cause. Run again with error_score='raise' to see the traceback."
+        evidence = {"folds": names, "n_failed": len(names), "n_folds": len(folds)}
+        yield Finding("failed-folds", message, evidence, advice)
 
 
 class Checks:

@@ -54,6 +54,9 @@ class Finding:
         return f"[{self.code}] {self.message} {self.advice}"
 
 
+NOT_RECORDED = "are not yet recorded"  # stands in `Folds.failed`, in place of an error
+
+
 @dataclass(frozen=True, eq=False)
 class Folds:
     """What is known of each fold. Mappings are keyed by the fold's position."""
@@ -81,6 +84,17 @@ class Folds:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the folds that lack predictions are those that a loop has not yet come to."""
+        return NOT_RECORDED in self.failed.values()
+
+    @property
+    def missing(self) -> str:
+        """How many folds lack predictions, and why."""
+        why = NOT_RECORDED if self.is_unfinished else "failed"
+        return f"{len(self.failed):,} of {len(self):,} folds {why}"
 
     def name(self, position: int) -> Any:
         """Return a fold's name as a Python value."""

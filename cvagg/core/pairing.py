@@ -187,7 +187,7 @@ def _why_unpaired(a: Predictions, b: Predictions) -> str:
     if a.rows.counted or b.rows.counted:
         return "a result made from counts has no rows to pair. Use from_predictions."
     if a.folds.failed or b.folds.failed:
-        return "a result with failed folds lacks some rows. Fix the folds that failed."
+        return "a result with failed folds, or unrecorded ones, lacks some rows. Complete it."
     fix = "Evaluate both on the same rows and folds, or keep the rows that both tested with subset."
     fix += UNPAIRED
     if len(a) != len(b):

@@ -232,13 +232,13 @@ def summarise(table: Predictions, assessments: list[Assessment]) -> pd.DataFrame
     for a in assessments:
         low, high, reason = interval(table, a.metric, assessment=a)
         n_undefined = int(a.undefined.sum())
-        rows.append((a.pooled, a.mean, np.sqrt(a.var), a.var, n_undefined, low, high, a.headline))
+        rows.append((a.headline, low, high, a.pooled, a.mean, np.sqrt(a.var), a.var, n_undefined))
         if reason:
             reasons[a.metric.name] = reason
     frame = pd.DataFrame(
         rows,
         index=pd.Index([a.metric.name for a in assessments], name="metric"),
-        columns=["pooled", "mean", "std", "var", "n_undefined", "ci_low", "ci_high", "headline"],
+        columns=["headline", "ci_low", "ci_high", "pooled", "mean", "std", "var", "n_undefined"],
     )
     if table.folds.failed:
         frame["n_failed"] = len(table.folds.failed)

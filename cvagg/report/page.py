@@ -65,7 +65,7 @@ def result_page(
     offered = leading if shares_some else record.metrics()
     both = against_baseline(record, baseline, offered) if baseline else None
     printed = printout.of_result(record, summary)
-    scores, *matrix, remarks = (own for own in printed.sections if own.heading != "Steps")
+    scores, *_, remarks = (own for own in printed.sections if own.heading != "Steps")
     sections = [
         _checks(remarks),
         _baseline(both, baseline, offered) if both and baseline else None,
@@ -75,7 +75,7 @@ def result_page(
         _explained("Calibration", record, CALIBRATION) if has_risks else None,
         _between_groups(record, leading),
         *subgroups,
-        *matrix,
+        *printout.matrix(table),
         Section("By class", [tables.classes(class_report(table))]) if has_counts(table) else None,
         _fold_params("What each fold's model chose", table),
     ]

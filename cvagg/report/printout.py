@@ -70,14 +70,14 @@ def of_result(record: Record, summary: pd.DataFrame) -> Document:
     sections = [_scores(table, summary, record.shown)]
     notes = _notes(table) + gaps([scores.metric for scores in record.shown], summary)
     if table.is_one_fit:
-        notes.append("The rows were scored as one fitted model's, with the textbook intervals.")
-    if has_counts(table) and len(table.task.labels) <= MOST_CLASSES_SHOWN:
-        heading = f"Pooled confusion {'matrix' if table.task.has_classes else 'counts'}"
-        sections.append(Section(heading, [tables.confusion_matrix(confusion_matrix(table))]))
-    elif has_counts(table):
-        notes.append(
-            "The confusion matrix is too large to print. See class_report() and confusion_matrix()."
-        )
+        notes.append("These are the textbook intervals of one fitted model.")
+    if any("predict" in scores.metric.methods for scores in record.shown):
+        sections += matrix(table)
+        if has_counts(table) and len(table.task.labels) > MOST_CLASSES_SHOWN:
+            notes.append(
+                "The confusion matrix is too large to print. See class_report() and "
+                "confusion_matrix()."
+            )
     sections.append(Section(notes=notes, findings=[((), found) for found in run_checks(record)]))
     if len(table.steps) > bool(table.rule):
         steps = [Verbatim(f"{n}. {words}") for n, words in enumerate(in_words(table.steps), 1)]
@@ -152,48 +152,45 @@ def count_folds(table: Predictions) -> str:
     return count_of(count, "fold") + (f" in {n_repeats:,} repeats" if n_repeats > 1 else "")
 
 
+def matrix(table: Predictions) -> list[Section]:
+    """Tabulate the pooled confusion matrix, if there is one and it is small enough to read."""
+    if not has_counts(table) or len(table.task.labels) > MOST_CLASSES_SHOWN:
+        return []
+    heading = f"Pooled confusion {'matrix' if table.task.has_classes else 'counts'}"
+    return [Section(heading, [tables.confusion_matrix(confusion_matrix(table))])]
+
+
 def _scores(table: Predictions, summary: pd.DataFrame, shown: Sequence[Assessment]) -> Section:
-    sentences = legend(table, shown)
-    if summary["n_undefined"].any():
-        sentences.append('The column "undefined" counts the folds whose score involves 0/0.')
-    return Section(tables=[tables.summary(summary)], legend=sentences)
+    return Section(tables=[tables.summary(summary)], legend=legend(table, shown))
 
 
 def legend(table: Predictions, assessments: Sequence[Assessment]) -> list[str]:
-    """Say how each headline is formed, and why."""
+    """Say how the headlines are formed, and why where that is not the metric's usual way."""
+    if len(table.folds) == 1 or not assessments:
+        return []
     names_by_form = defaultdict(list)
     for scores in assessments:
         names_by_form[_form(table, scores)].append(scores.metric.name)
-    unusual = [f"For {listed(of)} it is {form}." for form, of in names_by_form.items() if form]
-    sentences = ["The headline estimates the score on new data.", *unusual]
-    if "" in names_by_form and len(table.folds) > 1:
-        it = "For the other metrics it" if unusual else "It"
-        sentences.append(f"{it} is the pooled value, which scores all folds' predictions together.")
+    *others, last = sorted(names_by_form, key=lambda form: form == "pooled")
+    exceptions = "".join(f"{form} for {listed(names_by_form[form])}, " for form in others)
+    sentences = [f"The headline is {exceptions}{'and otherwise ' if others else ''}{last}."]
+    for metric in (scores.metric for scores in assessments if scores.basis == "pooled"):
+        if reason := metric.why_pooled(table):  # the first such metric speaks for the others
+            sentences.append(f"{metric.name} is pooled because {reason}.")
+            if not table.is_one_fit and needs_centring(table) and not can_centre(table):
+                sentences.append("Without the fold models to centre, it may be too low.")
+            break
     return sentences
 
 
 def _form(table: Predictions, scores: Assessment) -> str:
-    """Describe a headline that is not simply the pooled value."""
     if scores.basis == "pooled":
-        reason = scores.metric.why_pooled(table)
-        if scores.metric.is_ranking and can_centre(table):
-            return "pooled after centring each fold model's scores" + (
-                reason and f", because {reason}"
-            )
-        if reason and not table.is_one_fit and needs_centring(table):
-            reason += ". Without the fold models to centre, it may be too low"
-        return reason and f"the pooled value, because {reason}"
-    if np.isnan(scores.pooled):
-        return "the fold mean, because there is no pooled value"
-    if len(table.folds) == 1:
-        return ""
-    reason = "because the fold models' scores may differ in scale"
+        return "centred and pooled" if scores.metric.is_ranking and can_centre(table) else "pooled"
     if is_plain(scores):
-        return f"the fold mean, {reason}"
-    how = "averages each class over the folds that can score it, and then averages the classes"
+        return "the fold mean"
     if scores.metric.average == "binary":
-        how = "leaves out the folds that failed or that lack the class"
-    return f"a mean over folds, {reason}. Unlike the plain fold mean, it {how}"
+        return "the mean of the folds that can score it"
+    return "the average of each class's own fold mean"
 
 
 def is_plain(scores: Assessment) -> bool:
@@ -270,8 +267,8 @@ def _verdict(
         return [Verbatim(f"No model has a complete, defined {metric.name}, so none leads.")]
     leader, *tied = complete.index[complete["rank"] == 1]
     place = f"ties with {listed(tied)} for the lead" if tied else "leads"
-    kind = "pooled" if leading.basis == "pooled" else "fold-mean"
-    lines = [f"{leader} {place} on {kind} {metric.name}."]
+    kind = "pooled " if leading.basis == "pooled" else "fold-mean "
+    lines = [f"{leader} {place} on {kind if len(leading.folds) > 1 else ''}{metric.name}."]
     p = pairs[pairs["model_a"] == leader].set_index("model_b")["p_adjusted"]
     rivals = {"is clearly ahead of": p.index[p < 0.05], "cannot be told from": p.index[p >= 0.05]}
     if clauses := [f"{verb} {listed(models)}" for verb, models in rivals.items() if len(models)]:

@@ -37,10 +37,10 @@ def summary(frame: pd.DataFrame) -> Table:
         columns += [
             numbers("pooled", frame["pooled"]),
             numbers("fold mean", frame["mean"]),
-            numbers("std", frame["std"], partial(number, least=1e-4)),
-            numbers("variance", frame["var"], partial(number, digits=6, least=1e-6)),
-            numbers("undefined", frame["n_undefined"], str),
+            numbers("variance", frame["var"], _variance),
         ]
+    if frame["n_undefined"].any():
+        columns.append(numbers("folds with 0/0", frame["n_undefined"], str))
     return Table(columns)
 
 
@@ -113,3 +113,8 @@ def _cell(value: object) -> str:
 
 def _count(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+def _variance(value: float) -> str:
+    """Write a variance, which is in squared units and so is often huge or tiny."""
+    return f"{value:.2e}" if value >= 1e4 else number(value, 6 if value < 1 else 2, least=1e-6)

@@ -1,11 +1,11 @@
 """What every part of `CVResult` shares: its record, and the facts about it."""
 
 import copy
-import warnings
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
+from ..core.calls import warn
 from ..core.fold_models import FoldModels
 from ..metrics.scoring import Record
 
@@ -40,7 +40,7 @@ class ResultBase:
 
     @property
     def partial(self) -> bool:
-        """Whether some folds failed, so that pooled values cover only the others."""
+        """Whether some folds failed or are not yet recorded, so that values cover the others."""
         return bool(self._record.table.folds.failed)
 
     @property
@@ -59,12 +59,9 @@ class ResultBase:
         return frame
 
     def _warn_if_partial(self) -> None:
-        if folds := self._record.table.folds.failed:
-            warnings.warn(
-                f"This result is partial: {len(folds)} of {len(self._record.table.folds)} folds "
-                "failed, and the value covers only the others.",
-                stacklevel=3,
-            )
+        # Whoever asks in the middle of their own loop knows that it is not over.
+        if (folds := self._record.table.folds).failed and not folds.is_unfinished:
+            warn(f"This result is partial: {folds.missing}, and the value covers only the others.")
 
 
 class _HasRecord(Protocol[Plain]):

@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from ..analysis.comparisons import ComparisonRecord
+from ..core.calls import one_metric
 from ..core.types import MetricLike, PathLike, PerRow, ScoringLike
 from ..io import archive
 from . import CVResult
@@ -42,12 +43,13 @@ class Comparison(ComparisonReports):
         self.results = dict(results or {n: CVResult(own) for n, own in record.records.items()})
         self.metric = record.metric_names[0]
 
-    def summary(self, scoring: MetricLike | None = None) -> pd.DataFrame:
+    @one_metric
+    def summary(self, metric: MetricLike | None = None) -> pd.DataFrame:
         """Rank the models by one metric's headline, best first.
 
         Parameters
         ----------
-        scoring : str or scorer, optional
+        metric : str or scorer, optional
             Another metric to rank by.
 
         Returns
@@ -64,14 +66,15 @@ class Comparison(ComparisonReports):
         >>> comparison.summary("accuracy")["headline"].to_dict()
         {'good': 1.0, 'poor': 0.5}
         """
-        return self._record.ranking(scoring)
+        return self._record.ranking(metric)
 
-    def pairwise(self, scoring: MetricLike | None = None, *, level: float = 0.95) -> pd.DataFrame:
+    @one_metric
+    def pairwise(self, metric: MetricLike | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Test each pair of models for a difference in the headline.
 
         Parameters
         ----------
-        scoring : str or scorer, optional
+        metric : str or scorer, optional
             Another metric to test.
         level : float, default 0.95
             The intervals' coverage.
@@ -92,7 +95,7 @@ class Comparison(ComparisonReports):
           model_a model_b  difference
         0    good    poor         0.5
         """
-        return self._record.pairs(scoring, self._record.ranking(scoring), level)
+        return self._record.pairs(metric, self._record.ranking(metric), level)
 
     def by(
         self, key: str | PerRow, scoring: ScoringLike | None = None, *, intervals: bool = False

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..analysis import calibration, thresholds
 from ..analysis.checks import run_checks
 from ..analysis.thresholds import Cost, Threshold, chosen_class
+from ..core.calls import one_metric
 from ..core.design import Finding
 from ..core.steps import Rule, in_words
 from ..core.types import Estimator, Label, MetricLike, ScoringLike
@@ -95,6 +96,7 @@ class DecisionMethods(ScoreMethods):
         """
         return self._marked(thresholds.threshold_table(self._record, scoring, pos_label))
 
+    @one_metric
     def tune_threshold(
         self,
         metric: MetricLike | None = None,

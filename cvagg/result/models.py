@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..analysis.importance import permutation_importance
 from ..analysis.tables import worst_predictions
+from ..core.calls import one_metric
 from ..core.columns import as_array
 from ..core.fold_models import FoldModels
 from ..core.task import QUANTILES
@@ -101,6 +102,7 @@ class ModelMethods(ResultBase):
             )
         return each_label(models.predict(table, X, "predict_proba"), "predict_proba")
 
+    @one_metric
     def importance(
         self,
         X: PerRow,

@@ -1,6 +1,5 @@
 """A result's scores and tables."""
 
-import warnings
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
@@ -10,6 +9,7 @@ import pandas as pd
 
 from ..analysis import forecasts, subgroups, tables
 from ..analysis.heterogeneity import heterogeneity, without_score
+from ..core.calls import one_metric, warn
 from ..core.types import Label, MetricLike, PerRow, ScoringLike
 from ..inference import intervals
 from ..inference.intervals import summarise
@@ -65,6 +65,7 @@ class ScoreMethods(ResultBase):
             return self._summary.copy()
         return self._summarise(self._record.assess(scoring))
 
+    @one_metric
     def headline(self, metric: MetricLike) -> float:
         """Estimate the score on new rows: the number to report, which `interval` is for.
 
@@ -88,6 +89,7 @@ class ScoreMethods(ResultBase):
         self._warn_if_partial()
         return self._record.metric(metric).headline(self._record.table)
 
+    @one_metric
     def pooled(self, metric: MetricLike) -> float:
         """Score all out-of-fold predictions at once.
 
@@ -109,10 +111,11 @@ class ScoreMethods(ResultBase):
         """
         found = self._record.metric(metric)
         if found.reason:
-            warnings.warn(f"{found.name!r} has no pooled value. {found.reason}", stacklevel=2)
+            warn(f"{found.name!r} has no pooled value. {found.reason}")
         self._warn_if_partial()
         return found.pooled_score(self._record.table)
 
+    @one_metric
     def fold_scores(self, metric: MetricLike) -> np.ndarray:
         """Score each fold.
 
@@ -219,6 +222,7 @@ class ScoreMethods(ResultBase):
         table, metrics = self._record.table, self._record.metrics(scoring)
         return self._marked(subgroups.by(table, key, metrics, intervals=intervals))
 
+    @one_metric
     def heterogeneity(
         self, metric: MetricLike | None = None, by: str | PerRow = "group", *, level: float = 0.95
     ) -> pd.Series:
@@ -259,7 +263,7 @@ class ScoreMethods(ResultBase):
         summary, _ = heterogeneity(record.table, found, by, level)
         self._warn_if_partial()
         if left_out := summary.attrs["left_out"]:
-            warnings.warn(without_score(left_out, found.name), stacklevel=2)
+            warn(without_score(left_out, found.name))
         return summary
 
     def subset(self, mask: PerRow) -> Self:
@@ -311,6 +315,7 @@ class ScoreMethods(ResultBase):
         """
         return type(self)(forecasts.naive(self._record, season))
 
+    @one_metric
     def interval(self, metric: MetricLike, level: float = 0.95) -> Bounds:
         """Bound the headline score that these fold models would have on new data.
 

@@ -74,12 +74,13 @@ def reopened(subject):
 @source
 def own_loop(case, variant=0):
     cv = cvagg.PooledCV(splitter(case))
-    for fold in cv.folds(case.X, case.y, **case.declared, **row_arguments(case)):
+    for fold in (folds := cv.folds(case.X, case.y, **case.declared, **row_arguments(case))):
         model = case.model(variant).fit(case.features[fold.train], case.truth[fold.train])
         for rows in np.array_split(case.rng("batches").permutation(fold.test), 2):
             X = case.features[rows]
             scores = None if case.is_regression else model.predict_proba(X)
             fold.record(y_pred=model.predict(X), y_score=scores, rows=rows)
+        assert cv.result().partial == (fold is not folds[-1])
     return of_rows(cv.result(), oracle.cross_validated(case, variant))
 
 

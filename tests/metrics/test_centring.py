@@ -58,7 +58,7 @@ def test_the_headline_ranks_the_scores_without_the_models_levels(result):
     assert result.headline("average_precision") == pytest.approx(average_precision_score(Y, RISK))
     assert result.pooled("roc_auc") == pytest.approx(roc_auc_score(Y, result.predictions.y_score))
     assert result.pooled("roc_auc") < TRUE_AUC - 0.08
-    assert "after centring" in " ".join(str(result).split())
+    assert "centred and pooled" in " ".join(str(result).split())
     level = cvagg.evaluate(Tilted(tilt=0), X, Y, **BY_SITE)
     assert result.interval("roc_auc") == pytest.approx(level.interval("roc_auc"), abs=0.03)
 

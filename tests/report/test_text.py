@@ -13,12 +13,45 @@ def said(subject):
 
 
 def test_the_printout_says_how_each_headline_is_formed(binary, data):
-    assert re.search(r"roc_auc[^.\d]*fold mean, because", said(binary))
-    assert re.search(r"average_precision[^.\d]*pooled[^.]*some folds", said(binary))
-    assert re.search(r"other metrics[^.]*pooled", said(binary))
-    assert "fold mean, because" not in said(
-        cvagg.from_predictions(data[1], y_score=data[0][0].values)
-    )
+    assert "is the fold mean for roc_auc, and otherwise pooled." in said(binary)
+    assert "average_precision is pooled because some folds" in said(binary)
+    assert "fold mean" not in said(cvagg.from_predictions(data[1], y_score=data[0][0].values))
+
+
+def test_the_default_printout_fits_one_screen(binary):
+    lines = str(binary).partition("\n\nChecks")[0].splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 80
+    assert said(binary).count("metric headline 95% interval pooled fold mean variance f1") == 1
+    assert list(binary.summary())[:5] == ["headline", "ci_low", "ci_high", "pooled", "mean"]
+
+
+def test_folds_with_no_score_are_counted_only_if_there_are_some():
+    result = cvagg.from_counts([[[9, 1], [1, 1]], [[12, 0], [0, 0]]], labels=[0, 1])
+    assert "0/0" in str(result.with_scoring("f1"))
+    assert "0/0" not in str(result.with_scoring("accuracy"))
+
+
+def test_a_huge_variance_is_written_short():
+    result = cvagg.from_predictions([0.5] * 4, [0.5, 0.5, 4000.5, 4000.5], fold=[0, 0, 1, 1])
+    assert " 8.00e+06" in str(result.with_scoring("mae"))
+
+
+def test_the_confusion_matrix_is_printed_only_beside_a_metric_of_labels(binary):
+    of_scores = binary.with_scoring(["roc_auc", "calibration_slope"])
+    assert "confusion" in str(binary)
+    assert "confusion" not in str(of_scores)
+    assert "confusion" in of_scores.to_html()
+
+
+def test_one_fold_has_no_fold_mean_to_lead_on():
+    y, noise = np.arange(40) % 2, np.random.default_rng(0).normal(size=40)
+    results = {k: cvagg.from_predictions(y, y_score=k * y + noise) for k in (1, 3)}
+    assert "3 leads on roc_auc." in said(cvagg.compare(results, scoring="roc_auc"))
+
+
+def test_the_plots_list_themselves(binary):
+    assert re.fullmatch(r"<plots: .*calibration, .*roc, .*>", repr(binary.plot))
 
 
 def test_a_headline_that_is_not_the_fold_mean_is_printed_and_explained(rare_label):
@@ -28,7 +61,7 @@ def test_a_headline_that_is_not_the_fold_mean_is_printed_and_explained(rare_labe
         for k in (0, 1)
     ]
     assert f"roc_auc {np.mean([np.mean(areas) for areas in by_label]):.4f}" in said(rare_label)
-    assert "averages each class" in said(rare_label)
+    assert "each class's own fold mean" in said(rare_label)
 
 
 def test_the_verdict_follows_a_pooled_ranking_headline():

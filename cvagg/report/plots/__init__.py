@@ -39,8 +39,8 @@ class ResultPlots(SharedPlots, QuantilePlots):
 
     def __init__(self, record: Record) -> None:
         self._record, self._table = record, record.table
-        if failed := record.table.folds.failed:
-            self._caution = f"PARTIAL: {len(failed):,} of {len(record.table.folds):,} folds failed"
+        if record.table.folds.failed:
+            self._caution = f"PARTIAL: {record.table.folds.missing}"
 
     @plot
     def fold_scores(self, metric: MetricLike | None = None, ax: Axes | None = None) -> Axes:

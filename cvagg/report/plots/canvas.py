@@ -9,6 +9,7 @@ from functools import wraps
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
+from ...core.calls import one_metric
 from ..cells import printable
 from ..document import Figure
 
@@ -43,13 +44,18 @@ def plot(method: Callable[Options, Axes]) -> Callable[Options, Axes]:
     text, mark, examples = (inspect.getdoc(method) or "").partition("\n\nExamples\n")
     heading = "" if "\nParameters\n" in text else "\n\nParameters\n----------"
     with_axes_first.__doc__ = text + heading + _AX_AND_RETURNS + mark + examples
-    return with_axes_first
+    takes_metric = "metric" in inspect.signature(method).parameters
+    return one_metric(with_axes_first) if takes_metric else with_axes_first
 
 
 class Canvas:
     """Gives a plot its Axes."""
 
     _caution = ""  # goes under each title, in red
+
+    def __repr__(self) -> str:
+        names = (name for name in dir(type(self)) if not name.startswith("_"))
+        return f"<plots: {', '.join(names)}>"
 
     def _axes(
         self,
