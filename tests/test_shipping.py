@@ -233,7 +233,32 @@ def test_scikit_learns_estimator_checks_pass(model):
     check_estimator(cvagg.evaluate(model, X, CODES, cv=2).to_estimator(model))
 
 
-def test_what_was_learnt_shows_in_a_notebook(blended):
-    for learnt in (blended, blended.held_out.tune_threshold()):
-        assert "<table" in learnt._repr_html_()
-        assert "held out" in learnt._repr_html_()
+MARKUP = '"><script>'
+
+
+@pytest.fixture(scope="module")
+def learnt():
+    """Each kind of step with its model and truth, and markup in every name that a user gives."""
+    truth, models = np.where(CODES, MARKUP, "no"), {MARKUP: MODELS["linear"], 2: MODELS["tree"]}
+    comparison = cvagg.compare(models, X, truth, cv=3, pos_label=MARKUP)
+    result, numbers = comparison.results[MARKUP], cvagg.evaluate(Ridge(), X, X.a**2, cv=3)
+    return {
+        "blend": (cvagg.blend(comparison), models, truth),
+        "threshold": (result.calibrate().held_out.tune_threshold(), models[MARKUP], truth),
+        "calibration": (result.calibrate(), models[MARKUP], truth),
+        "intervals": (numbers.conformalize(), Ridge(), X.a**2),
+    }
+
+
+@pytest.mark.parametrize("kind", ["blend", "threshold", "calibration", "intervals"])
+def test_what_was_learnt_and_its_estimator_show_in_a_notebook(learnt, kind):
+    found, model, truth = learnt[kind]
+    html = found._repr_html_()
+    assert "<table" in html
+    assert "held out" in html
+    assert MARKUP not in html
+    assert ("&lt;script&gt;" in html) == (kind in ("blend", "threshold"))
+    diagram = found.to_estimator(model).fit(X, truth)._repr_html_()
+    assert MARKUP not in diagram
+    for own in model.values() if kind == "blend" else [model]:
+        assert f"<div>{type(own).__name__}</div>" in diagram

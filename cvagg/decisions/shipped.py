@@ -26,6 +26,7 @@ from ..core.columns import (
 )
 from ..core.design import Folds
 from ..core.rows import Rows
+from ..core.sklearn_private import private
 from ..core.steps import (
     HORIZON,
     MEMBERS,
@@ -363,6 +364,12 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
 
     def __repr__(self, *args: Any, **options: Any) -> str:
         return f"ShippedModel({self.estimator!r}, steps={[step.kind for step in self.steps]})"
+
+    @available_if(lambda self: isinstance(self.estimator, Mapping))
+    def _sk_visual_block_(self) -> Any:
+        """Draw a blend's members side by side, as scikit-learn draws those of a voting model."""
+        block = private("pipeline", "_VisualBlock")
+        return block("parallel", [*self.estimator.values()], names=[*map(str, self.estimator)])
 
     def __sklearn_tags__(self) -> Tags:
         tags = deepcopy(get_tags(_first(self.estimator)))
