@@ -10,9 +10,15 @@ import pandas as pd
 
 from ..core.columns import show
 from ..core.pairing import Tables, in_order_of, pair_with, paired
-from ..inference.intervals import Uncertainty, holm, paired_test, summarise, uncertainty_of
+from ..inference.intervals import (
+    Uncertainty,
+    holm,
+    paired_test,
+    summarise,
+    uncertainty_of,
+    unpaired_test,
+)
 from ..inference.resampling import Selection
-from ..inference.unpaired import unpaired_test
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record, assess, name_scoring
 from .subgroups import by

@@ -1,7 +1,7 @@
 """How far a score differs from site to site, and what a new site can expect."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,28 +18,20 @@ from .subgroups import divided, parts_with_intervals
 FEWEST_SITES = 3
 
 
-class Scale(NamedTuple):
-    """A scale on which a metric has no bounds, so that its errors can be normal."""
-
-    name: str
-    forward: Callable[..., Any]
-    back: Callable[..., Any]
-
-
-def scale_of(metric: Metric) -> Scale:
-    """Choose the logit between two bounds, or the log of the distance from a single one."""
+def _unbounded_scale(metric: Metric) -> tuple[str, Callable[..., Any], Callable[..., Any]]:
+    """Name a scale on which the metric's errors can be normal, with the maps to it and back."""
     low, high = metric.bounds
     if np.isfinite(high - low):
-        return Scale(
+        return (
             "logit",
             lambda x: np.log((x - low) / (high - x)),
             lambda z: low + (high - low) * expit(z),
         )
     if np.isfinite(low):
-        return Scale("log", lambda x: np.log(x - low), lambda z: low + np.exp(z))
+        return "log", lambda x: np.log(x - low), lambda z: low + np.exp(z)
     if np.isfinite(high):
-        return Scale("log", lambda x: -np.log(high - x), lambda z: high - np.exp(-z))
-    return Scale("identity", np.positive, np.positive)
+        return "log", lambda x: -np.log(high - x), lambda z: high - np.exp(-z)
+    return "identity", np.positive, np.positive
 
 
 def heterogeneity(
@@ -51,9 +43,10 @@ def heterogeneity(
     """
     check_level(level)
     metric.require_predictions("each site")
-    (index, segments), scale = divided(table, key), scale_of(metric)
+    index, segments = divided(table, key)
+    scale, forward, back = _unbounded_scale(metric)
     sites = np.full((len(index), 5), np.nan)
-    reasons = dict.fromkeys(range(len(index)), "A single group, or no weight, gives no interval.")
+    reasons = ["A single group, or no weight, gives no interval."] * len(index)
     for site, part in parts_with_intervals(table, segments):
         own = uncertainty_of(part, metric)
         low, high, reasons[site] = interval_of(own, level)
@@ -61,25 +54,20 @@ def heterogeneity(
             continue
         # A perfect score is infinite on the scale, so it gets the usual half count on each side.
         at = metric.sign * own.influence.smoothed if own.headline in metric.bounds else own.headline
-        slope = gradient(scale.forward, np.array([[at]])).item()
-        variance = (
-            slope**2
-            * variance_factor((part, metric))
-            * widest_spread(part, metric, own.influence, level).variance
-        )
-        sites[site] = own.headline, low, high, scale.forward(at), variance
-    left_out = {
-        name: why for name, why in zip(index.tolist(), reasons.values(), strict=True) if why
-    }
+        slope = gradient(forward, np.array([[at]])).item()
+        factor = slope**2 * variance_factor((part, metric))
+        variance = factor * widest_spread(part, metric, own.influence, level).variance
+        sites[site] = own.headline, low, high, forward(at), variance
+    left_out = {name: why for name, why in zip(index.tolist(), reasons, strict=True) if why}
     values, variances = sites[~np.isnan(sites[:, 0]), 3:].T
     if len(values) < FEWEST_SITES:
         raise ValueError(
             f"Heterogeneity takes at least {FEWEST_SITES} sites with a score, and there are "
             f"{len(values)}. {without_score(left_out, metric.name)}".strip()
         )
-    summary = pd.Series(random_effects(values, variances, level)._asdict(), name=metric.name)
-    summary.update(scale.back(summary.drop(["tau", "i_squared"])))
-    summary.attrs = {"scale": scale.name, "left_out": left_out}
+    summary = random_effects(values, variances, level).rename(metric.name)
+    summary.update(back(summary.drop(["tau", "i_squared"])))
+    summary.attrs = {"scale": scale, "left_out": left_out}
     return summary, pd.DataFrame(sites[:, :3], index, ["headline", "ci_low", "ci_high"])
 
 

@@ -1,4 +1,4 @@
-"""The confidence interval of a headline, and the paired test of two."""
+"""The confidence interval of a headline, and the paired and unpaired tests of two."""
 
 import math
 import operator
@@ -25,8 +25,8 @@ LEAN, LEANING_UNITS = 0.1, 20
 class Interval(NamedTuple):
     """An interval's ends, or NaN and the reason."""
 
-    low: float
-    high: float
+    low: float = math.nan
+    high: float = math.nan
     reason: str = ""
 
 
@@ -34,9 +34,9 @@ class Difference(NamedTuple):
     """One headline minus another, with its interval and p-value, or NaN and the reason."""
 
     difference: float
-    low: float
-    high: float
-    p_value: float
+    low: float = math.nan
+    high: float = math.nan
+    p_value: float = math.nan
     reason: str = ""
     error: float = math.nan  # the standard error, widened as the interval is for few units
 
@@ -106,16 +106,13 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
     """Turn a headline's influence into an interval, in a shape that suits the metric's range."""
     table, metric, headline, influence, reason = uncertainty
     if influence is None:
-        return Interval(math.nan, math.nan, reason)
-    factor, widest = (
-        variance_factor((table, metric)),
-        widest_spread(table, metric, influence, level),
-    )
-    quantile, variance = widest.quantile(level), widest.variance
-    half_width = quantile * math.sqrt(factor * variance)
+        return Interval(reason=reason)
+    factor = variance_factor((table, metric))
+    spread = widest_spread(table, metric, influence, level)
+    half_width = spread.quantile(level) * math.sqrt(factor * spread.variance)
     score = metric.sign * headline - influence.bias
-    if math.sqrt(variance) <= 1e-12 * abs(score):
-        return Interval(math.nan, math.nan, "The errors show no spread to estimate from.")
+    if math.sqrt(spread.variance) <= 1e-12 * abs(score):
+        return Interval(reason="The errors show no spread to estimate from.")
     least, most = influence.bounds or sorted(metric.sign * bound for bound in metric.bounds)
     if math.isfinite(most - least):
         # Wilson's score interval, for as many coin tosses as would have this half-width.
@@ -125,13 +122,14 @@ def interval_of(uncertainty: Uncertainty, level: float = 0.95) -> Interval:
         if influence.skew:
             # A rare class with few hits shows little variance, though the score is far from its
             # ends. This shift takes the long side about as far as an exact Poisson bound.
-            shift = quantile**2 * factor * influence.skew / 4
+            shift = spread.quantile(level) ** 2 * factor * influence.skew / 4
             ends.append(score + shift + math.copysign(math.hypot(half_width, shift), shift))
     elif math.isfinite(perfect := least if math.isfinite(least) else most):
         loss = score - perfect  # its error grows with its size, so it goes on the log scale
         if half_width > abs(loss) * math.log(MOST_STRETCH):
-            reason = "The error rests on too few periods, groups or rows to be bounded usefully."
-            return Interval(math.nan, math.nan, reason)
+            return Interval(
+                reason="The error rests on too few periods, groups or rows to be bounded usefully."
+            )
         lean = LEAN * min(1, LEANING_UNITS * scarcity(table, metric))
         ends = [perfect + loss * math.exp((lean + s) * half_width / abs(loss)) for s in (-1, 1)]
     else:
@@ -171,10 +169,8 @@ def paired_test(
     `of_learners`, and not of these very fold models, then allows for the luck of each fit too.
     """
     check_level(level)
-    difference = a.headline - b.headline
-    if a.influence is None or b.influence is None or a.table.copies is not None:
-        reason = "Confusion matrices do not say which rows two models share."
-        return Difference(difference, math.nan, math.nan, math.nan, a.reason or b.reason or reason)
+    if a.influence is None or b.influence is None:
+        return Difference(a.headline - b.headline, reason=a.reason or b.reason)
     gaps = a.influence._replace(values=a.influence.values - b.influence.values)
     extra = (a.influence.paired_pseudo_variance + b.influence.paired_pseudo_variance) / 2
     factor = variance_factor((a.table, a.metric), (b.table, b.metric)) if shared_training else 1
@@ -185,13 +181,53 @@ def paired_test(
     if shared_training and of_learners and not are_fixed:
         # Each fit has luck of its own, which shows where folds or repeats differ more than rows.
         explained = max(spread.variance for spread in found)
-        parts = ((parts_of(a, by), parts_of(b, by)) for by in ("by_fold", "by_repeat"))
-        fits = (between_fits(of_a - of_b, sizes) for (of_a, sizes), (of_b, _) in parts)
-        found += [spread for spread in fits if spread.variance > explained]
-    return t_test(a, b, found, level)
+        for division in ("by_fold", "by_repeat"):
+            (of_a, sizes), (of_b, _) = _contributions(a, division), _contributions(b, division)
+            if (spread := between_fits(of_a - of_b, sizes)).variance > explained:
+                found.append(spread)
+    return _t_test(a, b, found, level)
 
 
-def t_test(a: Uncertainty, b: Uncertainty, found: list[Spread], level: float) -> Difference:
+def unpaired_test(a: Uncertainty, b: Uncertainty, level: float = 0.95) -> Difference:
+    """Test A minus B, of one metric on independent rows, by Welch's method.
+
+    One fit, month or site cannot show how such units vary, so it borrows that from the other side.
+    """
+    check_level(level)
+    if a.influence is None or b.influence is None:
+        return Difference(a.headline - b.headline, reason=a.reason or b.reason)
+    (of_a, pooled_a), (of_b, pooled_b) = _variances(a, b, level), _variances(b, a, level)
+    welch = sum(part.variance for part in of_a + of_b)
+    noise = sum(part.variance**2 / part.dof for part in of_a + of_b)  # for Satterthwaite's formula
+    # Rows that happen to lack the rare, large errors look both good and certain. If nothing has
+    # changed, both sides have one variance, so Student's pooled one counts where it is the larger.
+    total = welch + max(pooled_a + pooled_b, 0) + (a.influence.bias - b.influence.bias) ** 2
+    return _t_test(a, b, [Spread(total, welch**2 / noise if noise else 1)], level)
+
+
+def _variances(own: Uncertainty, other: Uncertainty, level: float) -> tuple[list[Spread], float]:
+    """Return one side's parts of the difference's variance, and what pooling would add to them."""
+    table, metric, _, influence, _ = own
+    assert influence is not None
+    n_own, n_other = (t.pool.sizes(t.copies)[0] / t.times_tested for t in (table, other.table))
+    variance, dof = widest_spread(table, metric, influence, level)
+    found, parts = spreads(table, influence), []
+    if other.table.is_one_fit and not table.folds.temporal:
+        # A single fit's luck is not averaged over folds. The spread between the folds measures it.
+        folds = between_fits(*_contributions(own, "by_fold"))
+        luck = max(folds.variance - variance / table.times_tested, 0) * (folds.dof + 1)
+        parts.append(Spread(luck, folds.dof))
+    if table.unit != other.table.unit:
+        # One new month cannot show how months differ, so it borrows that. Its rows count as so
+        # many months or groups as they would fill, unless they are declared to be one group.
+        is_one = other.table.unit == "row" and other.table.group is not None
+        between = max(found[-1].variance - found[0].variance, 0)
+        variance += between * (table.n_units if is_one else min(n_own / n_other, table.n_units))
+    parts.append(Spread(variance_factor((table, metric)) * variance, dof))
+    return parts, found[0].variance * (n_own / n_other - 1)
+
+
+def _t_test(a: Uncertainty, b: Uncertainty, found: list[Spread], level: float) -> Difference:
     """Test A minus B, given one or more estimates of its variance."""
     difference = a.headline - b.headline
     of_a, of_b = (own.influence.shortfall if own.influence else 0 for own in (a, b))
@@ -206,7 +242,7 @@ def t_test(a: Uncertainty, b: Uncertainty, found: list[Spread], level: float) ->
     return Difference(difference, low, high, p_value, error=half / float(ndtri((1 + level) / 2)))
 
 
-def parts_of(own: Uncertainty, division: str) -> tuple[np.ndarray, np.ndarray]:
+def _contributions(own: Uncertainty, division: str) -> tuple[np.ndarray, np.ndarray]:
     """Return what each fold, or each repeat, adds to a headline, and their sizes."""
     table, metric, headline, influence, _ = own
     assert influence is not None

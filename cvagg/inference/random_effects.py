@@ -1,30 +1,17 @@
 """The random-effects model of meta-analysis: estimates whose true values differ at random."""
 
-from typing import NamedTuple
-
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from .variance import Spread
 
 
-class RandomEffects(NamedTuple):
-    """The mean with its interval, the spread of the true values, and the range of a new one."""
-
-    mean: float
-    ci_low: float
-    ci_high: float
-    tau: float
-    i_squared: float
-    pi_low: float
-    pi_high: float
-
-
-def random_effects(values: np.ndarray, variances: np.ndarray, level: float) -> RandomEffects:
+def random_effects(values: np.ndarray, variances: np.ndarray, level: float) -> pd.Series:
     """Fit the model to three or more estimates, by restricted maximum likelihood (REML).
 
-    The mean's interval is Hartung and Knapp's, but never narrower than the plain one. The
-    prediction interval is that of Higgins, Thompson and Spiegelhalter.
+    The mean's interval is Hartung and Knapp's, but never narrower than the plain one. `tau` is the
+    spread of the true values. The prediction interval is Higgins, Thompson and Spiegelhalter's.
     """
     count = len(values)
 
@@ -55,4 +42,7 @@ def random_effects(values: np.ndarray, variances: np.ndarray, level: float) -> R
     precision = fit(0)[0]
     typical = (count - 1) / (precision.sum() - precision @ precision / precision.sum())
     i_squared = tau**2 / (tau**2 + typical)
-    return RandomEffects(mean, mean - ci, mean + ci, tau, i_squared, mean - pi, mean + pi)
+    return pd.Series(
+        [mean, mean - ci, mean + ci, tau, i_squared, mean - pi, mean + pi],
+        ["mean", "ci_low", "ci_high", "tau", "i_squared", "pi_low", "pi_high"],
+    )

@@ -13,7 +13,8 @@ from ..metrics.metric import Influence, Metric, ratio
 from ..metrics.scoring import Assessment
 
 CONTRASTS = 32  # independent differences between parts; each takes at most two calls
-# A table is cut into more than two parts only as far as each keeps so many.
+# A table is cut into more than two parts only if each keeps so many rows, and so many outside the
+# commonest class.
 ROWS_IN_PART, RARE_ROWS_IN_PART = 8192, 100
 FAILS = "The scorer fails on parts of the rows, so its error cannot be measured."
 GROWS = "The score depends on the number of rows, as a maximum does, so no one value is true."
@@ -149,7 +150,7 @@ class Selection:
 
 
 def _bootstrap_parts(table: Predictions, assessment: Assessment) -> np.ndarray:
-    """Resample the scores of a few parts: the folds, if they are all there is or just as good."""
+    """Resample the scores of a few parts: the folds if recorded or independent, else new parts."""
     apart = table.times_tested == 1 and not table.overlaps
     values = assessment.folds
     if not (assessment.metric.is_recorded or (apart and 1 < len(values) <= SCORED_BUNDLES)):

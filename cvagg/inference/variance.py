@@ -20,13 +20,15 @@ from ..core.task import SCORE_METHODS
 from ..metrics.catalogue import REGRESSION, ROC_AUC
 from ..metrics.metric import Average, Influence, Metric, ratio
 
-# For a perfectly stable learner. The rougher the metric, the larger.
+# The factor for a perfectly stable learner, by the metric's family. Rougher metrics need more.
 STABLE_FACTORS = {"pairs": 1.15, "means": 1.25, "counts": 1.35, "ranks": 1.35, "other": 1.35}
-FEW_UNITS = 15  # added for a skewed mean of few groups, periods or huge losses, over their number
-# For a learner that memorises its rows: two rows that each sway the other's prediction count twice.
+FEW_UNITS = 15  # times `scarcity`, this is added to the factor, since a mean of few is skewed
+# The factor for a learner that memorises its rows. Two rows that each sway the other's prediction
+# then count twice.
 CAUTIOUS_FACTOR = 2.0
-# The same by design: of an interval, and of a paired test. Cutting scores into labels weakens that
-# tie, and over time it runs one way only. Ranks also tie the groups of one fold to each other.
+# That factor by kind of metric and unit, for an interval and for a paired test. Cutting scores into
+# labels weakens the rows' sway, and over time it runs one way only. Ranks also link the groups
+# of one fold to each other.
 CAUTIOUS_FACTORS = {
     "counts": {"row": (1.6, 1.8), "group": (1.6, 2.0), "time fold": (1.3, 1.6)},
     "ranks": {"row": (2.0, 2.0), "group": (2.0, 2.4), "time fold": (2.0, 1.6)},
@@ -130,7 +132,7 @@ def _has_one_test_set(design: Design) -> bool:
 
 
 def scarcity(table: Predictions, metric: Metric) -> float:
-    """Return one over the number of groups, periods or huge losses that carry the score."""
+    """Return 1 / n, where the score rests on n groups, periods or huge losses. Else near 0."""
     if metric.family == "other" and table.task.is_regression and table.y_pred is not None:
         metric = REGRESSION["mse"]  # a user's scorer may weigh large errors as much
     return metric.tail_weight(table) + (0 if table.unit == "row" else 1 / table.n_units)
@@ -168,7 +170,7 @@ def _instability(*models: tuple[Predictions, Metric]) -> float:
 
 
 def _probe_influence(table: Predictions, probe: _Probe, metric: Metric) -> np.ndarray | None:
-    """Return each probed row's influence `(2, rows)` under the two models, if it is evidence."""
+    """Return each probed row's influence `(2, rows)` under the two models, if any can be found."""
     if any(step.fold_parameters for step in trace(table.steps, metric.methods)[0]):
         return None  # the scores do not show how a held-out step varies
     # Labels flip too seldom to show stability in few rows, so a smooth metric stands in.
@@ -224,8 +226,6 @@ def _find_probe(table: Predictions) -> _Probe | None:
         rows=replace(table.rows, group=None, group_names=None),
         weight=weight,
     )
-    units = None
-    if (clusters := table.clusters) is not None:
-        used, codes = np.unique(clusters.codes[entries], return_inverse=True)
-        units = Segments(codes, len(used))
+    clusters = table.clusters
+    units = None if clusters is None else Segments(clusters.codes[entries], clusters.count)
     return _Probe(tested, replace(tested, outputs=again), units)

@@ -27,7 +27,7 @@ def test_the_model_gives_metafors_figures_for_the_bcg_trials():
     a, b, c, d = np.transpose(BCG)
     variances = 1 / a - 1 / (a + b) + 1 / c - 1 / (c + d)
     found = random_effects(np.log(a / (a + b) * (c + d) / c), variances, 0.95)
-    assert (found.mean, found.tau**2, found.i_squared) == pytest.approx(
+    assert (found["mean"], found.tau**2, found.i_squared) == pytest.approx(
         (-0.7145, 0.3132, 0.9222), abs=1e-4
     )
     assert (found.ci_low, found.ci_high) == pytest.approx((-1.1084, -0.3206), abs=1e-4)
@@ -148,3 +148,11 @@ def test_folds_are_named_for_their_groups_and_still_found_by_position(sites, nam
 def test_folds_of_several_groups_are_numbered():
     result = cvagg.evaluate(GaussianNB(), X, y, groups=SITES, cv=GroupKFold(3))
     assert result.by("fold").index.tolist() == [0, 1, 2]
+
+
+def test_a_score_without_bounds_is_pooled_as_it_is():
+    errors = np.random.default_rng(0).normal(np.arange(8)[:, None], 3, (8, 300))
+    result = cvagg.from_predictions(np.zeros(errors.size), errors.ravel(), task="regression")
+    found = result.heterogeneity("bias", by=np.repeat(range(8), 300))
+    assert found.attrs["scale"] == "identity"
+    assert found["mean"] == pytest.approx(result.pooled("bias"), abs=0.01)

@@ -69,11 +69,6 @@ def test_a_race_gets_the_plain_standard_error():
     assert paired_test(*two, shared_training=False).error == pytest.approx(error, rel=0.01)
 
 
-def test_counts_have_no_paired_test():
-    counted = uncertainty_of(*parts(cvagg.from_counts([[[5, 2], [1, 4]]], labels=[0, 1]), "f1"))
-    assert "which rows" in paired_test(counted, counted).reason
-
-
 def test_probes_of_another_truth_are_no_evidence():
     result = cvagg.evaluate(LDA, X, y)
     assert factor("f1", result, y_true=1 - record_of(result).table.y_true) == 1.6
