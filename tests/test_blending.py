@@ -337,3 +337,12 @@ def test_a_member_is_printed_with_the_score_of_the_probabilities_that_are_blende
     assert contrary.pooled("roc_auc") < plain.pooled("roc_auc") - 0.1
     expected = repr(cvagg.blend({"a": plain, "b": other}, "roc_auc"))
     assert repr(cvagg.blend({"a": contrary, "b": other}, "roc_auc")) == expected
+
+
+def test_members_need_no_labels_of_their_own():
+    y = np.arange(N) % 2
+    scores = np.random.default_rng(0).uniform(0, 0.7, (2, N)) + 0.3 * y
+    results = {
+        k: cvagg.from_predictions(y, y_score=scores[k], fold=np.arange(N) // 60) for k in (0, 1)
+    }
+    assert f"{metrics.f1_score(y, scores[0] > 0.5):.4f}" in str(cvagg.blend(results, "f1"))

@@ -11,8 +11,16 @@ import pytest
 from scipy.stats import loguniform
 from sklearn import model_selection as ms
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    QuantileRegressor,
+    Ridge,
+    RidgeClassifier,
+)
+from sklearn.metrics import mean_pinball_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -262,3 +270,18 @@ def test_what_was_learnt_and_its_estimator_show_in_a_notebook(learnt, kind):
     assert MARKUP not in diagram
     for own in model.values() if kind == "blend" else [model]:
         assert f"<div>{type(own).__name__}</div>" in diagram
+
+
+def test_a_model_of_quantiles_is_scored_by_its_pinball_loss():
+    model, truth = QuantileRegressor(quantile=0.8, alpha=0), X.a + X.b**2
+    final = cvagg.evaluate(model, X, truth, quantiles=[0.8]).to_estimator(model).fit(X, truth)
+    loss = mean_pinball_loss(truth, final.predict(X), alpha=0.8, sample_weight=GROUPS)
+    assert final.score(X, truth, GROUPS) == pytest.approx(-loss)
+
+
+def test_a_model_without_a_truth_is_shipped():
+    model = KMeans(2, random_state=0)
+    final = cvagg.evaluate(model, X, scoring=lambda own, X, y=None: own.score(X)).to_estimator(
+        model
+    )
+    assert (final.fit(X).predict(NEW) == model.fit(X).predict(NEW)).all()

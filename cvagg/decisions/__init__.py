@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,13 @@ from ..report.cells import number
 from ..report.document import Column, Document, Section, Table
 from ..report.layouts import as_html, as_text
 
-MOST_TESTED = 0.75  # of the units, by a random split that learns from the rest
-MOST_BATCHES = 20  # in a repeat; with more folds, neighbours share what is slow to learn
-ENOUGH_TESTS = 2  # of every unit, in the sample that more random splits than that learn from
+MOST_TESTED = 0.75  # the share of units that a random split may test and still learn from the rest
+MOST_BATCHES = 20  # past so many folds in a repeat, neighbouring folds share one slow fit
+ENOUGH_TESTS = 2  # many random splits learn from a sample of splits that tests each unit so often
 
 # The parameters for all entries, and a row of them for each part: NaN if it had nothing to learn.
 Learnt = tuple[np.ndarray, np.ndarray]
+Result = TypeVar("Result")  # `CVResult`, which this layer cannot import
 
 
 class CrossFit:
@@ -152,9 +153,10 @@ def has_variety(table: Predictions, entries: np.ndarray) -> bool:
 
 
 class Evidence(NamedTuple):
-    """The entries that some parts may learn from: those whose stage lies in one of their spans.
+    """The entries that each of some parts may learn from.
 
-    Spans take the place of a mask for each part, which thousands of folds could not afford.
+    Each entry has a *stage*, such as its fold or when its truth became known, and a part learns
+    from some ranges of stages. A mask for each part would be too large with thousands of folds.
     """
 
     parts: np.ndarray
@@ -168,19 +170,19 @@ class Evidence(NamedTuple):
 
 
 class HoldOut:
-    """A table's parts, which hold one another out: its folds or, `by_unit`, sets of whole units."""
+    """Divides a table into parts that learn from each other: folds or, `by_unit`, sets of units."""
 
     def __init__(self, table: Predictions) -> None:
         self.table, self.by_unit = table, _folds_share_units(table)
         self.part = table.deal(len(table.folds)).codes if self.by_unit else table.fold
         knows_units = table.group is not None or table.knows_rows
         self.by_split = knows_units and not self.by_unit and _has_random_splits(table)
-        # The entries that parts learn from. Each random split reads them, so they must be bounded.
+        # The entries that parts learn from. Every random split reads them, so many get a sample.
         are_many = self.by_split and len(table.folds) > MOST_BATCHES
         self.sources = _covering_splits(table) if are_many else np.arange(len(table))
 
     def evidence(self, most: int | None = None) -> Iterator[Evidence]:
-        """Say what each part learns from. Past `most` parts in a repeat, neighbours learn alike."""
+        """Say what each part learns from, with neighbours in at most `most` batches a repeat."""
         table = self.table
         if table.folds.temporal:
             yield _earlier_rows(table, most)

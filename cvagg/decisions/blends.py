@@ -40,8 +40,7 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
                 "The members of a blend must predict the same quantiles in the same order, or "
                 f"none, not {list(task.quantiles)} and {list(table.task.quantiles)}."
             )
-    each = [restated(task, table.task, table.outputs[mixed_output(task)]) for table in tables]
-    outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
+    outputs = as_members(task, [Outputs(table.task, table.outputs) for table in tables])
     probes = _probes_side_by_side(tables, task)
     return replace(tables[0].with_outputs(outputs), steps=(), in_sample=probes, borrows_folds=False)
 
@@ -68,7 +67,13 @@ def _fixed_probes(table: Predictions, like: Predictions | None) -> Predictions |
     return table.take(entries[entries >= 0], fold=like.fold[entries >= 0], line=None, cost=None)
 
 
-def restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
+def as_members(task: Task, members: Sequence[Outputs]) -> Outputs:
+    """Stack the members' numbers or probabilities as the output `MEMBERS`."""
+    each = [_restated(task, own.task, own.values[mixed_output(task)]) for own in members]
+    return Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
+
+
+def _restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
     """Restate one member's numbers or probabilities, so that all members' columns agree."""
     values = task.restated("predict_proba", values[..., output_order(task, own)], own.labels)
     return values[:, 1] if task.is_binary and values.ndim == 2 else values
@@ -200,7 +205,7 @@ class MemberModels(FoldModels):
     def _stacked(self, weights: Any, ask: Callable[..., np.ndarray]) -> np.ndarray:
         """Put the members' answers side by side. One without a weight is not asked, and gets 0."""
         answers = {
-            name: restated(self.table.task, own.task, ask(name, own, models))
+            name: _restated(self.table.task, own.task, ask(name, own, models))
             for name, (own, models) in compress(self.members.items(), weights)
         }
         zeros = np.zeros(next(iter(answers.values())).shape)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,9 +22,7 @@ from ..metrics.centring import on_one_level
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Document, names, numbers
-from . import CrossFit, LearntStep, has_variety, part_by_part
-
-Result = TypeVar("Result")
+from . import CrossFit, LearntStep, Result, has_variety, part_by_part
 
 METHODS = {
     "sigmoid": "a sigmoid",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from ..inference.intervals import check_level, summarise
 from ..metrics.scoring import Record
 from ..report.document import Document, names
 from ..report.tables import estimates
-from . import CrossFit, HoldOut, Learnt, LearntStep
-
-Result = TypeVar("Result")
+from . import CrossFit, HoldOut, Learnt, LearntStep, Result
 
 SHOWN = ["interval_score", "interval_coverage", "interval_width"]
 

@@ -21,14 +21,14 @@ from ..metrics import count_metrics
 from ..metrics.metric import Metric
 from . import Evidence, HoldOut, Learnt
 
-MOST_RUNS = 2**17  # that are bounded at a time
+MOST_RUNS = 2**17  # runs of scores that are held in memory at a time
 RUNS_PER_PASS = 2**13  # while few runs are open, each is split finely, which saves passes
 
 MOST_ROWS = 40_000  # that one multiclass search reads, shared between the classes
-FEWEST_OF_A_CLASS = 500  # that it reads, if the class has them
+FEWEST_OF_A_CLASS = 500  # rows that it reads of each class, if the class has so many
 MOST_CANDIDATES = 255  # cut-offs tried for a class in one step
 MOST_ROUNDS = 4
-FARTHEST = 50.0  # that a log probability is moved, so that ratios stay far from overflow
+FARTHEST = 50.0  # the largest offset of a log probability, so that ratios cannot overflow
 
 TP, FP, SAVED, SPENT = range(4)  # the amounts that flagging a row adds; the last two with prices
 
@@ -72,7 +72,7 @@ class Goal:
             keys.append(self.metric.merit(self.metric.of_counts(counts).values))
         else:
             keys.append(good[SAVED] - bad[SPENT])
-        return [*keys, tp > 0]  # finding nothing wins no tie
+        return [*keys, tp > 0]  # in a tie, prefer a cut-off that finds some positive
 
 
 def share_of(name: str, counts: Counts) -> np.ndarray:

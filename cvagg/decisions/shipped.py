@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,7 @@ from ..engine.worker import outputs_of
 from ..metrics.quantile_metrics import pinball
 from ..temporal.times import read_times
 from ..temporal.walk_forward import named_column
-from .blends import features_by_name, mixed_output, restated
+from .blends import as_members, features_by_name, mixed_output
 
 ANY_TASK = Task()
 
@@ -225,36 +225,6 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         fit_model(model, X, y, design_params(model, Plan(rows, [], folds, None), params))
         return model
 
-    def outputs(self, X: PerRow, name: str) -> Outputs:
-        """Return one output for the rows of X, after every step that it depends on.
-
-        Parameters
-        ----------
-        X : array-like or dict
-            New rows.
-        name : str
-            The output, such as "predict_proba". Labels come as positions in `classes_`.
-        """
-        self._check_fitted()
-        return self._after(self.steps_, X, name)
-
-    def _after(self, steps: tuple[Step, ...], X: Any, name: str) -> Outputs:
-        """Ask the model, or each member, for what these steps need, and apply them."""
-        steps, sources = trace(steps, [name])
-        task, X = self.source_task_, with_columns(X, self.columns_)
-        if sources == [MEMBERS]:
-            features, method, each = features_by_name(X, self.estimator_), mixed_output(task), []
-            for member, model in self.estimator_.items():
-                own = model.outputs(features[member], method)
-                each.append(restated(task, own.task, own.values[method]))
-            outputs = Outputs(task, {MEMBERS: np.stack(each, axis=-1, dtype=np.float64)})
-        else:
-            rows = Rows(task, np.empty((0, *self.truth_shape_)))
-            outputs = outputs_of(self.estimator_, X, sources, rows)
-        for step in steps:
-            outputs = step.transform(outputs)
-        return outputs
-
     def _check_fitted(self) -> None:
         if not hasattr(self, "task_"):  # `check_is_fitted` reads tags, which is slow for each call
             raise NotFittedError("This ShippedModel is not fitted yet. Call fit(X, y) first.")
@@ -266,7 +236,7 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         if not (steps := tuple(s for s in self.steps_ if not isinstance(s, Conformal))):
             return getattr(self.estimator_, method)(with_columns(X, self.columns_))
         name = QUANTILES if self.source_task_.quantiles else method
-        outputs = self._after(steps, X, name)
+        outputs = _replay(self, steps, X, name)
         values = outputs.values[name]
         if method == "predict":
             return outputs.task.decoded(values)
@@ -295,11 +265,11 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         """
         self._check_fitted()
         if horizon is None:
-            return self.task.ends(self.outputs(X, QUANTILES).values[QUANTILES])
+            return self.task.ends(_replay(self, self.steps_, X, QUANTILES).values[QUANTILES])
         last = self.steps_[-1] if self.steps_ else None
         if not (isinstance(last, Conformal) and last.by_horizon):
             raise ValueError("These intervals were not learnt on time folds. Leave horizon out.")
-        outputs = self._after(self.steps_[:-1], X, last.start)
+        outputs = _replay(self, self.steps_[:-1], X, last.start)
         ahead = _read_horizon(horizon, len(outputs.values[last.start]))
         if index_of(horizon) is not None and not isinstance(X, Mapping):
             check_rows(X, None, {}, horizon=horizon)
@@ -368,8 +338,8 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
     @available_if(lambda self: isinstance(self.estimator, Mapping))
     def _sk_visual_block_(self) -> Any:
         """Draw a blend's members side by side, as scikit-learn draws those of a voting model."""
-        block = private("pipeline", "_VisualBlock")
-        return block("parallel", [*self.estimator.values()], names=[*map(str, self.estimator)])
+        block, members = private("pipeline", "_VisualBlock"), cast(Mapping, self.estimator)
+        return block("parallel", [*members.values()], names=[*map(str, members)])
 
     def __sklearn_tags__(self) -> Tags:
         tags = deepcopy(get_tags(_first(self.estimator)))
@@ -378,6 +348,22 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             tags.estimator_type = "classifier"
             tags.classifier_tags = tags.classifier_tags or ClassifierTags()
         return tags
+
+
+def _replay(model: ShippedModel, steps: tuple[Step, ...], X: Any, name: str) -> Outputs:
+    """Ask the estimator, or each member, for what the steps need for an output, and apply them."""
+    steps, sources = trace(steps, [name])
+    task, X = model.source_task_, with_columns(X, model.columns_)
+    if sources == [MEMBERS]:
+        features, members = features_by_name(X, model.estimator_), model.estimator_.items()
+        each = [_replay(own, own.steps_, features[key], mixed_output(task)) for key, own in members]
+        outputs = as_members(task, each)
+    else:
+        rows = Rows(task, np.empty((0, *model.truth_shape_)))
+        outputs = outputs_of(model.estimator_, X, sources, rows)
+    for step in steps:
+        outputs = step.transform(outputs)
+    return outputs
 
 
 def as_predicted(model: ShippedModel, y: Any) -> Any:

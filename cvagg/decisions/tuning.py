@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, cast
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,8 @@ from ..core.types import Estimator, Label, MetricLike
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Document, names, numbers
-from . import CrossFit, LearntStep, part_by_part
+from . import CrossFit, LearntStep, Result, part_by_part
 from .cut_search import Goal, best_class_cuts, best_label_cuts, share_of
-
-Result = TypeVar("Result")
 
 STAGES = "held out (report this)", "before tuning", "on the rows that chose it (too good)"
 
@@ -96,14 +94,12 @@ class TunedThreshold(LearntStep, Generic[Result]):
 
         self.rule = rule = cast(Cut, found.step).rule
         self.metric, self.floors, self.top = goal.metric.name, goal.floors, goal.top
-        task = source.table.task.with_positive(pos_label)
-        self.threshold: float | pd.Series
-        if rule.positive is None:
-            self.threshold = pd.Series(rule.thresholds, pd.Index(task.labels))
-            self.fold_thresholds, self.pos_label = found.fold_parameters, None
-        else:
-            self.threshold = rule.thresholds[0]
-            self.fold_thresholds, self.pos_label = found.fold_parameters[:, 0], task.pos_label
+        task, is_single = source.table.task.with_positive(pos_label), rule.positive is not None
+        self.threshold: float | pd.Series = (
+            rule.thresholds[0] if is_single else pd.Series(rule.thresholds, pd.Index(task.labels))
+        )
+        self.fold_thresholds = found.fold_parameters[:, 0] if is_single else found.fold_parameters
+        self.pos_label = task.pos_label if is_single else None
         floors = [_named_as_asked(source, found.applied, name) for name in goal.floors]
         self._applied = source.with_table(found.applied).led_by(goal.metric)
         held_out = found.record(source, goal.metric, *floors)
