@@ -12,7 +12,6 @@ from ..core.provenance import PREFIT
 from ..core.segments import Counts
 from ..core.task import SCORE_METHODS
 from ..metrics import count_metrics
-from ..metrics.catalogue import native_metric
 from ..metrics.headline import chi_squared
 from ..metrics.mean_metrics import MeanMetric
 from ..metrics.rank_metrics import sort_sides
@@ -28,6 +27,7 @@ FAR_OFF = 1.5  # the ratio between a class's mean probability and its share
 FAR_FROM_TRUE = 0.15  # the mean distance between a probability and the share that it stands for
 FEW_HUGE_LOSSES = 20  # on so few, an interval gets the cautious factor and may still fall short
 ENOUGH_ROWS = 50_000  # to measure a calibration error that is worth a finding
+# The advice that replaces a finding's own under cv="prefit".
 ON_A_TEST_SET = dict.fromkeys(
     ["class-never-predicted", "miscalibrated"],
     "Mend that on other rows than these, so that they stay a fair test.",
@@ -91,8 +91,7 @@ class Checks:
 
     def _assessed(self, name: str) -> Assessment:
         """Return a native metric's values, from those shown if it is among them."""
-        metric = native_metric(name, self.task)
-        assert metric
+        metric = Record(self.table, {}, {}).metric(name)
         known = (scores for scores in self.record.shown if scores.metric == metric)
         return next(known, None) or assess(self.table, metric)
 
@@ -326,7 +325,7 @@ class Checks:
     def miscalibrated(self) -> Iterator[Finding]:
         """Find a rare class whose probabilities are far off, overall or in much of their range."""
         table = self.table
-        # Of a model with no skill, or in reverse, there is something graver to say.
+        # A model with no skill, or with reversed scores, gets a graver finding instead.
         if table.proba is None or max(self.signal.values(), default=np.inf) < LEAST_SIGNAL:
             return
         for code in self.support.argsort(kind="stable")[: 1 if self.task.is_binary else 10]:
@@ -364,7 +363,7 @@ class Checks:
     def pooled_differs_from_mean(self) -> Iterator[Finding]:
         """Find the metric whose two summaries disagree most, and say why."""
         table = self.table
-        # Only on the scale of these does FAR_APART mean something.
+        # FAR_APART is an absolute gap, so it suits only scores that run up to 1.
         shares = [
             a
             for a, name in zip(self.record.shown, self.stems, strict=True)

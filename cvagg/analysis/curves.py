@@ -26,10 +26,8 @@ class Curve(NamedTuple):
 
 
 def scored_classes(table: Predictions, most: int | None) -> list[int]:
-    """List the positive class, or else the commonest, if they have scores and rows in and out."""
-    task, method = table.task, table.available(SCORE_METHODS)
-    if method is None or not len(task.labels):
-        return []
+    """List the positive class, or else the `most` commonest, leaving out any with no curve."""
+    task, method = table.task, table.require(SCORE_METHODS, "A curve")
     if task.has_classes:
         sizes = tally([table.y_true], task.labels.shape, table.weight)
     else:

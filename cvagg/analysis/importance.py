@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, partial
+from functools import partial
 from itertools import islice, product
 from math import prod
 from numbers import Integral
@@ -23,7 +23,7 @@ from ..metrics.metric import Metric
 
 # Shuffled copies are stacked into one call, up to so many rows and so many values held at once.
 MOST_ROWS, MOST_CELLS = 2**13, 2**22
-FEWEST_TO_SHUFFLE = 20  # units in a fold: one in so many stays with its own unit
+FEWEST_TO_SHUFFLE = 20  # units in a fold; with fewer, too many rows would get their own back
 
 # Some columns, and for each row the row to take them from.
 Swap = tuple[list[int], np.ndarray]
@@ -114,13 +114,9 @@ def _shuffled_tables(
         methods = [method for method in metric.methods if method in table.outputs]
     table = replace(table, outputs={})
 
-    @cache
-    def copies(tested: Predictions, count: int) -> Predictions:
-        return tested.take(np.tile(np.arange(len(tested)), count))
-
     def retest(tested: Predictions, batch: Sequence[Swap]) -> Mapping[str, np.ndarray]:
         """Return the outputs after each swap, one after another."""
-        stack = copies(tested, len(batch))
+        stack = tested.take(np.tile(np.arange(len(tested)), len(batch)))
 
         def features(entries: np.ndarray) -> Any:
             first = entries[: len(entries) // len(batch)]

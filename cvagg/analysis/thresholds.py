@@ -103,11 +103,10 @@ def at_threshold(
     if table.task.is_multilabel and pos_label is not None and isinstance(threshold, Real):
         threshold = dict.fromkeys(table.task.labels, USUAL_CUT[method]) | {pos_label: threshold}
     cuts = _read_cuts(threshold, table.task, method)
-    if cost is not None:
-        table, metric, prices = priced(table, cost)
-        table = table.with_step(make_cut(table, method, cuts, prices))
-        return record.with_table(table).led_by(metric)
-    record = record.with_table(table.with_step(make_cut(table, method, cuts)))
+    table, price, remark = (table, None, "") if cost is None else priced(table, cost)
+    record = record.with_table(table.with_step(make_cut(table, method, cuts, remark)))
+    if price is not None:
+        return record.led_by(price)
     if not any("predict" in metric.methods for metric in record.metrics().values()):
         return record.led_by(*record.metrics(table.task.label_metrics).values())
     return record

@@ -272,3 +272,26 @@ def test_text_has_no_columns():
     texts = [f"word{label} other" for label in y]
     with pytest.raises(TypeError, match="Importance shuffles columns"):
         kept(make_pipeline(CountVectorizer(), LogisticRegression()), texts).importance(texts)
+
+
+def test_columns_that_share_a_name_are_named_by_position():
+    class ByPosition(GaussianNB):  # scikit-learn's own models refuse such a table
+        def fit(self, X, y):
+            return super().fit(np.asarray(X), y)
+
+        def _check_X(self, X):
+            return np.asarray(X)
+
+    twins = pd.DataFrame(X, columns=[*"aabc"])
+    result = kept(ByPosition(), twins)
+    with pytest.raises(ValueError, match="share a name"):
+        result.importance(twins)
+    expected = kept(GaussianNB()).importance(X, features=[1])
+    np.testing.assert_allclose(result.importance(twins, features=[1]), expected)
+
+
+def test_a_model_that_needs_a_unique_index_gets_one_shuffle_at_a_time():
+    frame = pd.DataFrame(X)
+    reindex = FunctionTransformer(lambda rows: rows.reindex(rows.index[::-1])[::-1])
+    found = kept(make_pipeline(reindex, GaussianNB()), frame).importance(frame)
+    np.testing.assert_allclose(found, kept(GaussianNB(), frame).importance(frame))

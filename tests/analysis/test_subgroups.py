@@ -145,3 +145,11 @@ def test_past_thirty_classes_only_the_positive_is_counted(n_classes, counted):
     y = np.arange(400) % n_classes
     table = cvagg.from_predictions(y, y, pos_label=7).by(WOMEN, "f1")
     assert table.filter(regex=r"^n_\d").shape[1] == counted
+
+
+def test_a_matrix_divides_by_each_of_its_columns():
+    result = cvagg.from_predictions(Y, X[:, 0] > 0)
+    by_matrix = result.by(np.column_stack([WOMEN, ABOUT.site]), "f1")
+    assert sorted(by_matrix["f1"]) == sorted(result.by(ABOUT, "f1")["f1"])
+    with pytest.raises(ValueError, match="no columns"):
+        result.by(ABOUT[[]])

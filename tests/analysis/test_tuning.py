@@ -506,3 +506,15 @@ def test_a_sample_keeps_a_small_class_whole(monkeypatch):
     on_all = result.tune_threshold("f1_macro").threshold
     monkeypatch.setattr("cvagg.decisions.cut_search.MOST_ROWS", 30)
     assert result.tune_threshold("f1_macro").threshold.equals(on_all)
+
+
+def test_only_a_metric_of_all_classes_overrides_the_positive_class():
+    X, y = classes()
+    result = cvagg.evaluate(LogisticRegression(), X, y + (X[:, 1] > 0), pos_label=2)
+    assert result.tune_threshold().pos_label == result.tune_threshold("f1").pos_label == 2
+    assert result.tune_threshold("f1_macro").threshold.index.tolist() == [0, 1, 2]
+
+
+def test_a_rule_lists_only_the_first_of_many_cut_offs():
+    result = cvagg.from_predictions(np.arange(10), y_score=np.eye(10))
+    assert str(result.at_threshold(dict.fromkeys(range(10), 0.5)).rule).endswith("and 2 more.")
