@@ -53,10 +53,9 @@ def as_array(values: Any, name: str) -> Any:
     """Return a NumPy array or a pandas array; a table of one column becomes that column."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
-    if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
-        return values.array
-    if isinstance(values, pd.api.extensions.ExtensionArray):
-        return values
+    is_pandas = isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
+    if is_pandas and not isinstance(values.dtype, np.dtype):
+        return getattr(values, "array", values)
     if sparse.issparse(values):
         check_limit(int(np.prod(values.shape)), MAX_CELLS, f"cells in {name}", "Use a sample.")
         values = values.toarray()
@@ -88,13 +87,12 @@ def plain(value: Any) -> Any:
 def read_numbers(values: Any, name: str, *, infinite_ok: bool = False) -> np.ndarray:
     """Return a copy as floats, with none missing. Single precision stays single."""
     array = np.asarray(as_array(values, name))
+    refuse_rows(pd.isna(array), array, name, "a missing value", "Drop or fill such rows.")
     if array.dtype.kind not in "biuf":
-        refuse_rows(pd.isna(array), array, name, "a missing value", "Drop or fill such rows.")
         parsed = pd.to_numeric(array.ravel().astype(object), errors="coerce").reshape(array.shape)
         refuse_rows(pd.isna(parsed), array, name, "a non-number", "Pass numbers.")
         array = parsed
     numbers = np.array(array, dtype=np.float32 if array.dtype == np.float32 else np.float64)
-    refuse_rows(np.isnan(numbers), numbers, name, "a missing value", "Drop or fill such rows.")
     if not infinite_ok:
         refuse_rows(np.isinf(numbers), numbers, name, "an infinite value", "Drop such rows.")
     return numbers

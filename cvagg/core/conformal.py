@@ -13,10 +13,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .segments import pick
+
 MOST_BINS = 30
-WIDEST_TAIL = 0.05  # that sets the size of the bins; a wider one would make them too small
+WIDEST_TAIL = 0.05  # bins are sized for at most this tail; a wider one would make them too small
 LEARNING_RATE = 0.25  # over time, the part of a fold's surplus of misses that later ones make up
-MOST_CHANGE = 0.9  # of the tail by that, as a share of its distance from 0 or 1
+MOST_CHANGE = 0.9  # the most that adapting moves the tail, as a share of its way to 0 or 1
 OUTWARDS = np.array([-1.0, 1.0])
 ROUNDING = 4 * np.finfo(float).eps  # start + (truth - start) may fall just short of the truth
 
@@ -71,8 +73,10 @@ class Errors:
         excess = OUTWARDS * (truth - starts)
         if self.horizon is not None:  # a forecast that was too high last year may now be too low
             excess[:] = excess.max(axis=1, keepdims=True)
-        sides = zip(starts.T, excess.T, strict=True)
-        found = [self._margin(entries, key, own, self._worth(entries, own)) for key, own in sides]
+        found = [
+            self._margin(entries, key, own, self._effective_size(entries, own))
+            for key, own in zip(starts.T, excess.T, strict=True)
+        ]
         if self.horizon is not None:
             ends = interval_ends(np.array(found), starts)
             excess = OUTWARDS * (truth - ends) / np.where(np.diff(ends), np.diff(ends), np.inf)
@@ -81,38 +85,38 @@ class Errors:
         return np.array(found)
 
     def _margin(
-        self, entries: np.ndarray, key: np.ndarray, excess: np.ndarray, worth: float
+        self, entries: np.ndarray, key: np.ndarray, excess: np.ndarray, n_effective: float
     ) -> np.ndarray:
         """Find the conformal quantile in each bin. More rows give both more bins and larger ones.
 
         A bin's size lets a whole number of its rows miss, so that no rank has to be rounded up.
         """
-        tail = min(self.tail, WIDEST_TAIL)
-        misses = math.ceil(max(math.sqrt(worth * tail), worth * tail / self.n_bins))
-        size, order = math.ceil(misses / tail * len(key) / worth - 1e-6), np.argsort(key)
+        all_misses = n_effective * min(self.tail, WIDEST_TAIL)
+        misses = math.ceil(max(math.sqrt(all_misses), all_misses / self.n_bins))  # in each bin
+        size, order = math.ceil(len(key) * misses / all_misses - 1e-6), np.argsort(key)
         key, stop = key[order], len(key)
         bins: list[tuple[float, float]] = []
         while stop:
             start = int(key.searchsorted(key[max(stop - size, 0)]))  # equal keys stay together
             start = start if start >= size else 0
             own = order[start:stop]
-            share = (1 - self.tail) * (1 + 1 / self._worth(entries[own], excess[own]))
+            share = (1 - self.tail) * (1 + 1 / self._effective_size(entries[own], excess[own]))
             bins.insert(0, (key[start], self._quantile(entries[own], excess[own], share)))
             stop = start
         return np.pad(np.transpose(bins), [(0, 0), (0, self.n_bins - len(bins))], "edge")
 
     def _quantile(self, entries: np.ndarray, excess: np.ndarray, share: float) -> float:
-        weights = None if self.weight is None else self.weight[entries]
+        weights = pick(self.weight, entries)
         share = min(share - 1e-12, 1)  # rounding must not raise the rank
         return float(np.quantile(excess, share, method="inverted_cdf", weights=weights))
 
-    def _worth(self, entries: np.ndarray, excess: np.ndarray) -> float:
+    def _effective_size(self, entries: np.ndarray, excess: np.ndarray) -> float:
         """Count the independent rows that would tell as much: Kish's size and design effect."""
         weight = np.ones(len(entries)) if self.weight is None else self.weight[entries]
-        worth = float(weight.sum() ** 2 / (weight @ weight))
+        n_effective = float(weight.sum() ** 2 / (weight @ weight))
         if self.unit is None:
-            return worth
+            return n_effective
         missed = excess > self._quantile(entries, excess, 1 - self.tail)
         deviations = weight * (missed - self.tail)
         by_unit = np.bincount(self.unit[entries], deviations)
-        return worth / max(1, by_unit @ by_unit / (deviations @ deviations))
+        return n_effective / max(1, by_unit @ by_unit / (deviations @ deviations))

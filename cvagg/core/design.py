@@ -13,7 +13,7 @@ import pandas as pd
 
 from .columns import encode, index_of, plain, show
 from .rows import Rows, with_levels_of
-from .segments import Segments, code_type, tally
+from .segments import Segments, code_type, pick, tally
 from .splits import Split
 from .task import Task
 
@@ -162,14 +162,12 @@ class Design:
     @cached_property
     def group(self) -> np.ndarray | None:
         """Each entry's position among the names of the groups."""
-        group = self.rows.group
-        return group if group is None or self.row is None else group[self.row]
+        return pick(self.rows.group, self.row)
 
     @property
     def times(self) -> pd.Index | None:
         """Each entry's time."""
-        time = self.rows.time
-        return time if time is None or self.row is None else time[self.row]
+        return pick(self.rows.time, self.row)
 
     @property
     def sample_weight(self) -> np.ndarray | None:
@@ -232,9 +230,7 @@ class Design:
         """The number of rows, and of those that were tested never and more than once."""
         if self.row is None or self.rows.counted:
             return {"n_rows": self.n_rows, "never_tested": 0, "tested_again": 0}
-        tests = np.bincount(self.row, minlength=self.n_rows)
-        if self.rows.selected is not None:
-            tests = tests[self.rows.selected]
+        tests = pick(np.bincount(self.row, minlength=self.n_rows), self.rows.selected)
         never, again = int((tests == 0).sum()), int((tests > 1).sum())
         return {"n_rows": len(tests), "never_tested": never, "tested_again": again}
 
@@ -291,12 +287,8 @@ class Design:
     @cached_property
     def clusters(self) -> Segments | None:
         """The groups, or the blocks of time folds; `None` where rows are the units."""
-        if not self.folds.temporal:
-            return (
-                None
-                if self.group is None or self.unit == "row"
-                else _compact(self.group, self.n_groups)
-            )
+        if self.unit != "time fold":
+            return None if self.unit == "row" else _compact(self.unit_codes, self.n_groups)
         # A block is a first fold, and the later ones that overlap it in time. A forecast's error
         # builds up from where its fold began, so that counts even if only its last step is kept.
         ends = pd.Series(self.rows.steps[self.positions]).groupby(self.fold).max()

@@ -99,12 +99,12 @@ def _entries_for(reference: Predictions, table: Predictions) -> np.ndarray | Non
     if table.knows_rows or not reference.knows_rows:
         rows = _same_rows(reference.rows, table.rows)[reference.positions]
         # The repeat, or else the fold, tells a row's tests apart.
-        for turn in ("by_fold",) if table.folds.temporal else ("by_repeat", "by_fold"):
+        for division in ("by_fold",) if table.folds.temporal else ("by_repeat", "by_fold"):
             wanted, held = rows, table.positions.astype(np.intp)
             if table.coverage["tested_again"]:
-                step = np.int64(len(table.rows) + 1)  # with room for the -1 of a row that it lacks
-                wanted = wanted + step * getattr(reference, turn).codes
-                held += step * getattr(table, turn).codes
+                stride = np.int64(len(table.rows) + 1)  # with room for the -1 of a missing row
+                wanted = wanted + stride * getattr(reference, division).codes
+                held += stride * getattr(table, division).codes
             order = np.argsort(held, kind="stable")  # quick, since each fold's rows tend to rise
             if np.array_equal(held := held[order], wanted):
                 return order

@@ -10,7 +10,7 @@ import numpy as np
 from .columns import MAX_COUNTS, check_limit, plain
 from .design import Design, Folds
 from .rows import Rows
-from .segments import CHUNK, Counts, Segments, chunks, count_classes, count_indicators
+from .segments import CHUNK, Counts, Segments, chunks, count_classes, count_indicators, pick
 from .steps import USUAL_CUT, Cut, OneAgainstRest, Rule, Step, trace
 from .task import SCORE_METHODS, SCORES, Outputs
 from .tasks import class_scores, each_label
@@ -47,8 +47,7 @@ class Predictions(Design):
     ) -> "Predictions":
         """Make a table that tests these rows: by default all of them, in one fold."""
         rows = rows if outputs is None else rows.under(outputs.task)
-        truth = rows.truth if row is None else rows.truth[row]
-        weight = rows.weight if row is None or rows.weight is None else rows.weight[row]
+        truth, weight = pick(rows.truth, row), pick(rows.weight, row)
         fold = np.zeros(len(truth), dtype=np.uint8) if fold is None else fold
         return cls(rows, folds, fold, truth, weight, row, outputs=outputs.values if outputs else {})
 
@@ -84,10 +83,10 @@ class Predictions(Design):
 
     def take(self, entries: np.ndarray, **changes: Any) -> "Predictions":
         """Keep the entries at these integer positions, with any fields changed."""
-        arrays = {name: getattr(self, name) for name in PER_ENTRY if name not in changes}
-        taken: dict[str, Any] = {k: a[entries] for k, a in arrays.items() if a is not None}
+        taken = {k: pick(getattr(self, k), entries) for k in PER_ENTRY if k not in changes}
         taken["outputs"] = {name: values[entries] for name, values in self.outputs.items()}
-        taken.setdefault("row", np.array(entries))
+        if self.row is None:
+            taken["row"] = np.array(entries)
         return replace(self, **taken | changes)
 
     def in_input_order(self) -> "Predictions":
@@ -194,7 +193,6 @@ class Predictions(Design):
         truth = step.transform(Outputs(self.task, {"predict": self.rows.truth}))
         rows = replace(self.rows, task=truth.task, truth=truth.values["predict"])
         table = replace(self, in_sample=None).with_step(step)
-        table = replace(table, rows=rows, y_true=self.is_class(code).astype(np.uint8))
-        if self.in_sample is not None:
-            table = replace(table, in_sample=self.in_sample.one_against_rest(code))
-        return table.with_folds(unseen={})
+        probes = None if self.in_sample is None else self.in_sample.one_against_rest(code)
+        y_true = self.is_class(code).astype(np.uint8)
+        return replace(table, rows=rows, y_true=y_true, in_sample=probes).with_folds(unseen={})

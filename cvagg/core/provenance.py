@@ -19,9 +19,10 @@ VERSIONS = {
     **{name: version(name) for name in ("scikit-learn", "numpy", "pandas", "scipy")},
 }
 PREFIT = "prefit"  # the `cv`, and so the "splitter", of a model that was tested as it was
+MOST_LISTED = 20
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 200
-_brief.maxlist = _brief.maxtuple = _brief.maxdict = 20
+_brief.maxlist = _brief.maxtuple = _brief.maxdict = MOST_LISTED
 
 
 def read_tags(tags: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -80,12 +81,8 @@ def _as_chosen(params: Mapping[str, Any], chosen: Sequence[Mapping[str, Any]]) -
         values = [fold[name] for fold in chosen if name in fold]
         distinct = list(dict.fromkeys(map(str, values)))
         key = next((key for key in _defaults_of(name, params) if key not in replaced), name)
-        shown = (
-            distinct if len(distinct) <= _brief.maxlist else [*distinct[: _brief.maxlist], "..."]
-        )
-        replaced[key] = (
-            values[0] if len(distinct) == 1 else f"chosen in each fold: {', '.join(shown)}"
-        )
+        shown = ", ".join(distinct[:MOST_LISTED]) + (", ..." if distinct[MOST_LISTED:] else "")
+        replaced[key] = values[0] if len(distinct) == 1 else f"chosen in each fold: {shown}"
     return replaced
 
 
@@ -110,7 +107,7 @@ def _describe(value: Any) -> str:
     """Name an estimator by its class: its parameters are listed too, and its repr is slow."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         return type(value).__name__
-    if isinstance(value, list | tuple) and len(value) <= _brief.maxlist:
+    if isinstance(value, list | tuple) and len(value) <= MOST_LISTED:
         return f"[{', '.join(map(_describe, value))}]"
     return _brief.repr(value)
 

@@ -20,7 +20,7 @@ _SCORE_WORD = (
     "|score|margin|class|risk)"
 )
 SAMPLE_ROWS, SAMPLE_CELLS = 10_000, 1_000_000  # that the check of the columns' order looks at
-CLEAR = 2.9  # standard errors
+CLEAR_GAIN = 2.9  # in standard errors, of another order of the columns
 UNDECIDED = -1  # a single column's class, while only `y_pred` can prove it
 FALSE_ALARMS = 0.01  # a bound, over all orders of the columns, for scores that are noise
 
@@ -122,9 +122,7 @@ def _refuse_confidences(task: Task, y_pred: np.ndarray, proba: np.ndarray, singl
     if any(((proba[run] < 0.5) & (y_pred[run] != single)).any() for run in chunks(len(proba))):
         return  # as for nearly all scores, and within the first run
     chosen, others = proba[y_pred == single], proba[y_pred != single]
-    if others.min(initial=1) < chosen.max(initial=0) and chosen.min(initial=1) < others.max(
-        initial=0
-    ):
+    if len(chosen) and len(others) and others.min() < chosen.max() and chosen.min() < others.max():
         taken, other = task.label(single), task.label(1 - single)
         raise ValueError(
             f"y_score contradicts y_pred: it is taken as the probability of {taken!r}, but it is "
@@ -235,8 +233,8 @@ def _check_order(
     column = _best_columns(scores, y_pred)
     fits_predicted, fits_truth = _gain(scores, y_pred, column), _gain(scores, y_true, column)
     by_chance = math.sqrt(2 * (math.lgamma(len(column) + 1) - math.log(FALSE_ALARMS)))
-    exact = np.array_equal(top, column[y_pred]) and fits_predicted > CLEAR
-    if not exact and not (fits_predicted > by_chance and fits_truth > CLEAR):
+    exact = np.array_equal(top, column[y_pred]) and fits_predicted > CLEAR_GAIN
+    if not exact and not (fits_predicted > by_chance and fits_truth > CLEAR_GAIN):
         return
     if single:
         taken, other = task.label(code), task.label(1 - code)

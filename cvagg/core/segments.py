@@ -31,6 +31,11 @@ def chunks(n_rows: int, size: int = CHUNK) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def pick(values: Any, positions: Any) -> Any:
+    """Index values that may be `None`, by positions that are `None` to keep them all."""
+    return values if values is None or positions is None else values[positions]
+
+
 def tally(
     keys: Sequence[np.ndarray], shape: tuple[int, ...], weight: np.ndarray | None = None
 ) -> np.ndarray:
@@ -72,9 +77,7 @@ class Segments:
     def members(self) -> Iterator[np.ndarray | slice]:
         """Yield each segment's positions in the table."""
         codes = self.codes
-        if self.count == 1:
-            yield slice(None)
-        elif (codes[1:] >= codes[:-1]).all():
+        if self.count == 1 or (codes[1:] >= codes[:-1]).all():
             yield from starmap(slice, pairwise([0, *np.cumsum(self.sizes()).tolist()]))
         elif self.count <= 16:  # a few scans need less memory than a sort
             yield from (np.flatnonzero(codes == code) for code in range(self.count))

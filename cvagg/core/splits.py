@@ -37,9 +37,7 @@ class RowOrder(NamedTuple):
     def by(cls, key: np.ndarray) -> "RowOrder":
         """Order rows by a key; ties keep their order."""
         rows = stable_order(key)
-        rank = np.empty_like(rows)
-        rank[rows] = np.arange(len(rows))
-        return cls(rows, rank)
+        return cls(rows, stable_order(rows))
 
 
 class RowStore:

@@ -5,7 +5,7 @@ fold models. A new kind is a subclass of `Step` listed in `STEPS`. `decisions` l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -16,7 +16,7 @@ from scipy.special import expit, logit, softmax
 
 from .conformal import interval_ends
 from .design import Design
-from .segments import Segments, code_type
+from .segments import Segments, code_type, pick
 from .series import horizons
 from .task import QUANTILES, SCORE_METHODS, Outputs, Task
 from .tasks import Classes, Multilabel, Quantiles, Regression, class_scores
@@ -63,10 +63,19 @@ class Step(ABC):
         """Return the final parameters or, for the entries of a held-out step, a row for each."""
         if design is None or not self.fold_parameters:
             return np.array(self.parameters)
-        return np.array(self.fold_parameters).take(self.parts(design).codes, axis=0)
+        return np.array(self.fold_parameters).take(self._parts(design).codes, axis=0)
 
-    def parts(self, design: Design) -> Segments:
-        """Divide a design's entries into the parts that `fold_parameters` are for."""
+    def by_part(self, design: Design | None) -> Iterable[tuple[Any, np.ndarray]]:
+        """Pair each part's entries with its parameters, which may be too many to repeat by row."""
+        if design is None or not self.fold_parameters:
+            return [(slice(None), self._final_parameters)]
+        return zip(self._parts(design).members(), map(np.array, self.fold_parameters), strict=False)
+
+    @cached_property
+    def _final_parameters(self) -> np.ndarray:
+        return np.array(self.parameters)  # with many classes, too slow to repeat for each new row
+
+    def _parts(self, design: Design) -> Segments:
         return design.deal(len(design.folds)) if self.by_unit else design.by_fold
 
 
@@ -214,20 +223,11 @@ class Calibration(Step):
     def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Replace the scores by probabilities, and the labels by the most probable."""
         task, values = outputs.task, self.inputs(outputs)
-        if design is None or not self.fold_parameters:
-            values = self._curves(values, self._final_parameters)
-        else:
-            for entries, own in zip(
-                self.parts(design).members(), self.fold_parameters, strict=False
-            ):
-                values[entries] = self._curves(values[entries], np.array(own))
+        for entries, parameters in self.by_part(design):
+            values[entries] = self._curves(values[entries], parameters)
         if task.is_multiclass:
             values /= values.sum(axis=1, keepdims=True)
         return outputs_from(task, values[:, 0] if task.is_binary else values)
-
-    @cached_property
-    def _final_parameters(self) -> np.ndarray:
-        return np.array(self.parameters)  # with many classes, too slow to repeat for each new row
 
     def _curves(self, x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         if self.curve == "isotonic":
@@ -277,14 +277,11 @@ class Conformal(Step):
     def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Replace the quantiles by the interval's ends."""
         ends, horizon = self.starts(outputs), outputs.values.get(HORIZON)
-        parts: Any = [(slice(None), self.parameters)]
         if design is not None and self.by_horizon:
             horizon = horizons(design)
-        if design is not None and self.fold_parameters:  # too many to repeat for each entry
-            parts = zip(self.parts(design).members(), self.fold_parameters, strict=False)
-        for own, parameters in parts:
-            margins = np.reshape(parameters, (3 if self.by_horizon else 2, 2, -1))
-            ends[own] = interval_ends(margins, ends[own], None if horizon is None else horizon[own])
+        for entries, parameters in self.by_part(design):
+            margins = parameters.reshape(3 if self.by_horizon else 2, 2, -1)
+            ends[entries] = interval_ends(margins, ends[entries], pick(horizon, entries))
         return Outputs(self.task, {**outputs.values, QUANTILES: ends})
 
     def suits(self, task: Task) -> bool:

@@ -124,7 +124,7 @@ class Quantiles(Regression):
 
 
 class Classification(Task):
-    """Labels, and scores with a column for each. A single column is the second of two classes'."""
+    """Labels, and a column of scores for each. With two classes, one column is the second's."""
 
     outputs = PREDICTED | SCORES
 
@@ -190,11 +190,7 @@ class Classes(Classification):
     def read(cls, y: Any, name: str) -> tuple[Task, np.ndarray]:
         """Read labels as codes."""
         values = _read_outcomes(y, name)
-        if values.ndim == 2:
-            raise ValueError(
-                f"This task has one column of labels, but {name} has shape {values.shape}."
-            )
-        if has_fractions(values):
+        if values.ndim == 1 and has_fractions(values):
             raise ValueError(
                 f"{name} looks continuous (it begins {show(values[:3])}), so it cannot be class "
                 "labels. Treat it as regression, or cut it into classes."
