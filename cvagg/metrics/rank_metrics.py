@@ -8,14 +8,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
-from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from ..core.predictions import Predictions
-from ..core.segments import Segments, chunks
+from ..core.segments import Segments, chunks, pick
 from .centring import can_centre, centred, centred_by_shares
 from .headline import needs_centring
 from .metric import Basis, Family, Influence, Metric, Scores, known_mean, ratio, typical_weight
@@ -32,22 +30,23 @@ class Sorted:
     """One side's scores in rising order, with their weights."""
 
     scores: np.ndarray
-    weight: np.ndarray | None
+    weight: np.ndarray | None = None
+    entries: np.ndarray | None = None  # their positions in the table, where those are needed
 
     @classmethod
-    def of(cls, scores: np.ndarray, chosen: np.ndarray, weight: np.ndarray | None) -> "Sorted":
-        """Sort the chosen scores. Without weights no permutation is needed, which is faster."""
+    def of(cls, scores: np.ndarray, chosen: np.ndarray, weight: Any, entries: Any) -> "Sorted":
+        """Sort the chosen scores. If nothing goes with them, no permutation is needed."""
         kept = np.empty(np.count_nonzero(chosen), dtype=scores.dtype)
         filled = 0
         for rows in chunks(len(scores)):
             part = scores[rows].compress(chosen[rows])
             kept[filled : filled + len(part)] = part
             filled += len(part)
-        if weight is None:
+        if weight is None and entries is None:
             kept.sort()
-            return cls(kept, None)
-        order = np.argsort(kept)
-        return cls(kept[order], weight[chosen][order])
+            return cls(kept)
+        order = np.flatnonzero(chosen)[np.argsort(kept)]
+        return cls(scores[order], pick(weight, order), pick(entries, order))
 
     @cached_property
     def _from_top(self) -> np.ndarray:
@@ -58,6 +57,11 @@ class Sorted:
     def total(self) -> float:
         """The number of scores, or their weight."""
         return len(self.scores) if self.weight is None else self._from_top[0]
+
+    @cached_property
+    def effective_size(self) -> float:
+        """Kish's effective number of rows. It is infinite for an empty side, which has no error."""
+        return self.total / typical_weight(self.weight) if self.total else np.inf
 
     def above(self, cuts: np.ndarray, ties: Literal["in", "out"] = "in") -> np.ndarray:
         """Count or weigh the scores above each of these rising cuts."""
@@ -79,10 +83,11 @@ class Sorted:
 
 
 def sort_sides(
-    scores: np.ndarray, positive: np.ndarray, weight: np.ndarray | None
+    scores: np.ndarray, positive: np.ndarray, weight: np.ndarray | None, entries: Any = None
 ) -> tuple[Sorted, Sorted]:
     """Return the sorted scores of the positives and of the negatives."""
-    return Sorted.of(scores, positive, weight), Sorted.of(scores, ~positive, weight)
+    positives = Sorted.of(scores, positive, weight, entries)
+    return positives, Sorted.of(scores, ~positive, weight, entries)
 
 
 def roc_auc(positives: Sorted, negatives: Sorted) -> float:
@@ -200,24 +205,13 @@ def _widest_gap(positives: Sorted, negatives: Sorted) -> tuple[float, float]:
     # The gap is widest at a positive's score, or else just above one.
     at = positives.scores
     cuts = np.column_stack([at, np.nextafter(at, np.inf)])
-    gaps = np.column_stack(
-        [
-            positives.above(at, ties) / positives.total
-            - negatives.above(at, ties) / negatives.total
-            for ties in ("in", "out")
-        ]
+    tpr, fpr = (
+        np.column_stack([side.above(at, "in"), side.above(at, "out")]) / side.total
+        for side in (positives, negatives)
     )
+    gaps = tpr - fpr
     widest = np.abs(gaps).argmax()
     return float(cuts.flat[widest]), float(gaps.flat[widest])
-
-
-class _RankedFold(NamedTuple):
-    """One class in one fold."""
-
-    sides: tuple[Sorted, Sorted]
-    entries: tuple[Any, Any]  # each side's positions in the table, where they are needed
-    value: float
-    sizes: list[float]  # each side's effective number of rows, by Kish; infinite if it is empty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,9 +249,7 @@ class RankMetric(Metric):
         self, table: Predictions, *, pooled: float | None = None, folds: np.ndarray | None = None
     ) -> float:
         """Average each class over the folds in which it has a value, and then the classes."""
-        if table.proba is None:
-            table = _missing_margins_last(table)
-        return self._headline(self.as_ranked(table))
+        return self._headline(self.as_ranked(_missing_margins_last(table)))
 
     def as_ranked(self, table: Predictions) -> Predictions:
         """Return the table whose scores the headline ranks: centred by fold, if it pools them."""
@@ -276,35 +268,36 @@ class RankMetric(Metric):
         """Apply the delta method to the average over classes of each one's mean over folds."""
         if self.slope is None:
             return None
-        method, classes = self.method(table), self.classes(table.task)
-        segments, score = self._ranked_within(table), self.sign * headline
-        copies = table.times_tested if segments.count == 1 else 1.0
-        table, aligned = _missing_margins_last(table), aligned or len(classes) > 1
+        table, score = _missing_margins_last(table), self.sign * headline
         shortfall, table = self._shortfall(table, score), self.as_ranked(table)
-        members = list(segments.members()) if len(classes) > 1 else segments.members()
-        influence = np.zeros(len(table) if aligned else 1)
-        row_share = bias = total = 0.0
-        for code in classes:
-            every_fold = (self._rank(table, method, code, rows, aligned) for rows in members)
-            if not (folds := [fold for fold in every_fold if not np.isnan(fold.value)]):
-                continue
-            mean, support, lead = fmean(fold.value for fold in folds), 1.0, 0.0
-            if self.average == "weighted":  # a positive also moves its class's share
-                support, lead = sum(fold.sides[0].total for fold in folds), mean - score
-            total += support
-            share = support / len(folds)
-            for fold in folds:
-                bias += share * self.bias(*fold.sides, copies) if self.bias else 0
-                for entries, values in self._fold_influence(fold, fold.value - mean, lead):
-                    if aligned:
-                        influence[entries] += share * values
+        method, classes = self.method(table), self.classes(table.task)
+        segments = self._ranked_within(table)
+        values, support = self._by_class(table, segments)
+        known, means = ~np.isnan(values), known_mean(values)
+        class_weights, leads = known.any(axis=0), np.zeros(len(classes))
+        if self.average == "weighted":  # a positive also moves its class's share
+            class_weights, leads = support.sum(axis=0, where=known), means - score
+        # For each class, the weight in the headline of one fold's value.
+        shares = ratio(class_weights, class_weights.sum() * known.sum(axis=0))
+        copies = table.times_tested if segments.count == 1 else 1.0
+        positions = np.arange(len(table)) if aligned or len(classes) > 1 else None
+        influence = np.zeros(1 if positions is None else len(table))
+        bias, row_shares = 0.0, np.full(values.shape, np.nan)
+        for fold, rows in enumerate(segments.members()):
+            weight, entries = pick(table.weight, rows), pick(positions, rows)
+            for k in np.flatnonzero(known[fold]):
+                scores = table.class_scores(method, classes[k], rows)
+                sides = sort_sides(scores, table.is_class(classes[k], rows), weight, entries)
+                bias += shares[k] * self.bias(*sides, copies) if self.bias else 0
+                row_shares[fold, k] = shares[k] / min(side.effective_size for side in sides)
+                for run, own in self._of_fold(sides, values[fold, k], means[k], leads[k]):
+                    if run is None:
+                        influence[0] = math.hypot(influence[0], shares[k] * math.sqrt(own @ own))
                     else:
-                        influence[0] = math.hypot(influence[0], share * math.sqrt(values @ values))
-            row_share = max(row_share, share * fmean(1 / min(fold.sizes) for fold in folds))
-        total = total or np.nan
-        influence /= total
-        found = self._with_pseudo_rows(influence, score, row_share * table.times_tested / total)
-        return found._replace(bias=bias / total, shortfall=shortfall)
+                        influence[run] += shares[k] * own
+        row_share = np.fmax.reduce(known_mean(row_shares)) * table.times_tested
+        found = self._with_pseudo_rows(influence, score, row_share)
+        return found._replace(bias=bias, shortfall=shortfall)
 
     def _shortfall(self, table: Predictions, score: float) -> float:
         """Say how far too low pooled ranks may be, as leaving rows out tilts a model against them.
@@ -329,9 +322,8 @@ class RankMetric(Metric):
         if (key := f"{self.formula} {method} {classes}") in segments.memo:
             return segments.memo[key]
         values, support = np.full((2, segments.count, len(classes)), np.nan)
-        for segment, rows in compress(enumerate(segments.members()), segments.sizes()):
-            truth = table.y_true[rows]
-            weight = None if table.weight is None else table.weight[rows]
+        for segment, rows in enumerate(segments.members()):
+            truth, weight = table.y_true[rows], pick(table.weight, rows)
             for column, code in enumerate(classes):
                 positive = truth[:, code] if table.task.is_multilabel else truth == code
                 if not positive.any():
@@ -347,49 +339,30 @@ class RankMetric(Metric):
         shares = np.where(np.isnan(values), 0, support if self.average == "weighted" else 1)
         return self.sign * ratio(np.nansum(values * shares, axis=-1), shares.sum(axis=-1))
 
-    def _rank(
-        self, table: Predictions, method: str, code: int, rows: Any, aligned: bool
-    ) -> _RankedFold:
-        scores, positive = table.class_scores(method, code, rows), table.is_class(code, rows)
-        weight, entries = table.weight, (None, None)
-        if aligned:
-            order = np.argsort(scores)
-            found = order + (rows.start or 0) if isinstance(rows, slice) else rows[order]
-            scores, positive = scores[order], positive[order]
-            entries = found[positive], found[~positive]
-            sides = (
-                Sorted(scores[positive], None if weight is None else weight[entries[0]]),
-                Sorted(scores[~positive], None if weight is None else weight[entries[1]]),
-            )
-        else:
-            sides = sort_sides(scores, positive, None if weight is None else weight[rows])
-        sizes = [s.total / typical_weight(s.weight) if s.total else np.inf for s in sides]
-        return _RankedFold(sides, entries, self.formula(*sides), sizes)
-
-    def _fold_influence(
-        self, fold: _RankedFold, deviation: float, lead: float
+    def _of_fold(
+        self, sides: tuple[Sorted, Sorted], value: float, mean: float, lead: float
     ) -> Iterator[tuple[Any, np.ndarray]]:
         """Yield runs of positions in the table, and their influence on one fold's value.
 
-        Within a fold it adds up to zero, and a single positive has none. So the fold's `deviation`
+        Within a fold it adds up to zero, and a single positive has none. So the value's distance
         from the mean is shared out too, mostly to the smaller side, which mostly caused it.
         """
         assert self.slope
-        n_positive, n_negative = fold.sizes
-        to_positives = deviation / (1 + n_positive / n_negative)
-        extras = to_positives + lead, deviation - to_positives
-        for side, entries, extra in zip(fold.sides, fold.entries, extras, strict=True):
-            slope = self.slope(*fold.sides, fold.value, side is fold.sides[0])
+        positives, negatives = sides
+        to_positives = (value - mean) / (1 + positives.effective_size / negatives.effective_size)
+        extras = to_positives + lead, value - mean - to_positives
+        for side, extra in zip(sides, extras, strict=True):
+            slope = self.slope(positives, negatives, value, side is positives)
             for run in chunks(len(side.scores) if side.total else 0, RUN):
                 values = slope(side.scores[run]) + extra / side.total
                 weight = 1 if side.weight is None else side.weight[run]
-                yield None if entries is None else entries[run], values * weight
+                yield pick(side.entries, run), values * weight
             del slope  # it may hold a number for each positive
 
 
 def _missing_margins_last(table: Predictions) -> Predictions:
-    """Rank last a class that a fold's model never saw, so that the class still counts."""
-    if not table.folds.unseen or table.margin is None:
+    """Rank last a class that a fold's model never saw, unless probabilities can rank it."""
+    if not table.folds.unseen or table.margin is None or table.proba is not None:
         return table
     margin = np.where(np.isnan(table.margin), -np.inf, table.margin)
     return table.with_values("decision_function", margin)

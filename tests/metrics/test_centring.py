@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
@@ -211,3 +211,22 @@ def test_a_pooled_score_below_chance_may_be_chance():
     found = quietly(cvagg.evaluate, Tilted(), -X, Y, **BY_SITE)
     assert found.headline("roc_auc") < 0.35
     assert 0.5 < found.interval("roc_auc")[1] < 0.75
+
+
+def test_margins_with_gaps_leave_the_interval_to_the_centred_probabilities():
+    class NoMargins(LogisticRegression):
+        decision_function = property()  # so that `hasattr` denies it
+
+        def predict_proba(self, X):
+            margins = X @ self.coef_.T + self.intercept_
+            return softmax(margins if len(self.classes_) > 2 else margins * [0, 1], axis=1)
+
+        def predict(self, X):
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    y = np.where((SITE == 0) & (X[:, 1] > 1), 2, Y)  # the first fold's model never sees class 2
+    both, alone = (
+        quietly(cvagg.evaluate, model, X, y, **BY_SITE).interval("roc_auc_macro")
+        for model in (LogisticRegression(), NoMargins())
+    )
+    assert both[:2] == pytest.approx(alone[:2])
