@@ -67,26 +67,21 @@ def best_line(sample: Sample, with_slope: bool, with_intercept: bool = True) -> 
 
     Without its own, the slope is 1 and the intercept 0. Both are NaN if no finite line fits best.
     """
-    counts = sample.weight > 0
-    inside, outside = (sample.log_odds[counts & (sample.truth != end)] for end in (0, 1))
+    counted = sample.weight > 0
+    inside, outside = (sample.log_odds[counted & (sample.truth != end)] for end in (0, 1))
     if not len(inside) or not len(outside):
         return np.full(2, np.nan)
-    if (
-        with_slope
-        and with_intercept
-        and (inside.min() >= outside.max() or inside.max() <= outside.min())
-    ):
+    are_separated = inside.min() >= outside.max() or inside.max() <= outside.min()
+    if with_slope and with_intercept and are_separated:
         return np.full(2, np.nan)  # the steeper the better, or all probabilities are equal
-    line, free = (
-        np.array([0.0, 0.0 if with_slope else 1.0]),
-        slice(1 - with_intercept, 1 + with_slope),
-    )
-    if (stride := len(counts) // WARM_UP) > 1:
+    line = np.array([0.0, 0.0 if with_slope else 1.0])
+    free = slice(1 - with_intercept, 1 + with_slope)  # the coefficients that are fitted
+    if (stride := len(counted) // WARM_UP) > 1:
         rough = best_line(sample.only(slice(None, None, stride)), with_slope, with_intercept)
         line = line if np.isnan(rough).any() else rough
     step, rise = np.zeros(2), 0.0
     for _ in range(MOST_STEPS):
-        runs = (_derivatives(sample.only(rows), line + step)[1:] for rows in chunks(len(counts)))
+        runs = (_derivatives(sample.only(rows), line + step)[1:] for rows in chunks(len(counted)))
         gradient, information = map(np.add.reduce, zip(*runs, strict=True))
         if gradient @ step < -0.1 * rise:
             step /= 2  # it went well past the top

@@ -23,7 +23,7 @@ from .mean_metrics import MeanMetric
 from .metric import Metric
 from .quantile_metrics import OF_QUANTILES, quantile_metric
 from .rank_metrics import RankMetric
-from .scaled_errors import scaled_metric, symmetric_error
+from .scaled_errors import scaled_metric
 
 ERROR_RATE: dict[str, Any] = {"greater_is_better": False, "fill": np.nan}
 LOSS: dict[str, Any] = {"greater_is_better": False, "bounds": (0.0, np.inf)}
@@ -74,7 +74,7 @@ REGRESSION = {
     "mae": MeanMetric(terms=means.absolute_error, **LOSS),
     "mape": MeanMetric(terms=means.relative_error, **LOSS),
     # It is at most 1, but so often near 0 that its interval must be that of a loss.
-    "smape": MeanMetric(terms=symmetric_error, **LOSS),
+    "smape": MeanMetric(terms=means.symmetric_error, **LOSS),
     "wape": MeanMetric(terms=means.error_and_size, formula=means.quotient, fill=np.nan, **LOSS),
     "bias": MeanMetric(terms=means.error, ideal=0.0, **SIGNED),
     "r2": MeanMetric(

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..core.predictions import Predictions
-from ..core.segments import Segments
 from ..core.task import SCORE_METHODS
 
 MOST_SWEEPS = 100
@@ -37,11 +36,8 @@ def on_one_level(table: Predictions, method: str, entries: np.ndarray) -> np.nda
     scores = centred(table, method).outputs[method].take(entries, axis=0)
     if not can_centre(table):
         return scores
-    counted = table.with_weight(np.arange(len(table)))
-    sizes, own = (
-        np.bincount(table.fold[e], minlength=len(table.folds)) for e in (counted, entries)
-    )
-    others = sizes - own
+    sizes = table.by_fold.sizes(None if table.weight is None else table.weight > 0)
+    others = sizes - np.bincount(table.fold[entries], minlength=len(table.folds))
     scores += np.average(_offsets(table, method), 0, weights=others if others.any() else sizes)
     return expit(scores) if method == "predict_proba" else scores
 
@@ -75,13 +71,12 @@ def _fit_offsets(probes: Predictions, method: str) -> np.ndarray:
     levels = np.where(weight, levels, 0)
     if method == "predict_proba":  # near 0 and 1, log-odds say little
         weight /= np.cosh(levels / 2) ** 2
-    rows, codes = np.unique(probes.positions, return_inverse=True)
-    by_row, by_fold = Segments(codes, len(rows)), probes.by_fold
+    by_row, by_fold = probes.by_row, probes.by_fold
     of_row, of_fold = (segments.sums(weight).clip(1e-300) for segments in (by_row, by_fold))
     offsets = np.zeros(of_fold.shape)
     for _ in range(MOST_SWEEPS):
-        effects = by_row.sums(weight * (levels - offsets[probes.fold])) / of_row
-        before, offsets = offsets, by_fold.sums(weight * (levels - effects[codes])) / of_fold
+        effects = by_row.sums(weight * (levels - offsets[by_fold.codes])) / of_row
+        before, offsets = offsets, by_fold.sums(weight * (levels - effects[by_row.codes])) / of_fold
         if np.abs(offsets - before).max() <= 1e-6 * RESOLUTION * np.abs(levels).mean():
             break
     return offsets

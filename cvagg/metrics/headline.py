@@ -41,9 +41,8 @@ def needs_centring(design: Design) -> bool:
 
     Over time, a model's level may rightly follow the population's, so it is left alone.
     """
-    if design.folds.temporal or not len(design.task.labels):
-        return False
-    return bool(why_not_fold_mean(design, list(range(len(design.task.labels))), 0))
+    classes = list(range(len(design.task.labels)))
+    return not design.folds.temporal and bool(why_not_fold_mean(design, classes, 0))
 
 
 def _are_clusters(inside: np.ndarray, outside: np.ndarray) -> bool:

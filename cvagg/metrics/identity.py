@@ -29,24 +29,23 @@ def identity(value: Any, depth: int = 0) -> str:
         return "..."
     if parts := scorer_parts(value):
         return f"make_scorer({listed(*parts)})"
-    if isinstance(value, partial):
-        return f"partial({listed(value.func, *value.args, **value.keywords)})"
-    if isinstance(value, MethodType):
-        return f"{listed(value.__self__)}.{value.__name__}"
-    if isinstance(value, FunctionType):
-        name = value.__qualname__
-        if "<" not in name:
-            return name
-        # The name of a lambda, or of a function that another made, does not tell it apart.
-        held = [cell.cell_contents for cell in value.__closure__ or ()]
-        digest = joblib.hash(listed(value.__code__, value.__defaults__, value.__kwdefaults__, held))
-        return f"{name} {digest[:8]}"
-    if isinstance(value, CodeType):
-        return listed(value.co_code, value.co_names, value.co_consts)
-    if isinstance(value, list | tuple):
-        return f"[{listed(*value)}]"
-    if isinstance(value, dict):
-        return f"{{{listed(**{str(key): item for key, item in value.items()})}}}"
+    match value:
+        case partial():
+            return f"partial({listed(value.func, *value.args, **value.keywords)})"
+        case MethodType():
+            return f"{listed(value.__self__)}.{value.__name__}"
+        case FunctionType() if "<" not in value.__qualname__:
+            return value.__qualname__
+        case FunctionType():  # the name of a lambda or of a nested function does not tell it apart
+            held = [cell.cell_contents for cell in value.__closure__ or ()]
+            body = listed(value.__code__, value.__defaults__, value.__kwdefaults__, held)
+            return f"{value.__qualname__} {joblib.hash(body)[:8]}"
+        case CodeType():
+            return listed(value.co_code, value.co_names, value.co_consts)
+        case list() | tuple():
+            return f"[{listed(*value)}]"
+        case dict():
+            return f"{{{listed(**{str(key): item for key, item in value.items()})}}}"
     if hasattr(value, "shape") and np.ndim(value):
         return f"array {joblib.hash(value)[:8]}"
     if hasattr(value, "score") and hasattr(value, "get_params"):

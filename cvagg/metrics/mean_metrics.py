@@ -6,6 +6,7 @@ A *terms* function gives each row's contributions, of shape `(rows, terms, outpu
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -90,6 +91,13 @@ def relative_error(table: Predictions, rows: slice) -> np.ndarray:
     return absolute_error(table, rows) / np.maximum(size, np.finfo(np.float64).eps)
 
 
+def symmetric_error(table: Predictions, rows: slice) -> np.ndarray:
+    """Give |prediction - truth| / (|prediction| + |truth|), which is 0 where both are."""
+    predicted, truth = (_numbers(table, own, rows) for own in (table.y_pred, table.y_true))
+    size = np.abs(predicted) + np.abs(truth)
+    return np.abs(predicted - truth) / np.where(size > 0, size, 1)
+
+
 def r2_terms(table: Predictions, rows: slice, centre: np.ndarray | None = None) -> np.ndarray:
     """Give the squared error, and the first two powers of the truth."""
     if centre is None:
@@ -130,7 +138,7 @@ def _terms(*columns: np.ndarray) -> np.ndarray:
     return np.column_stack(columns).astype(np.float64, copy=False)[:, :, None]
 
 
-def _numbers(table: Predictions, values: np.ndarray, rows: slice) -> np.ndarray:
+def _numbers(table: Predictions, values: Any, rows: slice) -> np.ndarray:
     numbers = table.task.decoded(values[rows]).astype(np.float64, copy=False)
     return numbers.reshape(len(numbers), 1, -1)
 

@@ -149,10 +149,9 @@ class Metric(ABC):
 
     def fold_scores(self, table: Predictions) -> Scores:
         """Score each fold. A failed one has `error_score`, and one without predictions is NaN."""
-        nothing = np.full(len(table.folds), np.nan), np.zeros(len(table.folds), dtype=bool)
-        values, undefined = map(
-            np.array, self.score(table, table.by_fold) if len(table) else nothing
-        )
+        values, undefined = np.full(len(table.folds), np.nan), np.zeros(len(table.folds), bool)
+        if len(table):
+            values[:], undefined[:] = self.score(table, table.by_fold)
         if table.row is not None and not self.is_recorded:
             empty = table.by_fold.sizes() == 0
             values[empty], undefined[empty] = np.nan, False
@@ -211,8 +210,7 @@ class Metric(ABC):
     ) -> Scores:
         """Fill in for 0/0, average over the last axis, and apply the sign."""
         undefined = np.isnan(values)
-        if undefined.any():
-            values = np.where(undefined, self.fill, values)
+        values = np.where(undefined, self.fill, values)
         if values.shape[-1] == 1:
             return Scores(self.sign * values[..., 0], undefined[..., 0])
         known = ~np.isnan(values) & included

@@ -1,4 +1,4 @@
-"""Errors that can be averaged over series of different sizes: MASE, RMSSE and sMAPE.
+"""Errors that can be averaged over series of different sizes: MASE and RMSSE.
 
 Hyndman and Koehler's scaled error divides by that of a naive forecast on the training rows.
 """
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.predictions import Predictions
 from ..core.series import scales
-from .mean_metrics import MeanMetric, absolute_error, error, quotient
+from .mean_metrics import MeanMetric, absolute_error, quotient
 
 
 def scaled_metric(stem: str) -> MeanMetric | None:
@@ -38,11 +38,3 @@ def scaled_error(season: int, power: int, table: Predictions, rows: slice) -> np
 def root_of_quotient(means: np.ndarray) -> np.ndarray:
     """Give the root of the first mean over the second."""
     return np.sqrt(quotient(means))
-
-
-def symmetric_error(table: Predictions, rows: slice) -> np.ndarray:
-    """Give |prediction - truth| / (|prediction| + |truth|), which is 0 where both are."""
-    miss = error(table, rows)
-    truth = table.task.decoded(table.y_true[rows]).astype(np.float64).reshape(miss.shape)
-    size = np.abs(truth + miss) + np.abs(truth)
-    return np.abs(miss) / np.where(size > 0, size, 1)

@@ -209,14 +209,12 @@ class Record:
 
     def assess(self, scoring: Any = None) -> list[Assessment]:
         """Score the pool and the folds."""
-        if scoring is None:
-            return self.shown
         return [assess(self.table, m) for m in self.metrics(scoring).values()]
 
     @cached_property
     def shown(self) -> list[Assessment]:
         """The scores of the metrics that the result shows."""
-        return [assess(self.table, metric) for metric in self.metrics().values()]
+        return self.assess()
 
     def with_positive(self, pos_label: Label | None) -> "Record":
         """Name the positive class. A new one drops the metrics that were asked for."""

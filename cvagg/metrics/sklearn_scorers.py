@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from inspect import signature
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -112,9 +113,7 @@ class Replayed(Metric):
         values, undefined = np.full(segments.count, np.nan), np.zeros(segments.count, dtype=bool)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            for segment, rows in enumerate(segments.members()):
-                if not len(table.y_true[rows]):
-                    continue
+            for segment, rows in compress(enumerate(segments.members()), segments.sizes()):
                 chosen, params = rows, {}
                 if table.copies is not None:
                     chosen = np.arange(len(table))[rows].repeat(table.copies[rows].astype(np.intp))
@@ -183,11 +182,11 @@ def bound_metric(name: str, item: Any, task: Task, weighted: bool) -> Metric | N
     if takes_label or not task.is_binary or task.positive != 0:
         return metric
     # scikit-learn would hand this function the scores of the second class, which is not positive.
+    first = replace(metric, identity=f"{metric.identity} of the first class")
     if parts.function is sk.roc_auc_score:  # a partial area differs by class
-        return replace(metric, swapped="labels", identity=f"{metric.identity} of the first class")
-    if parts.methods == ("predict",) or not _reads_first_class(metric, task):
-        return metric
-    return replace(metric, swapped="scores", identity=f"{metric.identity} of the first class")
+        return replace(first, swapped="labels")
+    can_swap = parts.methods != ("predict",) and _reads_first_class(metric, task)
+    return replace(first, swapped="scores") if can_swap else metric
 
 
 def without_idle_positive(scorer: Any) -> Any:
