@@ -1,13 +1,13 @@
 """A scikit-learn splitter that moves forward through time and cannot look ahead."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
+from pandas.api.types import is_integer, is_list_like
 from sklearn.model_selection import BaseCrossValidator
 
 from ..core.columns import count_rows, show
@@ -40,6 +40,7 @@ class Timeline(NamedTuple):
     n_past: Sequence[int] = ()  # each fold's training rows, if `gap` and `label_time` kept none out
 
 
+@dataclass(eq=False, repr=False)
 class WalkForward(BaseCrossValidator):
     """Test each period in turn, training only on what was known before it began.
 
@@ -82,33 +83,24 @@ class WalkForward(BaseCrossValidator):
     [3 1 2] [0]
     """
 
-    def __init__(
-        self,
-        time: str | PerRow,
-        *,
-        period: Length | None = None,
-        n_splits: int | None = None,
-        window: Length | None = None,
-        gap: Length | None = None,
-        label_time: str | PerRow | None = None,
-    ) -> None:
-        self.time = time
-        self.period = period
-        self.n_splits = n_splits
-        self.window = window
-        self.gap = gap
-        self.label_time = label_time
-        if not isinstance(time, str) and not is_list_like(time):
+    time: str | PerRow
+    _: KW_ONLY
+    period: Length | None = None
+    n_splits: int | None = None
+    window: Length | None = None
+    gap: Length | None = None
+    label_time: str | PerRow | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.time, str) and not is_list_like(self.time):
             raise ValueError(
-                f"time={time!r} is neither a column name nor one time per row. Pass one of these "
-                "first, and the rest by keyword: WalkForward('date', n_splits=5)."
+                f"time={self.time!r} is neither a column name nor one time per row. Pass one of "
+                "these first, and the rest by keyword: WalkForward('date', n_splits=5)."
             )
-        if n_splits is not None and (
-            isinstance(n_splits, bool) or not isinstance(n_splits, Integral) or n_splits < 1
-        ):
-            raise ValueError(f"n_splits={n_splits!r} must be a whole number, at least 1.")
-        for name, length in {"period": period, "window": window, "gap": gap}.items():
-            if length is not None:
+        if self.n_splits is not None and (not is_integer(self.n_splits) or self.n_splits < 1):
+            raise ValueError(f"n_splits={self.n_splits!r} must be a whole number, at least 1.")
+        for name in ("period", "window", "gap"):
+            if (length := getattr(self, name)) is not None:
                 read_duration(length, name)
 
     def split(
