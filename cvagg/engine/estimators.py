@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -21,7 +20,7 @@ from ..core.fingerprint import SCALARS
 
 PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 OFFSETS = {"base_margin", "init_score", "baseline"}  # in XGBoost, LightGBM and CatBoost
-LONG = 100  # a fitted attribute of more items, such as a vocabulary, is judged by its first
+MOST_ITEMS_SEARCHED = 100  # in a fitted attribute that begins with a scalar, such as a vocabulary
 
 
 class Role(IntEnum):
@@ -111,6 +110,11 @@ def is_search(estimator: Any) -> bool:
     return "BaseSearchCV" in class_names(estimator)
 
 
+def has_callbacks(estimator: Any) -> bool:
+    """Whether scikit-learn's callbacks watch it, and so must see each fit."""
+    return bool(getattr(estimator, "_skl_callbacks", None))
+
+
 def search_space(search: Any) -> list[tuple[str, Any]]:
     """List each parameter that a search varies, with its candidate values."""
     space = vars(search).get("param_grid") or vars(search).get("param_distributions")
@@ -168,7 +172,7 @@ def _inner_parts(part: Part, fitted: bool) -> list[Part]:
         return [Part(item, role, holders, branch) for item in _held_by(value)]
     first = next(iter(value.values() if isinstance(value, Mapping) else value), None)
     is_forest = "tree_" in getattr(first, "__dict__", ())
-    if fitted and (is_forest or (len(value) > LONG and np.isscalar(first))):
+    if fitted and (is_forest or (len(value) > MOST_ITEMS_SEARCHED and np.isscalar(first))):
         return []  # too many to search in each fold
     items = value.items() if isinstance(value, Mapping) else _named(value)
     return [Part(item, role, holders, (*branch, n)) for n, item in items if _may_hold_parts(item)]
@@ -240,21 +244,14 @@ def _predictions_in(function: Any, *arguments: Any) -> list[Any]:
 
 def is_frozen(value: Any) -> bool:
     """Whether this is a fitted estimator that `clone` leaves fitted, or a method of one."""
-    if isinstance(value, MethodType):
-        return _is_estimator(value.__self__) and _is_fitted(value.__self__)
     own_clone = getattr(type(value), "__sklearn_clone__", BaseEstimator.__sklearn_clone__)
-    if own_clone is BaseEstimator.__sklearn_clone__:
+    if own_clone is BaseEstimator.__sklearn_clone__ and not isinstance(value, MethodType):
         return False
-    with suppress(Exception):  # one that cannot be cloned does not stay fitted by it
-        return isinstance(value, FrozenEstimator) or (
-            _is_fitted(value) and _is_fitted(clone(value))
-        )
+    with suppress(Exception):  # it is unfitted, is no estimator, or cannot be cloned
+        if isinstance(value, MethodType):
+            check_is_fitted(value.__self__)
+        elif not isinstance(value, FrozenEstimator):
+            check_is_fitted(value)
+            check_is_fitted(clone(value))
+        return True
     return False
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except (NotFittedError, TypeError, AttributeError):  # the last two: not scikit-learn's kind
-        return False
-    return True

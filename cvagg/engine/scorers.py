@@ -22,7 +22,7 @@ from ..metrics.identity import identity
 from ..metrics.metric import Metric, Recorded
 from ..metrics.scoring import NOT_POOLED, Scoring
 from ..metrics.sklearn_scorers import StandIn, replay
-from .spec import FitSpec, FoldData, FoldResult, Inputs, Part, take_params
+from .spec import FitSpec, FoldData, FoldPart, FoldResult, Inputs, take_params
 
 MOST_CLASSES = 16  # of a confusion matrix whose score is remembered
 NO_PREDICTIONS = "It needs predictions, and none could be pooled for this y."
@@ -35,7 +35,7 @@ class Tested:
     model: Any
     inputs: Inputs
     data: FoldData
-    part: Part
+    part: FoldPart
     responses: Mapping[str, Any]  # by method, as they came
     outputs: Outputs | None
 
@@ -105,11 +105,6 @@ class Scorer:
         """The metric, if cvagg computes it without the callable."""
         metric = self.scoring.metrics[self.name] if self.scoring else None
         return metric if metric and metric.is_native else None
-
-    @property
-    def needs_model(self) -> bool:
-        """Whether the score may depend on more than the model's predictions."""
-        return not (self.parts or self.scoring)
 
     def can_wait(self, tested: Tested) -> bool:
         """Whether the formula is sure to score these rows from the table as the callable would."""
@@ -205,7 +200,7 @@ class Scorer:
 
 
 def gather_scores(
-    cells: Sequence[FoldResult | None], spec: FitSpec, part: Part = "test", taken: Any = ()
+    cells: Sequence[FoldResult | None], spec: FitSpec, part: FoldPart = "test", taken: Any = ()
 ) -> dict[str, tuple[Scorer, np.ndarray]]:
     """Return each score's scorer and values. A failure has `error_score`, and a missing fit NaN."""
     gathered = {}

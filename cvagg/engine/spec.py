@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from .scorers import Scorer
 
 # The rows to fit on, the rows to test, and all or some training rows as input to predict.
-Part = Literal["fit", "test", "train", "probe"]
-Inputs = Callable[[Part], Any]
+FoldPart = Literal["fit", "test", "train", "probe"]
+Inputs = Callable[[FoldPart], Any]
 # A fit raised; the model lacks a method; the method raised; its answer makes no sense; a scorer
 # raised.
 Stage = Literal["fit", "lookup", "predict", "read", "score"]
@@ -97,14 +97,14 @@ class FoldData:
 
     def __init__(self, spec: FitSpec, split: Split, name: Any) -> None:
         self.spec, self.name = spec, name
-        self.rows: dict[Part, Any] = dict.fromkeys(["fit", "train"], split.train)
+        self.rows: dict[FoldPart, Any] = dict.fromkeys(["fit", "train"], split.train)
         self.rows |= {"test": split.test, "probe": split.probe}
 
-    def X(self, part: Part) -> Any:
+    def X(self, part: FoldPart) -> Any:
         """Return a part's features."""
         return _take(self.spec.X, self.rows[part])
 
-    def y(self, part: Part) -> Any:
+    def y(self, part: FoldPart) -> Any:
         """Return a part's truth, in the user's own type."""
         return None if self.spec.y is None else _take(self.spec.y, self.rows[part])
 

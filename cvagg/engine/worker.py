@@ -23,7 +23,7 @@ from .guards.inner_splits import fit_model
 from .inputs import anomaly_code
 from .margins import answers_from_margins, is_lightgbm_classifier
 from .scorers import Tested
-from .spec import Failure, FitSpec, FoldData, FoldResult, Inputs, Part, Stage
+from .spec import Failure, FitSpec, FoldData, FoldPart, FoldResult, Inputs, Stage
 
 ROUNDING = 1e-6
 
@@ -80,7 +80,7 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
 
 
 def _test(
-    model: Any, inputs: Inputs, data: FoldData, part: Part, failures: list[Failure]
+    model: Any, inputs: Inputs, data: FoldData, part: FoldPart, failures: list[Failure]
 ) -> tuple[Outputs | None, dict[str, dict[str, Any]]]:
     """Return a part's outputs and scores, and add to the failures."""
     responses, outputs, errors = _ask(model, inputs, part, len(data.rows[part]), data.spec)
@@ -122,7 +122,7 @@ def through(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
     """Return inputs that have passed through fitted steps: once, however often they are read."""
 
     @cache
-    def transformed(part: Part) -> Any:
+    def transformed(part: FoldPart) -> Any:
         if part == "fit":
             return fitted_on
         X = inputs(part)
@@ -134,7 +134,7 @@ def through(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
 
 
 def _ask(
-    model: Any, inputs: Inputs, part: Part, n_rows: int, spec: FitSpec
+    model: Any, inputs: Inputs, part: FoldPart, n_rows: int, spec: FitSpec
 ) -> tuple[dict[str, Any], Outputs, list[tuple[Stage, Exception]]]:
     """Return the responses as they came, those that could be read, and the needed ones' errors."""
     groups = map(methods_for, spec.needed)
@@ -168,7 +168,7 @@ def _ask(
     return responses, outputs, errors
 
 
-def _respond(model: Any, inputs: Inputs, part: Part, methods: list[str]) -> dict[str, Any]:
+def _respond(model: Any, inputs: Inputs, part: FoldPart, methods: list[str]) -> dict[str, Any]:
     """Call each method once. One that raises has its exception for a response."""
     if len(methods) > 1 and type(model) is Pipeline:
         *steps, model = (step for _, step in model.steps)

@@ -25,7 +25,7 @@ from ..core.predictions import Predictions
 from ..core.sklearn_private import BaseSearchCV, members_of, private, scorer_parts
 from ..core.task import Task
 from ..core.types import CV, Estimator, Label, MetricLike, PathLike, PerRow, ScoringLike
-from ..engine.estimators import copy_unfitted
+from ..engine.estimators import copy_unfitted, has_callbacks
 from ..engine.guards import check_model
 from ..engine.guards.inner_splits import design_params, fit_model
 from ..engine.inputs import anomaly_code, check_rows, read_rows
@@ -107,7 +107,7 @@ class _PooledSearch(BaseSearchCV):
         """
         X, y = indexable(X, y)
         private(self._as_sklearn(), "_validate_params")()
-        if getattr(self, "_skl_callbacks", None):
+        if has_callbacks(self):
             raise ValueError("A pooled search does not run callbacks. Use progress or verbose.")
         scorer, _ = self._get_scorers()
         routed = private(self, "_get_routed_params_for_fit")(params)

@@ -14,9 +14,8 @@ from sklearn.pipeline import Pipeline
 
 from ...core.fingerprint import fingerprint
 from ..chosen import chosen_params
-from ..estimators import fit_transform, is_passthrough, params_of, parts_of
+from ..estimators import fit_transform, has_callbacks, is_passthrough, params_of, parts_of
 from ..guards.inner_splits import DESIGN
-from ..inputs import routing_enabled
 from ..spec import FitSpec, FoldData, Inputs
 from ..worker import through
 from .plain import (
@@ -24,21 +23,20 @@ from .plain import (
     FitStrategy,
     RandomStates,
     Results,
+    can_share_steps,
     copy_with,
-    has_callbacks,
     is_pipeline,
-    needs_whole_models,
 )
 from .sizes import NestedSizes, key_without_size, size_of
 
 
 def choose_strategies(candidates: list[Candidate], spec: FitSpec) -> list[FitStrategy]:
     """Group candidates by the work that they can share within a fold."""
-    can_share = not (needs_whole_models(spec) or (spec.fit_params and routing_enabled()))
+    can_share = len(candidates) > 1 and can_share_steps(spec)
     groups: dict[Any, list[Candidate]] = {}
     for one in candidates:
         key = None
-        if can_share and len(candidates) > 1 and not one.pairwise:
+        if can_share and not one.pairwise:
             with suppress(Exception):  # settings that cannot be read are for the fit to judge
                 key = _first_step_key(one) or key_without_size(one, len(spec.rows))
         groups.setdefault(key or one.number, []).append(one)

@@ -17,10 +17,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from ...core.sklearn_private import private
-from ..inputs import routing_enabled
+from ..estimators import has_callbacks
 from ..spec import FitSpec
 from .categories import Categories, Lookup
-from .plain import copy_with, has_callbacks, is_pipeline, needs_whole_models
+from .plain import can_share_steps, copy_with, is_pipeline
 from .stand_ins import Columns, StandIn, rows_being_read
 
 ENCODERS = (pre.OneHotEncoder, pre.OrdinalEncoder)
@@ -33,8 +33,8 @@ class SharedColumns:
 
     def __init__(self, spec: FitSpec) -> None:
         # A stand-in takes no metadata, and leaves unlearnt what no row will need.
-        plain = needs_whole_models(spec) or (spec.fit_params and routing_enabled())
-        self._can_share = type(spec.X) is pd.DataFrame and spec.X.columns.is_unique and not plain
+        is_frame = type(spec.X) is pd.DataFrame and spec.X.columns.is_unique
+        self._can_share = is_frame and can_share_steps(spec)
 
     def suits(self, step: Any, columns: Columns) -> bool:
         """Whether it is a branch that begins with a known step."""
@@ -92,7 +92,7 @@ class Steps(StandIn):
         """Name the columns that the steps give."""
         return _apply(self.steps_, "get_feature_names_out", input_features)
 
-    def _once(self, read: Callable[[pd.DataFrame, bool], Any], X: Any) -> Any:
+    def _read_all_rows(self, read: Callable[[pd.DataFrame, bool], Any], X: Any) -> Any:
         """Return what `read` makes of all rows of a branch's columns, or `None` if it cannot."""
         if (reading := rows_being_read(X)) is None:
             return None
@@ -109,7 +109,7 @@ class Scaling(Steps):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit the real steps, but leave out the statistics that no row will ask for."""
         self.steps_ = first, *rest = [*map(clone, _steps(self.step))]
-        gaps = self._once(_has_missing, X)
+        gaps = self._read_all_rows(_columns_with_gaps, X)
         # The warning about an empty column must name it.
         self.as_array_ = gaps is not None and not np.isnan(np.asarray(X)[:, gaps]).all(0).any()
         X = np.asarray(X) if self.as_array_ else X
@@ -124,7 +124,7 @@ class Scaling(Steps):
         return _apply(self.steps_, "transform", np.asarray(X) if self.as_array_ else X)
 
 
-def _has_missing(X: pd.DataFrame, as_frames: bool) -> np.ndarray | None:
+def _columns_with_gaps(X: pd.DataFrame, as_frames: bool) -> np.ndarray | None:
     """Mark the columns with missing values, if an array can do for the frame."""
     are_numbers = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in X.dtypes)
     return np.isnan(np.asarray(X)).any(axis=0) if are_numbers and not as_frames else None
@@ -135,7 +135,7 @@ class Encoding(Steps):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit the real steps on a sample that teaches them the same, or else on these rows."""
-        self.steps_, self.coded_ = _steps(self.step), self._once(Categories, X)
+        self.steps_, self.coded_ = _steps(self.step), self._read_all_rows(Categories, X)
         if self.coded_ and (reading := rows_being_read(X)):
             codes, counts = self.coded_.take(reading[1])
             if all(self._only_fills(imputer, counts, len(X)) for imputer in self.steps_[:-1]):

@@ -15,14 +15,15 @@ from sklearn.pipeline import Pipeline
 
 from ...core.fingerprint import SCALARS
 from ...core.sklearn_private import calls_score_method
-from ..estimators import copy_unfitted
+from ..estimators import copy_unfitted, has_callbacks
+from ..inputs import routing_enabled
 from ..spec import FitSpec, FoldData, FoldResult, Inputs
 from ..worker import fit_and_finish
 
 Results = Iterator[tuple[int, FoldResult]]  # by the candidate's number
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """An unfitted model, or what is left of a pipeline behind its shared steps."""
 
@@ -33,7 +34,7 @@ class Candidate:
 
     @cached_property
     def unfitted(self) -> Callable[[], Any]:
-        """Make a new clone. Copying is ten times faster, for scikit-learn's own of only scalars."""
+        """Make a new clone. A scikit-learn model that holds only scalars is copied: 10x faster."""
         is_sklearn = type(self.model).__module__.startswith("sklearn.")
         is_flat = is_sklearn and set(map(type, vars(self.model).values())) <= SCALARS
         make = partial(copy_unfitted, self.model)
@@ -70,9 +71,15 @@ class FitStrategy:
 def needs_whole_models(spec: FitSpec) -> bool:
     """Whether anything looks into a fitted model. Its `score` method answers for a part as well."""
     return spec.keep_models or any(
-        scorer.needs_model and (scorer.params or not calls_score_method(scorer.call))
+        scorer.params or not calls_score_method(scorer.call)
         for scorer in spec.scorers.values()
+        if not (scorer.parts or scorer.scoring)  # or else it reads only predictions
     )
+
+
+def can_share_steps(spec: FitSpec) -> bool:
+    """Whether a model's steps may be fitted apart. Routed parameters need the whole model."""
+    return not (needs_whole_models(spec) or (spec.fit_params and routing_enabled()))
 
 
 def is_pipeline(model: Any) -> bool:
@@ -83,11 +90,6 @@ def is_pipeline(model: Any) -> bool:
     extras = model.memory, model.verbose, getattr(model, "transform_input", None)
     usable = {name for name in names if "__" not in name and name not in vars(model)}
     return not any(extras) and not has_callbacks(model) and len(usable) == len(names) > 0
-
-
-def has_callbacks(estimator: Any) -> bool:
-    """Whether scikit-learn's callbacks watch it, and so must see each fit."""
-    return bool(getattr(estimator, "_skl_callbacks", None))
 
 
 def copy_with(original: Any, **attributes: Any) -> Any:

@@ -15,10 +15,11 @@ from typing import Any
 from ...core.columns import count_rows
 from ...core.fingerprint import fingerprint
 from ...core.sklearn_private import private
+from ..estimators import has_callbacks
 from ..spec import FoldData, Inputs
 from ..worker import finish, fit
 from .neighbours import cut_neighbours
-from .plain import Candidate, FitStrategy, Results, copy_with, has_callbacks
+from .plain import Candidate, FitStrategy, Results, copy_with
 
 # A family is a classifier and a regressor whose names start alike. Each is looked up in its module,
 # so that a library is used only if the user's model has imported it.
@@ -85,9 +86,9 @@ class NestedSizes(FitStrategy):
 
     def shortcut(self, inputs: Inputs, data: FoldData, spent: float) -> Results:
         """Fit the largest, and another wherever that one does not serve."""
-        waiting, y = self.candidates[::-1], data.y("fit")
+        waiting = self.candidates[::-1]
         # An oversampler may hand on more rows than the input has.
-        if y is None or not _is_nested(waiting[0].model, count_rows(y, "y")):
+        if not _is_nested(waiting[0].model, count_rows(data.y("fit"), "y")):
             return
         taken_once = cache(inputs)  # none of these models alters what it predicts from
 
@@ -98,8 +99,7 @@ class NestedSizes(FitStrategy):
             sizes = [*map(size_of, waiting)]
             largest = waiting[0].unfitted()
             seconds = fit_on_fold(largest)
-            models = _cut(largest, sizes, fit_on_fold)
-            for model, size in zip(models, sizes, strict=False):
+            for model, size in zip(_cut(largest, sizes, fit_on_fold), sizes, strict=False):
                 share = seconds if hasattr(model, "n_neighbors") else seconds * size / sizes[0]
                 yield waiting.pop(0).number, finish(model, taken_once, data, spent + share)
 

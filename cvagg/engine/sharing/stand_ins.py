@@ -15,17 +15,10 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.utils import Tags, get_tags
 
 from ...core.fingerprint import fingerprint
-from ..spec import FoldData, Inputs, Part
+from ..estimators import has_callbacks
+from ..spec import FoldData, FoldPart, Inputs
 from ..worker import finish, fit
-from .plain import (
-    Candidate,
-    FitStrategy,
-    Results,
-    copy_with,
-    has_callbacks,
-    is_pipeline,
-    needs_whole_models,
-)
+from .plain import Candidate, FitStrategy, Results, copy_with, is_pipeline, needs_whole_models
 
 # Where each container keeps the parts that read its input.
 BRANCHES = {
@@ -50,9 +43,6 @@ class StandIn(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return self.tags
-
-    def __repr__(self, *args: Any) -> str:
-        return repr(self.step)  # so that an error names the user's step
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from these rows alone."""
@@ -81,9 +71,7 @@ class StandIns:
     def apply(self, strategy: FitStrategy) -> FitStrategy:
         """Return a strategy with the same results, which uses stand-ins wherever it can."""
         swapped = [*map(self._swapped, strategy.candidates)]
-        if all(
-            new.model is old.model for new, old in zip(swapped, strategy.candidates, strict=True)
-        ):
+        if swapped == strategy.candidates:
             return strategy
         return WithStandIns(strategy.candidates, replace(strategy, candidates=swapped))
 
@@ -92,7 +80,8 @@ class StandIns:
             self._candidates[candidate.number] = candidate
             with suppress(Exception):  # a malformed model fails in its own words
                 model = _swap_readers(candidate.model, self._stand_in)
-                self._candidates[candidate.number] = replace(candidate, model=model)
+                if model is not candidate.model:
+                    self._candidates[candidate.number] = replace(candidate, model=model)
         return self._candidates[candidate.number]
 
     def _stand_in(self, step: Any, columns: Columns) -> Any:
@@ -115,13 +104,13 @@ class WithStandIns(FitStrategy):
     def shortcut(self, inputs: Inputs, data: FoldData, spent: float) -> Results:
         """Fit with the stand-ins. A model that is looked into then gets the real steps."""
 
-        def noted(part: Part) -> Any:
+        def inputs_with_rows(part: FoldPart) -> Any:
             X = inputs(part)
             _reading.set((data, data.rows[part], getattr(X, "index", None)))
             return X
 
         if not needs_whole_models(data.spec):
-            return iter(copy_context().run(self.swapped.run, noted, data, spent).items())
+            return iter(copy_context().run(self.swapped.run, inputs_with_rows, data, spent).items())
         [candidate] = self.swapped.candidates
         spent += fit(model := candidate.unfitted(), inputs("fit"), data, candidate.params)
         return iter([(candidate.number, finish(_swap_readers(model, _real), inputs, data, spent))])

@@ -19,11 +19,12 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 from ...core.fingerprint import fingerprint
-from ...core.sklearn_private import take_rows
+from ...core.sklearn_private import private, take_rows
 from ...core.splits import Split
+from ..estimators import has_callbacks
 from ..parallel import Workers
 from ..spec import FitSpec
-from .plain import RandomStates, has_callbacks
+from .plain import RandomStates
 from .stand_ins import Columns, StandIn
 
 WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
@@ -41,21 +42,17 @@ class SharedTokens:
         self._counts: dict[str | None, TokenCounts] = {}
 
     def suits(self, step: Any, columns: Columns) -> bool:
-        """Whether it learns a vocabulary from texts in memory, within limits that make sense."""
+        """Whether it learns a vocabulary from texts in memory."""
         return (
             type(step) in (CountVectorizer, TfidfVectorizer)
             and step.vocabulary is None
             and step.input == "content"
             and not has_callbacks(step)
-            and isinstance(step.max_features, Integral | None)
-            and all(
-                int(limit) >= 1 if isinstance(limit, Integral) else 0 <= limit <= 1
-                for limit in (step.min_df, step.max_df)
-            )
         )
 
     def stand_in(self, vectorizer: Any, columns: Columns) -> "CountedVectorizer | None":
         """Return a stand-in, if it gives what the vectoriser gives on a few of the texts."""
+        private(vectorizer, "_validate_params")()  # the trial replaces its limits
         readings = accumulate(len(split.train) + len(split.test) for split in self._splits)
         if not any(total >= LEAST_READINGS * len(self._spec.rows) for total in readings):
             return None
@@ -101,13 +98,10 @@ class TokenCounts:
         self.matrix = sparse.vstack(blocks, format="csr")
         self._row_of = {text: row for row, text in enumerate(distinct)}
 
-    def take(self, texts: Any) -> sparse.csr_array | None:
-        """Return the rows of these texts, or `None` unless all were counted."""
-        try:
-            listed = texts.tolist() if hasattr(texts, "tolist") else texts
-            return self.matrix[np.fromiter(map(self._row_of.__getitem__, listed), np.intp)]
-        except (KeyError, TypeError):
-            return None
+    def take(self, texts: Any) -> sparse.csr_array:
+        """Return the rows of these texts. One that was not counted is a `KeyError`."""
+        listed = texts.tolist() if hasattr(texts, "tolist") else texts
+        return self.matrix[np.fromiter(map(self._row_of.__getitem__, listed), np.intp)]
 
 
 def _count(vectorizer: CountVectorizer, texts: list[str]) -> tuple[Any, ...]:
@@ -128,7 +122,7 @@ def _count(vectorizer: CountVectorizer, texts: list[str]) -> tuple[Any, ...]:
 
 
 class CountedVectorizer(StandIn):
-    """Stands in for a vectoriser. What the counts cannot answer goes to a real one."""
+    """Stands in for a vectoriser. If the counts cannot answer, it fails and the plain fit runs."""
 
     def __init__(self, step: CountVectorizer, counts: TokenCounts, container: type) -> None:
         super().__init__(step)
@@ -136,10 +130,9 @@ class CountedVectorizer(StandIn):
 
     def fit_transform(self, texts: Any, y: Any = None) -> Any:
         """Learn the vocabulary and the weights from these texts alone, and return their matrix."""
-        self.real_, counts = None, self.counts.take(texts)
-        if counts is None or not len(kept := self._vocabulary(counts)):
-            self.real_ = clone(self.step)
-            return self.real_.fit_transform(texts)
+        counts = self.counts.take(texts)
+        if not len(kept := self._vocabulary(counts)):
+            raise ValueError("No terms remain.")
         # scikit-learn lists a row's entries in the order in which the fit first met their terms.
         first_met = np.full(counts.shape[1], counts.nnz, dtype=counts.indptr.dtype)
         np.minimum.at(first_met, counts.indices, np.arange(counts.nnz, dtype=first_met.dtype))
@@ -154,9 +147,7 @@ class CountedVectorizer(StandIn):
 
     def transform(self, texts: Any) -> Any:
         """Return the matrix of these texts, under the fitted vocabulary and weights."""
-        if self.real_ is not None or (counts := self.counts.take(texts)) is None:
-            return self.real().transform(texts)
-        X = self._as_output(counts.tocsc()[:, self.kept_].tocsr())
+        X = self._as_output(self.counts.take(texts).tocsc()[:, self.kept_].tocsr())
         return X if self.weights_ is None else self.weights_.transform(X, copy=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -165,8 +156,6 @@ class CountedVectorizer(StandIn):
 
     def real(self) -> CountVectorizer:
         """Return the user's kind of vectoriser, fitted if this one is."""
-        if getattr(self, "real_", None) is not None:
-            return self.real_
         real = clone(self.step)
         if hasattr(self, "kept_"):
             terms = self.counts.terms.take(self.kept_[self.order_met_]).to_pylist()
