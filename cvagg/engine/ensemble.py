@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import get_tags, indexable
 
 from ..core.columns import column_names, count_rows, show, with_columns
 from ..core.fingerprint import fingerprint
 from ..core.fold_models import FeaturesOf, FoldModels, in_order_of_rows
 from ..core.predictions import Predictions
+from ..core.sklearn_private import take_rows
 from ..core.steps import top_labels
 from ..core.task import Outputs
 from ..core.tasks import each_label
@@ -50,9 +51,7 @@ class Ensemble(FoldModels):
         entries = np.arange(len(table))
         folds = [entries[members] for members in table.by_fold.members()]
         each = [self._ask(k, features(own), methods) for k, own in enumerate(folds) if len(own)]
-        places = np.empty_like(entries)
-        places[np.concatenate(folds)] = entries
-        return Outputs.join(each).take(places)
+        return Outputs.join(each).take(np.argsort(np.concatenate(folds), kind="stable"))
 
     def _ask(self, fold: int, X: Any, methods: Sequence[str]) -> Outputs:
         """Return one fold's outputs for any rows, with a column for each label of the table."""
@@ -62,7 +61,7 @@ class Ensemble(FoldModels):
                     "These models take a precomputed kernel. Pass a column for each of the "
                     f"{self.table.n_rows:,} rows that were evaluated."
                 )
-            X = _safe_indexing(X, self.trained_on[fold], axis=1)
+            X = take_rows(X, self.trained_on[fold], axis=1)
         outputs, task = outputs_of(self.models[fold], X, methods, self.table.rows), self.table.task
         if len(outputs.task.labels) > len(task.labels):
             new = outputs.task.labels[task.codes(outputs.task.labels) < 0]

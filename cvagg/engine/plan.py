@@ -29,8 +29,10 @@ from ..core.task import Outputs
 from ..metrics.headline import needs_centring
 from ..temporal.times import instants
 from ..temporal.walk_forward import WalkForward
-from .guards import check_folds, examined
-from .guards.dated_rows import index_dates
+from .guards import refuse, split_leaks
+from .guards.copied_rows import copy_findings
+from .guards.dated_rows import date_findings, index_dates
+from .guards.same_folds import fingerprints
 from .inputs import choose_splitter
 
 FEWEST_PROBES, MOST_PROBES = 100, 1000
@@ -131,7 +133,7 @@ def safe_plan(
         # Whether groups stay whole is checked below, on the splits themselves.
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         plan = make_plan(splitter, draw(splitter, X, y, rows, split_params), X, rows)
-    check_folds(plan)
+    refuse(split_leaks(plan))
     return plan
 
 
@@ -176,6 +178,8 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
         raise ValueError("cv gave no splits. A generator of splits can be used only once.")
     temporal = bool(timeline or (len(splits) > 1 and forward))
     shuffles = bool(getattr(splitter, "shuffle", hasattr(splitter, "random_state")))
+    by_group = rows.group is not None and not (temporal or shuffles)  # and so not by row order
+    on_dates = () if by_group else date_findings(X, dates, splits, temporal, shuffles)
     folds = Folds(
         names=timeline.names if timeline else _names(splits, None if temporal else rows),
         # Test windows that overlap in time are one pass over it, not repeats of one another.
@@ -187,9 +191,10 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
         splits=kept_splits(splits),
         first_trained=_first_trained(splits) if temporal else None,
         notes=timeline.notes if timeline else (),
+        findings=(*on_dates, *copy_findings(X, rows, splits)),
     )
     time = pd.Index(dates, copy=True) if temporal and dates is not None else None
-    return examined(Plan(replace(rows, time=time), splits, folds, splitter), X, dates, shuffles)
+    return Plan(replace(rows, time=time, fingerprints=fingerprints(X)), splits, folds, splitter)
 
 
 def _names(splits: list[Split], rows: Rows | None) -> np.ndarray:

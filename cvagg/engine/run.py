@@ -132,9 +132,8 @@ class Run:
         model, plan = self.models[number], self.plan
         table, metrics = self.pool(cells)
         chosen = fold_params([cells[fold].chosen for fold in self.folds])
-        findings = tuning_findings(model, plan)
-        if chosen or findings:
-            table = table.with_folds(params=chosen, findings=(*plan.folds.findings, *findings))
+        findings = (*plan.folds.findings, *tuning_findings(model, plan))
+        table = table.with_folds(params=chosen, findings=findings)
         origin = provenance(
             estimator=model,
             parts=(part.estimator for part in parts_of(model, fitted=True, frozen=True)),

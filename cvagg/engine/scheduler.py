@@ -107,20 +107,19 @@ class Scheduler:
         spec, task = self.spec, self.spec.rows.task
         unfinished = [self.candidates[n] for n in numbers if not self.done[n].all()]
         strategies = choose_strategies(unfinished, spec)
-        if len(strategies) == len(unfinished):
-            return strategies
         only_labels = task.has_classes and {*spec.needed} == {("predict",)}
         width = 1 if only_labels else 8 * max(1, len(task.labels))
         most = max(2, MOST_BYTES_IN_A_STRATEGY // (width * self.plan.n_predictions + 1))
         n_folds = np.count_nonzero(~self.done[list(numbers)].all(axis=0))
-        while True:
+        while strategies:
             largest = max(strategies, key=lambda strategy: len(strategy.candidates))
             idle = len(strategies) * n_folds < self.workers.count
             if (size := len(largest.candidates)) <= (1 if idle else most):
-                return strategies
+                break
             halves = largest.candidates[: size // 2], largest.candidates[size // 2 :]
             strategies = [strategy for strategy in strategies if strategy is not largest]
             strategies += [part for half in halves for part in choose_strategies(half, spec)]
+        return strategies
 
 
 def _run_job(

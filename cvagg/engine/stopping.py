@@ -4,8 +4,10 @@ import re
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -39,6 +41,10 @@ from .spec import take_params
 
 BOOSTERS = {"LGBMModel", "XGBModel", "CatBoost", "BaseHistGradientBoosting"}  # their base classes
 ABOUT_VALIDATION_ROWS = re.compile(r"eval_(set|X|y|sample_weight|init_score)|\w+_(val|eval_set)")
+INNER_TAGS = (
+    *("estimator_type", "classifier_tags", "regressor_tags"),
+    *("input_tags", "target_tags", "no_validation"),
+)
 # LightGBM's other names for a setting. If several are given, the first wins.
 BOOSTING = ("boosting", "boost", "boosting_type")
 UNBALANCE = ("is_unbalance", "unbalance", "unbalanced_sets")
@@ -155,7 +161,7 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
             for rows in (np.flatnonzero(~held), np.flatnonzero(held))
         )
         for name, step in steps:
-            train, valid = _through(step, name, train, valid)
+            train, valid = _apply_step(step, name, train, valid)
         train, valid = (d._replace(params=params_of(prefix, d.params)) for d in (train, valid))
         self.best_iteration_ = _fit_booster(booster, train, valid, int(self.patience))
         self._offsets: list[str] = offsets_in(booster, train.params)
@@ -180,17 +186,14 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
             tracer.hand_on(X, y, matches, [np.flatnonzero(~held)])
         return held
 
-    def _fitted(self) -> Any:
-        check_is_fitted(self, "model_")
-        return self.model_
-
     def _answer(self, method: str, X: PerRow) -> np.ndarray:
-        if getattr(self, "_offsets", None):
+        check_is_fitted(self, "model_")
+        if self._offsets:
             raise ValueError(
                 f"The booster was fitted with {self._offsets[0]}, which its predictions need too. "
                 "Predict with the booster itself, model_, and apply the new rows' offsets."
             )
-        return getattr(self._fitted(), method)(X)
+        return getattr(self.model_, method)(X)
 
     def predict(self, X: PerRow) -> np.ndarray:
         """Predict labels or values for the rows of X."""
@@ -211,27 +214,15 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels, in the order of the columns of `predict_proba`."""
-        return self._fitted().classes_
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns of X in `fit`."""
-        return self._fitted().n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the columns of X in `fit`."""
-        return self._fitted().feature_names_in_
+    classes_ = property(
+        attrgetter("model_.classes_"), doc="The labels, in `predict_proba`'s order."
+    )
+    n_features_in_ = property(attrgetter("model_.n_features_in_"), doc="The number of columns.")
+    feature_names_in_ = property(attrgetter("model_.feature_names_in_"), doc="The columns' names.")
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.model))
-        for name in ("estimator_type", "classifier_tags", "regressor_tags", "no_validation"):
-            setattr(tags, name, getattr(inner, name))
-        tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
-        return tags
+        inner = deepcopy(get_tags(self.model))
+        return replace(super().__sklearn_tags__(), **{n: getattr(inner, n) for n in INNER_TAGS})
 
 
 def _set_aside(n_rows: int, fraction: float, classes: Any, groups: Any, time: Any) -> np.ndarray:
@@ -244,8 +235,8 @@ def _set_aside(n_rows: int, fraction: float, classes: Any, groups: Any, time: An
         times, counts = np.unique(time, return_counts=True)
         n_later = n_rows - np.cumsum(counts)[:-1]  # after each cut between two instants
         held = time > times[np.argmin(abs(n_later - fraction * n_rows)) if len(n_later) else 0]
-    elif not (held := _drawn(units, fraction, classes)).any():
-        held = _drawn(units, fraction, None)  # each class leads in a single group
+    elif not (held := _draw_units(units, fraction, classes)).any():
+        held = _draw_units(units, fraction, None)  # each stratum is one group
     if classes is not None:
         held &= ~np.isin(units, units[~np.isin(classes, classes[~held])])
     if not held.any():
@@ -258,7 +249,7 @@ def _set_aside(n_rows: int, fraction: float, classes: Any, groups: Any, time: An
     return held
 
 
-def _drawn(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np.ndarray:
+def _draw_units(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np.ndarray:
     """Draw whole units from each stratum: at least one, and never all."""
     sizes = np.bincount(units)
     strata = np.zeros(len(sizes), dtype=np.intp)
@@ -275,7 +266,7 @@ def _drawn(units: np.ndarray, fraction: float, classes: np.ndarray | None) -> np
     return np.isin(units, order[wanted & (end < total)])
 
 
-def _through(step: Any, prefix: str, train: _Data, valid: _Data) -> tuple[_Data, _Data]:
+def _apply_step(step: Any, prefix: str, train: _Data, valid: _Data) -> tuple[_Data, _Data]:
     """Fit a step on the training rows, and apply it to both. A sampler leaves validation alone."""
     params = params_of(prefix, train.params)
     if not hasattr(step, "fit_resample"):
@@ -327,7 +318,7 @@ def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int
         about_rows = {name: given.get(name) for name in about}
         pool = Pool(valid.X, valid.y, weight=given.get("sample_weight"), **about_rows)
         return fit(eval_set=pool, early_stopping_rounds=patience).tree_count_
-    weight, calls = _weights(booster, train, valid), list(given.get("callbacks") or ())
+    weight, calls = _validation_weights(booster, train, valid), list(given.get("callbacks") or ())
     # The library's own callback for stopping keeps its settings, but for the patience.
     stoppers = [c for c in calls if {"EarlyStopping", "_EarlyStoppingCallback"} & {*class_names(c)}]
     if "LGBMModel" in bases:
@@ -368,7 +359,7 @@ def _fit_booster(booster: Any, train: _Data, valid: _Data, patience: int) -> int
     return best
 
 
-def _weights(booster: Any, train: _Data, valid: _Data) -> Any:
+def _validation_weights(booster: Any, train: _Data, valid: _Data) -> Any:
     """Return the validation weights with the class weights, which `fit` gives only to training.
 
     Judged without them, a booster that is told to favour a rare class seems to get worse at once.

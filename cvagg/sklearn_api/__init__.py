@@ -56,13 +56,12 @@ def read_rows_leniently(
     models: Sequence[Any], X: Any, y: Any, scoring: Any, groups: Any, objections: list[Finding]
 ) -> Rows:
     """Read the rows. A truth that cannot be read still has fold scores, but nothing to pool."""
+    rows = read_rows([], X, None)
     with noted(objections, "unreadable-truth"):
-        with suppress(ValueError):  # groups are the splitter's to refuse
-            return read_rows(models, X, y, scoring=scoring, groups=groups)
-        return read_rows(models, X, y, scoring=scoring)
-    with suppress(ValueError):
-        return read_rows([], X, None, groups=groups)
-    return read_rows([], X, None)
+        rows = read_rows(models, X, y, scoring=scoring)
+    with suppress(ValueError):  # groups are the splitter's to refuse
+        rows = Rows.of(rows.task, rows.truth, rows.key, groups=groups)
+    return rows
 
 
 def with_scorer(
@@ -78,7 +77,7 @@ def with_scorer(
     Of its scores, those in `native` are read as `evaluate` reads them.
     """
     rows, members = spec.rows, _members(scorer, params)
-    calls = {name: _plainest(*member, models) for name, member in members.items()}
+    calls = {name: _simplified_scorer(*member, models) for name, member in members.items()}
     weights = next((p["sample_weight"] for _, p in members.values() if "sample_weight" in p), None)
     with suppress(ValueError):  # the scorers refuse such weights in their own words
         if (weight := read_weights(weights)) is not None and len(weight) == len(rows):
@@ -123,7 +122,7 @@ def _members(scorer: Any, params: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     }
 
 
-def _plainest(scorer: Any, params: dict[str, Any], models: Sequence[Any]) -> Any:
+def _simplified_scorer(scorer: Any, params: dict[str, Any], models: Sequence[Any]) -> Any:
     """Swap a `score` method for the named scorer that it equals."""
     if not calls_score_method(scorer) or set(params) - {"sample_weight"}:
         return without_idle_positive(scorer)

@@ -116,6 +116,8 @@ class Validation(dict[str, Any]):
         return {name: _pooled(self.result, name) for name in record_of(self.result).asked}
 
     def __repr__(self) -> str:
+        if "result" not in vars(self):  # as when `dataclasses.asdict` has rebuilt it
+            return str(self)
         pooled = (f"{name}={_shown(self.result, name)}" for name in record_of(self.result).asked)
         return f"{pformat(dict(self), sort_dicts=False)}\npooled: {', '.join(pooled)}"
 

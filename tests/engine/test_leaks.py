@@ -158,3 +158,16 @@ def test_the_drop_ins_refuse_to_train_on_the_future():
 def test_an_empty_fold_is_refused():
     with pytest.raises(ValueError, match=r"[Ff]old 0 .*no test rows"):
         cvagg.evaluate(NB, X, y, cv=[(np.arange(60), [])])
+
+
+@pytest.mark.parametrize(
+    ("model", "cv", "message"),
+    [
+        (NB, [(np.arange(60), [])], "Fold 0 has no test rows. Use fewer"),
+        (NB, [([], np.arange(60))], "Fold 0 has no training rows. Use fewer"),
+        (lambda X: X, 2, "scikit-learn estimator.*PooledCV"),
+    ],
+)
+def test_an_empty_fold_and_what_is_no_estimator_are_refused(model, cv, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        cvagg.evaluate(model, X, y, cv=cv)

@@ -171,6 +171,12 @@ CASES = {
     "predict fails, raise": (Fragile("predict"), X, y, {"error_score": "raise"}),
     "all fail": (LogisticRegression(C=-1), X, y, {}),
     "missing y": (NB, X, np.where(GROUPS == 3, np.nan, y), {}),
+    "missing y and group": (
+        NB,
+        X,
+        np.where(GROUPS == 3, np.nan, y),
+        {"groups": np.where(GROUPS == 3, np.nan, GROUPS), "cv": ms.KFold()},
+    ),
     "fit warns": (Noisy(), X, y, {}),
     "margins past all bounds": (Odd("infinite"), X, y, {"scoring": "roc_auc"}),
     "probabilities past 1": (Odd("above"), X, y, {"scoring": ["neg_log_loss", "neg_brier_score"]}),
@@ -384,7 +390,7 @@ def test_the_repr_of_the_dict_adds_each_pooled_score_and_print_does_not():
     f1, auc = map(out.result.pooled, ["f1", "auc"])
     assert last == f"pooled: own=nan, f1={f1:.6g}, auc={auc:.6g}"
     assert re.findall(r"'(\w+)':", "".join(entries)) == list(out)
-    assert str(out) == f"{out}" == str(dict(out))
+    assert str(out) == f"{out}" == str(dict(out)) == repr(type(out)(out.items()))
 
 
 @pytest.mark.parametrize("function", [cvagg.cross_val_score, cvagg.cross_validate])

@@ -181,6 +181,7 @@ def test_folds_that_a_race_left_out_are_no_scores_to_warn_of():
         (y, {"scoring": "calibration_slope"}, "best at 1"),
         (y, {"scoring": "f1_marco"}, "Did you mean"),
         (y, {"n_jobs": "all"}, "'n_jobs' parameter"),
+        (y, {"race": "yes"}, "race must be True or False"),
     ],
 )
 def test_refused_before_any_fit(calls, labels, options, message):
@@ -247,6 +248,27 @@ def test_passes_every_estimator_check_that_sklearn_s_search_passes(ours, model, 
     found = failures(ours)
     allowed = failures(getattr(ms, ours.__name__.removeprefix("Pooled"))) if found else {}
     assert {name: error for name, error in found.items() if name not in allowed} == {}
+
+
+def test_a_search_without_candidates_or_with_callbacks_or_a_bad_cache_is_refused():
+    with pytest.raises(ValueError, match="no candidates"):
+        cvagg.PooledGridSearchCV(NB, []).fit(X, y)
+    with pytest.raises(TypeError, match="memory must be a folder"):
+        cvagg.PooledGridSearchCV(NB, GRID, memory=3).fit(X, y)
+    search = cvagg.PooledGridSearchCV(NB, GRID)
+    search._skl_callbacks = [object()]  # as `set_callbacks` does, from scikit-learn 1.9
+    with pytest.raises(ValueError, match="does not run callbacks"):
+        search.fit(X, y)
+
+
+def test_routed_weights_reach_a_scorer_that_follows_pos_label():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = GaussianNB().set_fit_request(sample_weight=False)
+        scorer = metrics.make_scorer(metrics.f1_score).set_score_request(sample_weight=True)
+        ours = cvagg.PooledGridSearchCV(model, GRID, scoring=scorer, pos_label=1)
+        theirs = ms.GridSearchCV(model, GRID, scoring=scorer)
+        found, expected = (s.fit(X, y, sample_weight=WEIGHT).cv_results_ for s in (ours, theirs))
+    assert found["mean_test_score"] == pytest.approx(expected["mean_test_score"])
 
 
 def test_a_missing_group_is_refused():

@@ -1,13 +1,11 @@
 """Keep a model from seeing what it is tested on: refuse certain leaks, and report likely ones."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from ...core.columns import plain
@@ -25,10 +23,7 @@ from ..estimators import (
     parts_of,
     predicts,
 )
-from .copied_rows import copy_findings
-from .dated_rows import date_findings
 from .inner_splits import NO_PARTITION, DesignReader, earlier_steps
-from .same_folds import fingerprints
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -54,29 +49,19 @@ def check_estimator(estimator: Any, name: str) -> None:
 def check_model(estimator: Any, params: Mapping[str, Any], name: str = "estimator") -> None:
     """Refuse what is no estimator, or would learn from more than each fold's training rows."""
     check_estimator(estimator, name)
-    for leak in _model_leaks(estimator, params, name):
+    refuse(_model_leaks(estimator, params, name))
+
+
+def refuse(leaks: Iterable[Finding]) -> None:
+    """Raise the first of these leaks, if there is one."""
+    for leak in leaks:
         raise ValueError(f"{leak.message} {leak.advice}")
-
-
-def check_folds(plan: "Plan") -> None:
-    """Refuse folds that are empty, or train on a row or group that they test, or on the future."""
-    for leak in _split_leaks(plan):
-        raise ValueError(f"{leak.message} {leak.advice}")
-
-
-def examined(plan: "Plan", X: Any, dates: pd.Index | None, shuffles: bool) -> "Plan":
-    """Return the plan with X's fingerprints and findings. `dates` are the rows' known times."""
-    findings = tuple(copy_findings(X, plan.rows, plan.splits))
-    if plan.folds.temporal or shuffles or plan.rows.group is None:  # or else they go by group
-        findings = *date_findings(X, dates, plan.splits, plan.folds.temporal, shuffles), *findings
-    rows = replace(plan.rows, fingerprints=fingerprints(X))
-    return replace(plan, rows=rows, folds=replace(plan.folds, findings=findings))
 
 
 def tolerated_leaks(estimator: Any, params: Mapping[str, Any], plan: "Plan") -> tuple[Finding, ...]:
     """Return one finding for each kind of leak that `evaluate` refuses and scikit-learn takes."""
     first: dict[str, Finding] = {}
-    for leak in chain(_model_leaks(estimator, params, "estimator"), _split_leaks(plan)):
+    for leak in chain(_model_leaks(estimator, params, "estimator"), split_leaks(plan)):
         first.setdefault(leak.code, leak)
     return tuple(first.values())
 
@@ -88,7 +73,7 @@ def _model_leaks(estimator: Any, params: Mapping[str, Any], name: str) -> Iterat
     for part in parts_of(estimator, frozen=True):
         check_clones(part.estimator)
         state = getattr(part.estimator, "__dict__", {})
-        # In the fit, the splitter might first ask for its dates, which would not help.
+        # Left to the fit, the splitter might first ask for dates, which would not help.
         if "final_estimator" in state and isinstance(state.get("cv"), WalkForward):
             raise ValueError(f"A stack cannot take WalkForward as its own cv. {NO_PARTITION}")
         frozen += _frozen_predictor(part.estimator, part.role)
@@ -151,7 +136,7 @@ def _frozen_predictor(part: Any, role: Role) -> Iterator[str]:
         yield f"{type(part).__name__} with prefit=True"
 
 
-def _split_leaks(plan: "Plan") -> Iterator[Finding]:
+def split_leaks(plan: "Plan") -> Iterator[Finding]:
     """Yield what each fold leaks. Training on the future has no proper use, and always raises."""
     rows, dates = plan.rows, plan.rows.time
     for position, split in enumerate(plan.splits):

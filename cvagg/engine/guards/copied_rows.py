@@ -72,8 +72,6 @@ def _copied_class(keys: np.ndarray, y: np.ndarray, shares: np.ndarray) -> int | 
     The rows are a sample, which holds these `shares` of the classes.
     """
     again = pd.Index(keys + y.astype(np.uint64)).duplicated()
-    if np.count_nonzero(again) < LEAST_COPIED_ROWS:
-        return None
     sizes, copies = np.bincount(y, None, len(shares)), np.bincount(y, again, len(shares))
     rate, distinct = copies / sizes.clip(min=1) / shares, (sizes - copies) / shares
     code = int(np.argmax(np.where(copies >= LEAST_COPIED_ROWS, rate, 0)))

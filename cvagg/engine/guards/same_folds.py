@@ -55,10 +55,6 @@ class SameFolds:
             return None
         return Timeline(time, folds.names, folds.notes, partial(self.split, X))
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of folds."""
-        return len(self._splits)
-
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Any]:
         """Yield each fold's training and test rows."""
         return ((split.train, split.test.copy()) for split in self._splits)
