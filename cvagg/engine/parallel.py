@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 # The arguments and attributes of each warning, by its category, text, file and line.
 Warnings = dict[tuple[type[Warning], str, str, int], tuple[tuple[Any, ...], dict[str, Any]]]
-MOST_LOSSES = 3
+MOST_RETRIES = 3
 
 
 class Workers(ExitStack):
@@ -45,10 +45,10 @@ class Workers(ExitStack):
         if self._parallel is None:
             yield from ((position, function(common, *job)) for position, job in enumerate(jobs))
             return
-        waiting, here, losses = dict(enumerate(jobs)), _process(), 0
-        wave = len(jobs) if self._parallel.return_generator else 8 * self.count
+        waiting, here, retries = dict(enumerate(jobs)), _process(), 0
+        batch = len(jobs) if self._parallel.return_generator else 8 * self.count
         while waiting:
-            calls = [delayed(_call)(function, common, here, *j) for j in [*waiting.items()][:wave]]
+            calls = [delayed(_call)(function, common, here, *j) for j in [*waiting.items()][:batch]]
             try:
                 stream = self._parallel(calls)
                 if self._parallel.return_generator:
@@ -59,7 +59,7 @@ class Workers(ExitStack):
                     yield position, result
             except CancelledError:
                 # A Dask worker died with the only copy of the data. A new call sends it again.
-                if (losses := losses + 1) > MOST_LOSSES:
+                if (retries := retries + 1) > MOST_RETRIES:
                     raise
 
     def _relay(self, caught: Warnings) -> None:
@@ -73,7 +73,7 @@ class Workers(ExitStack):
 
 
 def _cancel(stream: Generator[Any]) -> None:
-    with warnings.catch_warnings(action="ignore"):  # joblib regrets the unread jobs of a failed run
+    with warnings.catch_warnings(action="ignore"):  # joblib warns of the jobs that were not read
         stream.close()
 
 
@@ -88,11 +88,11 @@ def _call(
         return position, function(common, *job), {}
     with warnings.catch_warnings(record=True) as caught:
         result = function(common, *job)
-    return position, result, dict(map(_take_apart, caught))
+    return position, result, dict(map(_picklable, caught))
 
 
-def _take_apart(caught: Any) -> tuple[Any, Any]:
-    """Make a warning fit to send. One that cannot be pickled keeps its words and nearest kind."""
+def _picklable(caught: Any) -> tuple[Any, Any]:
+    """Return a warning's key and state. If it cannot be pickled, keep its text and a base class."""
     category, text = caught.category, str(caught.message)
     try:
         state = pickle.loads(pickle.dumps((caught.message.args, vars(caught.message))))

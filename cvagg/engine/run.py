@@ -64,9 +64,9 @@ class Run:
             history_of(self.plan.design, repr(self.scoring.items[name]))  # refuses before any fit
             if self.spec.train_scores:
                 raise ValueError("Only test rows have scaled errors. Drop return_train_score.")
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         bar: Any = nullcontext()
-        if progress and (watched or progress != "auto"):
+        if progress and (interactive or progress != "auto"):
             delay = SECONDS_BEFORE_PROGRESS if progress == "auto" else 0
             total = len(self.models) * len(self.folds)
             bar = tqdm(total=total, desc="Fitting", unit="fold", delay=delay, leave=False)
@@ -93,7 +93,7 @@ class Run:
                 yield number, dict(sorted(self.cells.pop(number).items()))
 
     def table(self, cells: Cells) -> Predictions:
-        """Join the predictions of some cells, one for a fold, and give them the scores left out."""
+        """Join one model's predictions, and fill in the cells' deferred fold scores."""
         outputs = {fold: cell.outputs for fold, cell in cells.items() if cell.outputs}
         table = self.plan.table(outputs)
         if failed := {fold: cell.fault for fold, cell in cells.items() if cell.fault}:
@@ -105,15 +105,15 @@ class Run:
         layouts = {(len(part.task.labels), *part.values) for part in outputs.values()}
         alike = len(layouts) == 1 and not self.plan.folds.unseen
         for name, scorer in self.spec.scorers.items():
-            waiting = [fold for fold in outputs if cells[fold].test_scores.get(name) == {}]
-            if not waiting or not scorer.formula:
+            deferred = [fold for fold in outputs if cells[fold].test_scores.get(name) == {}]
+            if not deferred or not scorer.formula:
                 continue
             if alike:
-                values = scorer.formula.score(table, table.by_fold).values[waiting].tolist()
+                values = scorer.formula.score(table, table.by_fold).values[deferred].tolist()
             else:
-                alone = (self.plan.table({fold: outputs[fold]}) for fold in waiting)
+                alone = (self.plan.table({fold: outputs[fold]}) for fold in deferred)
                 values = [scorer.formula.pooled_score(part) for part in alone]
-            for fold, value in zip(waiting, values, strict=True):
+            for fold, value in zip(deferred, values, strict=True):
                 cells[fold].test_scores[name][name] = value
         return table
 

@@ -103,7 +103,7 @@ class Scheduler:
                 yield part, fold
 
     def _strategies(self, numbers: Sequence[int]) -> list[FitStrategy]:
-        """Share all that can be shared, short of idling a worker or holding too much."""
+        """Group the candidates, and halve any group that would idle workers or fill memory."""
         spec, task = self.spec, self.spec.rows.task
         unfinished = [self.candidates[n] for n in numbers if not self.done[n].all()]
         strategies = choose_strategies(unfinished, spec)

@@ -72,7 +72,7 @@ class Tested:
 
     @cached_property
     def confusion(self) -> bytes | None:
-        """The confusion matrix as a key, if it is small and counts whole rows."""
+        """The confusion matrix as a cache key, if it is small and unweighted."""
         table, n_classes = self.table, len(self.table.task.labels)
         if not table.task.has_classes or n_classes > MOST_CLASSES or table.weight is not None:
             return None
@@ -93,7 +93,7 @@ class Scorer:
     scoring: Scoring | None = None  # holds that metric, under this name
     may_give_several: bool = True  # a dict of scores, whose keys then replace its own name
     # A count metric's value and warnings, by confusion matrix. Small folds often have the same.
-    _remembered: dict[bytes | None, Any] = field(default_factory=dict)
+    _by_confusion: dict[bytes | None, Any] = field(default_factory=dict)
 
     @cached_property
     def parts(self) -> ScorerParts | None:
@@ -106,7 +106,7 @@ class Scorer:
         metric = self.scoring.metrics[self.name] if self.scoring else None
         return metric if metric and metric.is_native else None
 
-    def can_wait(self, tested: Tested) -> bool:
+    def can_defer(self, tested: Tested) -> bool:
         """Whether the formula is sure to score these rows from the table as the callable would."""
         if self.formula and self.formula.season:  # its scales need the folds, which a worker lacks
             return tested.outputs is not None
@@ -129,7 +129,7 @@ class Scorer:
         if not self.formula or method not in tested.usual_outputs:
             return self._call(tested)
         key = tested.confusion if metric.is_count else None
-        if key not in self._remembered:
+        if key not in self._by_confusion:
             (value,), (is_unusual,) = metric.score(table, table.by_fold)
             if metric.is_count and table.task.has_classes:  # scikit-learn warns of a single class
                 is_unusual |= np.sum(table.counts(table.by_fold).present) < 2
@@ -139,8 +139,8 @@ class Scorer:
             if is_unusual:
                 with warnings.catch_warnings(record=True, action="always") as caught:
                     value = self._call(tested)
-            self._remembered[key] = value, [(str(w.message), w.category) for w in caught]
-        value, messages = self._remembered[key]
+            self._by_confusion[key] = value, [(str(w.message), w.category) for w in caught]
+        value, messages = self._by_confusion[key]
         for message, category in messages:
             warnings.warn(message, category, stacklevel=1)
         return value
@@ -175,7 +175,7 @@ class Scorer:
     def pool(
         self, name: str, values: np.ndarray, table: Predictions, metric: Metric | None
     ) -> Metric:
-        """Return the metric behind some fold scores if the table gives the same, else record them.
+        """Return `metric` if the table reproduces these fold scores, or else a `Recorded` one.
 
         `metric` is what the scorer computes from predictions, where that is known.
         """

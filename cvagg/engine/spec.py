@@ -62,8 +62,8 @@ class FoldResult:
     """What one candidate gave on one fold."""
 
     outputs: Outputs | None = None
-    # By scorer, its scores by name. A scorer that failed is absent. One whose score is left to
-    # the table has an empty dict, which `Run.table` fills.
+    # By scorer, its scores by name. A scorer that failed is absent. One whose score is deferred
+    # has an empty dict, which `Run.table` fills.
     test_scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     train_scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     fit_time: float = 0.0

@@ -183,7 +183,7 @@ class EarlyStopping(DesignReader, MetaEstimatorMixin, BaseEstimator):
         groups = None if groups is None else encode(groups, "groups")[1]
         held = _set_aside(count_rows(X, "X"), self.fraction, classes, groups, time)
         if tracer and isinstance(self.model, Pipeline):  # its steps may split these rows again
-            tracer.hand_on(X, y, matches, [np.flatnonzero(~held)])
+            tracer.register(X, y, matches, [np.flatnonzero(~held)])
         return held
 
     def _answer(self, method: str, X: PerRow) -> np.ndarray:

@@ -21,12 +21,12 @@ def smaller_plans(plan: Plan, sizes: Sequence[float]) -> list[Plan]:
     for split in plan.splits:
         train, test = split.train, split.test
         if plan.folds.temporal:  # rows of one time are taken at random
-            turns = np.lexsort((rng.random(len(train)), -rows.steps[train])).argsort()
+            places = np.lexsort((rng.random(len(train)), -rows.steps[train])).argsort()
         else:
-            turns = _turns(strata[train], None if rows.group is None else rows.group[train], rng)
+            places = _places(strata[train], None if rows.group is None else rows.group[train], rng)
         for size in sizes:
             count = size if isinstance(size, int) else max(round(size * len(train)), 1)
-            own = train[turns < count]
+            own = train[places < count]
             lacks = np.delete(task.labels, rows.truth[own]) if task.has_classes else ()
             parts.append((Split.of(own, test, n_rows, by_time, store), bins.percent(own), lacks))
     plans = []
@@ -53,8 +53,8 @@ def _strata(rows: Rows) -> np.ndarray:
     return np.zeros(len(rows), dtype=np.intp)
 
 
-def _turns(strata: np.ndarray, group: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """Line up rows, or whole groups, so that any first part holds each stratum's share.
+def _places(strata: np.ndarray, group: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle rows, or whole groups, so that every prefix holds each stratum's share.
 
     Return the place of each row, or of the middle of its group. The first one's is 0.
     """

@@ -57,14 +57,14 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
     """Predict and score with a fitted model."""
     spec, start = data.spec, perf_counter()
     failures: list[Failure] = []
-    outputs, scores = _test(model, inputs, data, "test", failures)
+    outputs, scores = _score(model, inputs, data, "test", failures)
     score_time = perf_counter() - start
-    train_scores = _test(model, inputs, data, "train", failures)[1] if spec.train_scores else {}
+    train_scores = _score(model, inputs, data, "train", failures)[1] if spec.train_scores else {}
     probed = None
     if data.rows["probe"] is not None and outputs and not failures:
-        smooth = outputs.task.outputs if outputs.task.is_regression else SCORE_METHODS
-        if methods := [method for method in smooth if method in outputs.values]:
-            with suppress(Exception):  # a model that cannot answer only loses the evidence
+        continuous = outputs.task.outputs if outputs.task.is_regression else SCORE_METHODS
+        if methods := [method for method in continuous if method in outputs.values]:
+            with suppress(Exception):  # probes are optional, so they must not fail the fold
                 probed = outputs_of(model, inputs("probe"), methods, spec.rows)
     return FoldResult(
         outputs,
@@ -79,17 +79,17 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
     )
 
 
-def _test(
+def _score(
     model: Any, inputs: Inputs, data: FoldData, part: FoldPart, failures: list[Failure]
 ) -> tuple[Outputs | None, dict[str, dict[str, Any]]]:
-    """Return a part's outputs and scores, and add to the failures."""
-    responses, outputs, errors = _ask(model, inputs, part, len(data.rows[part]), data.spec)
+    """Predict and score a part of the fold. Whatever fails is added to `failures`."""
+    responses, outputs, errors = _predict(model, inputs, part, len(data.rows[part]), data.spec)
     failures += [_failure(stage, error, model, data) for stage, error in errors]
     answered = all(stage == "read" for stage, _ in errors)
     tested = Tested(model, inputs, data, part, responses, outputs if answered else None)
     scores: dict[str, dict[str, Any]] = {}
     for name, scorer in data.spec.scorers.items():
-        if scorer.can_wait(tested):
+        if scorer.can_defer(tested):
             scores[name] = {}  # for `Run.table` to fill
             continue
         try:
@@ -112,13 +112,13 @@ def outputs_of(model: Any, X: Any, methods: Sequence[str], rows: Rows) -> Output
     """Call some methods on any X, and read the answers for the rows' task, as a fold does."""
     needed = tuple((method,) for method in methods)
     spec = FitSpec(X, None, rows, needed=needed, anomaly=anomaly_code([model], rows.task))
-    _, outputs, errors = _ask(model, lambda part: X, "test", count_rows(X, "X"), spec)
+    _, outputs, errors = _predict(model, lambda part: X, "test", count_rows(X, "X"), spec)
     if errors:
         raise errors[0][1]
     return outputs
 
 
-def through(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
+def transformed_by(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
     """Return inputs that have passed through fitted steps: once, however often they are read."""
 
     @cache
@@ -133,10 +133,10 @@ def through(steps: list[Any], inputs: Inputs, fitted_on: Any = None) -> Inputs:
     return lambda part: copy.deepcopy(transformed(part))
 
 
-def _ask(
+def _predict(
     model: Any, inputs: Inputs, part: FoldPart, n_rows: int, spec: FitSpec
 ) -> tuple[dict[str, Any], Outputs, list[tuple[Stage, Exception]]]:
-    """Return the responses as they came, those that could be read, and the needed ones' errors."""
+    """Return the raw responses, the valid ones as outputs, and the errors of required methods."""
     groups = map(methods_for, spec.needed)
     needed = {group: next((m for m in group if hasattr(model, m)), None) for group in groups}
     lacks = f"{model.__class__.__name__} has none of the following attributes"
@@ -149,7 +149,7 @@ def _ask(
     optional = spec.optional if spec.anomaly is None else (*spec.optional, "predict")
     methods = [*filter(None, needed.values()), *(m for m in optional if hasattr(model, m))]
     outputs = Outputs(spec.rows.task)
-    answers = responses = _respond(model, inputs, part, list(dict.fromkeys(methods)))
+    answers = responses = _call_methods(model, inputs, part, list(dict.fromkeys(methods)))
     if spec.anomaly is not None and is_outlier_detector(model):
         answers = _as_classes(responses, outputs.task, spec.anomaly)
     for method in filter(answers.__contains__, outputs.task.outputs):
@@ -168,11 +168,11 @@ def _ask(
     return responses, outputs, errors
 
 
-def _respond(model: Any, inputs: Inputs, part: FoldPart, methods: list[str]) -> dict[str, Any]:
+def _call_methods(model: Any, inputs: Inputs, part: FoldPart, methods: list[str]) -> dict[str, Any]:
     """Call each method once. One that raises has its exception for a response."""
     if len(methods) > 1 and type(model) is Pipeline:
         *steps, model = (step for _, step in model.steps)
-        inputs = through(steps, inputs)
+        inputs = transformed_by(steps, inputs)
     if len(methods) > 1 and is_lightgbm_classifier(model):
         with suppress(Exception):  # each method then answers, or fails, for itself
             answers = answers_from_margins(model, inputs(part))

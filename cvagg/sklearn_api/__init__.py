@@ -43,8 +43,8 @@ PLAIN_SCORES = {kind.score: "accuracy" for kind in CLASSIFIERS} | {
 
 
 @contextmanager
-def noted(objections: list[Finding], code: str) -> Iterator[None]:
-    """Add a refusal to the objections, and go on."""
+def as_objection(objections: list[Finding], code: str) -> Iterator[None]:
+    """Turn a `ValueError` or a `TypeError` into an objection, and go on."""
     try:
         yield
     except (ValueError, TypeError) as error:
@@ -57,7 +57,7 @@ def read_rows_leniently(
 ) -> Rows:
     """Read the rows. A truth that cannot be read still has fold scores, but nothing to pool."""
     rows = read_rows([], X, None)
-    with noted(objections, "unreadable-truth"):
+    with as_objection(objections, "unreadable-truth"):
         rows = read_rows(models, X, y, scoring=scoring)
     with suppress(ValueError):  # groups are the splitter's to refuse
         rows = Rows.of(rows.task, rows.truth, rows.key, groups=groups)

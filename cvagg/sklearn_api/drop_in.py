@@ -28,7 +28,7 @@ from ..engine.scorers import gather_scores
 from ..engine.spec import TIMES, FitSpec
 from ..evaluation import reuse_folds
 from ..result import CVResult, record_of
-from . import SklearnRun, noted, read_rows_leniently, with_scorer
+from . import SklearnRun, as_objection, read_rows_leniently, with_scorer
 
 
 class FoldScores(np.ndarray):
@@ -259,9 +259,9 @@ def cross_validate(
     pairs = list(pairs) if return_indices else pairs
     plan = make_plan(unwrap(splitter), pairs, X, spec.rows)
     objections += tolerated_leaks(estimator, params, plan)
-    with noted(objections, "paired-by-position"):
+    with as_objection(objections, "paired-by-position"):
         check_rows(X, y, params, groups=groups)
-    with noted(objections, "detector-labels"):
+    with as_objection(objections, "detector-labels"):
         _check_detector(estimator, spec.rows.task)
     if count_readers(estimator):  # any other model is fitted just as scikit-learn fits it
         fit_params = design_params(estimator, plan, fit_params)

@@ -38,8 +38,8 @@ class Race:
         self._failed: set[int] = set()
         self._leaders: dict[int, int] = {}  # for each fold, who led before it was run
         self.dropped: dict[int, float] = {}  # each candidate's merit when it was dropped
-        # Who dropped it, and how far that leader's scores may spread before it comes back.
-        self._terms: dict[int, tuple[int, float]] = {}
+        # By dropped candidate: who dropped it, and the spread of that leader that readmits it.
+        self._limits: dict[int, tuple[int, float]] = {}
         self._spreads: dict[int, float] = {}  # of each leader, on all the folds that it has run
 
     def run(self) -> Iterable[tuple[int, Cells]]:
@@ -66,7 +66,7 @@ class Race:
             if to_come and standings:
                 leader = self._drop_trailing(standings, done, ahead)
                 self._leaders |= dict.fromkeys([] if ahead else to_come, leader)
-            self._reconsider(runners, standings, done)
+            self._readmit(runners, standings, done)
         return self._run.cells.items()
 
     def optimism(self, winner: int) -> float:
@@ -78,7 +78,7 @@ class Race:
         return max(won - self._fresh_score(self._leaders), 0.0)
 
     def _fresh_score(self, chosen: dict[int, int]) -> float:
-        """Score some folds, each by a candidate of its own."""
+        """Score each fold by the candidate `chosen` for it, on rows that no earlier fold tested."""
         table, metric = self._pool({fold: self._run.cells[n][fold] for fold, n in chosen.items()})
         if metric.is_recorded:
             return metric.headline(table)
@@ -115,10 +115,11 @@ class Race:
             # The gap stays beyond the margin while its error is at `most` this.
             if (most := (merits[leader] - merits[number]) / margin) > error:
                 self.dropped[number] = merits[number]
-                self._terms[number] = leader, spread + (table.n_units * (most**2 - error**2)) ** 0.5
+                room = (table.n_units * (most**2 - error**2)) ** 0.5
+                self._limits[number] = leader, spread + room
         return leader
 
-    def _reconsider(
+    def _readmit(
         self, runners: list[int], scores: dict[int, Uncertainty], folds: list[int]
     ) -> None:
         """Bring back the candidates that were dropped by a leader who only seemed steady.
@@ -131,7 +132,7 @@ class Race:
         }
         self.dropped = {
             n: self.dropped[n]
-            for n, (leader, limit) in self._terms.items()
+            for n, (leader, limit) in self._limits.items()
             if n in self.dropped and not self._spreads[leader] > limit
         }
 

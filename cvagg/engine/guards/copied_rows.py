@@ -47,7 +47,7 @@ def copy_findings(X: Any, rows: Rows, splits: list[Split]) -> Iterator[Finding]:
     sides = ((s.train[y[s.train] == code], s.test[y[s.test] == code]) for s in some)
     has_copy = pd.concat(pd.Series(keys[test], test).isin(keys[train]) for train, test in sides)
     label, share = rows.task.label(code), float(has_copy.mean())
-    if share >= LEAST_SHARE and not _meet_by_chance(X, keys, has_copy.index[has_copy], y == code):
+    if share >= LEAST_SHARE and not _recur_anyway(X, keys, has_copy.index[has_copy], y == code):
         yield Finding(
             "oversampled",
             f"{share:.0%} of the test rows of class {label!r} have an exact copy among the "
@@ -71,19 +71,19 @@ def _copied_class(keys: np.ndarray, y: np.ndarray, shares: np.ndarray) -> int | 
 
     The rows are a sample, which holds these `shares` of the classes.
     """
-    again = pd.Index(keys + y.astype(np.uint64)).duplicated()
-    sizes, copies = np.bincount(y, None, len(shares)), np.bincount(y, again, len(shares))
+    is_copy = pd.Index(keys + y.astype(np.uint64)).duplicated()
+    sizes, copies = np.bincount(y, None, len(shares)), np.bincount(y, is_copy, len(shares))
     rate, distinct = copies / sizes.clip(min=1) / shares, (sizes - copies) / shares
     code = int(np.argmax(np.where(copies >= LEAST_COPIED_ROWS, rate, 0)))
     # A smaller class may have no copies by luck, so only the most varied of the others counts.
     other = int(np.argmax(np.where(np.arange(len(sizes)) == code, -1, distinct)))
-    spread = len(np.unique(keys[again & (y == code)])) >= LEAST_COPIED_ROWS
+    spread = len(np.unique(keys[is_copy & (y == code)])) >= LEAST_COPIED_ROWS
     # Oversampling enlarges a smaller class. A sample cannot tell which class that was.
     was_smaller = distinct[code] <= distinct[other] or shares.min() < 1
     return code if spread and was_smaller and rate[code] > LEAST_CONTRAST * rate[other] else None
 
 
-def _meet_by_chance(X: Any, keys: np.ndarray, copied: pd.Index, in_class: np.ndarray) -> bool:
+def _recur_anyway(X: Any, keys: np.ndarray, copied: pd.Index, in_class: np.ndarray) -> bool:
     """Whether the median copied row's values are common enough in its class to recur anyway."""
     shuffled = np.random.default_rng(0).permutation
     copied, others = shuffled(copied)[:100], shuffled(np.flatnonzero(in_class))[:1000]
@@ -101,10 +101,10 @@ def row_hashes(X: Any, rows: np.ndarray) -> np.ndarray:
     width = 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
     step = max(1, CELLS_AT_ONCE // max(width, COLUMNS))
     blocks = (_cells(X, rows[start : start + step]) for start in range(0, len(rows), step))
-    return np.concatenate([mixed(bits) @ _multipliers(bits.shape[1]) for bits in blocks])
+    return np.concatenate([mix_bits(bits) @ _multipliers(bits.shape[1]) for bits in blocks])
 
 
-def mixed(bits: np.ndarray) -> np.ndarray:
+def mix_bits(bits: np.ndarray) -> np.ndarray:
     """Mix high bits into the low ones, which are 0 in a round float and would stay so."""
     return bits ^ (bits >> np.uint64(32))
 

@@ -1,4 +1,4 @@
-"""Find the dates in X, and notice folds that pay no heed to them."""
+"""Find the dates in X, and notice folds that ignore them."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def date_findings(
     """Find folds that go by row order, or by chance, where X's dates say otherwise.
 
     `dates` are those of the index. They are the rows' time for certain, so time folds that
-    defy them are refused elsewhere. A column may be any date, and gives only a finding.
+    contradict them are refused elsewhere. A column may be any date, and gives only a finding.
     """
     if dates is not None:
         if not (temporal or shuffles or _is_sorted(dates)):
@@ -50,23 +50,23 @@ def date_findings(
             yield _unsorted(f"the index of X {names}" if names else "the index of X", "X.index")
         return
     columns = dict(_date_columns(X))
-    clocks = [name for name, times in columns.items() if _is_clock(times)]
-    if temporal:  # any one column that the folds follow is their clock
+    row_times = [name for name, times in columns.items() if _is_row_time(times)]
+    if temporal:  # it is enough that the folds follow any one column
         some = splits[:: max(1, len(splits) // 5)]  # disorder shows in any of them
-        defied = (any(t[s.train].max() > t[s.test].min() for s in some) for t in columns.values())
-        if columns and all(defied):
-            name = [*clocks, *columns][0]
+        broken = (any(t[s.train].max() > t[s.test].min() for s in some) for t in columns.values())
+        if columns and all(broken):
+            name = [*row_times, *columns][0]
             yield _unsorted(f"the column {name!r}", repr(name))
-    elif clocks and shuffles:
+    elif row_times and shuffles:
         yield Finding(
             "shuffled-dates",
-            f"The column {clocks[0]!r} holds dates, and the folds mix them, so models train on "
+            f"The column {row_times[0]!r} holds dates, and the folds mix them, so models train on "
             "the future.",
-            {"dates": f"the column {clocks[0]!r}"},
-            f"If the model will predict the future, use cv=cvagg.WalkForward({clocks[0]!r}).",
+            {"dates": f"the column {row_times[0]!r}"},
+            f"If the model will predict the future, use cv=cvagg.WalkForward({row_times[0]!r}).",
         )
-    elif clocks and not any(_is_sorted(columns[name].dropna()) for name in clocks):
-        yield _unsorted(f"the column {clocks[0]!r}", repr(clocks[0]))
+    elif row_times and not any(_is_sorted(columns[name].dropna()) for name in row_times):
+        yield _unsorted(f"the column {row_times[0]!r}", repr(row_times[0]))
 
 
 def advice_on_dates(error: Exception) -> str | None:
@@ -111,7 +111,7 @@ def _is_sorted(times: pd.Index) -> bool:
     return times.is_monotonic_increasing or times.is_monotonic_decreasing
 
 
-def _is_clock(times: pd.Index) -> bool:
+def _is_row_time(times: pd.Index) -> bool:
     """Whether a column says when each row happened: it is sorted, or mostly so, as in a panel."""
     steps = np.diff(times.dropna().asi8)
     fewer, more = sorted([int((steps > 0).sum()), int((steps < 0).sum())])

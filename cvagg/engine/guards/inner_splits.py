@@ -143,7 +143,7 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
     own = {name: value for name, value in params.items() if not name.endswith(DESIGN)}
     design = next((params[name] for name in params if name not in own), None)
     if design is not None:
-        _bind(model, X, y, RowTracer(design))
+        _attach_tracers(model, X, y, RowTracer(design))
     try:
         model.fit(X, **own) if y is None else model.fit(X, y, **own)
     except Exception as error:
@@ -153,7 +153,7 @@ def fit_model(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
         raise
     finally:
         if design is not None:
-            _release(model)
+            _detach_tracers(model)
 
 
 def _takes_splitter(part: Any) -> bool:
@@ -165,11 +165,11 @@ def _takes_splitter(part: Any) -> bool:
     return hasattr(cv, "get_n_splits")
 
 
-def _bind(model: Any, X: Any, y: Any, tracer: "RowTracer") -> None:
+def _attach_tracers(model: Any, X: Any, y: Any, tracer: "RowTracer") -> None:
     """Give a tracer to every part that splits rows by the design, or holds a part that does."""
-    _release(model)  # a pooled search inside another model has a design of its own
+    _detach_tracers(model)  # a pooled search inside another model has a design of its own
     everything = np.arange(len(tracer.design))
-    tracer.hand_on(X, y, [everything], [everything])
+    tracer.register(X, y, [everything], [everything])
     for place in parts_of(model):
         part = place.estimator
         if isinstance(part, DesignReader):
@@ -178,13 +178,13 @@ def _bind(model: Any, X: Any, y: Any, tracer: "RowTracer") -> None:
             is_panel = {"group", "time"} <= {*tracer.design}
             if is_panel and readers == 1 and isinstance(part.cv, Integral | None):
                 continue  # it needs no groups, and may have its own way to draw so many folds
-            judged = [vars(part).get("estimator"), part]
-            classifier = any(hasattr(e, "__sklearn_tags__") and is_classifier(e) for e in judged)
+            models = [vars(part).get("estimator"), part]
+            classifier = any(hasattr(e, "__sklearn_tags__") and is_classifier(e) for e in models)
             classifier |= vars(part).get("target_type") not in (None, "continuous")  # TargetEncoder
             part.cv = InnerSplitter(part.cv, tracer.at(place), classifier)
 
 
-def _release(model: Any) -> None:
+def _detach_tracers(model: Any) -> None:
     """Give every part, and every copy made of it, its own `cv` back."""
     for part, *_ in parts_of(model, fitted=True):
         if isinstance(part, DesignReader):
@@ -224,7 +224,7 @@ def _hashes(X: Any, y: Any) -> dict[str, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class RowTracer:
-    """Tells a part which of the fit's rows it has been given.
+    """Finds which of the fit's training rows a nested estimator has been given.
 
     They are all the rows, or a training set that a splitter handed on. The same index or the
     same features prove which. Failing that, the estimators around the part must be known to keep
@@ -233,7 +233,7 @@ class RowTracer:
 
     design: pd.DataFrame  # each row's group and time
     # The fingerprints of each set, by the positions of its rows. All parts share this.
-    handed_on: dict[bytes, set[str | None]] = field(default_factory=dict)
+    known_sets: dict[bytes, set[str | None]] = field(default_factory=dict)
     in_order: bool = False
     same_y: bool = False  # then a set that was handed on with another `y` is ruled out
 
@@ -253,28 +253,28 @@ class RowTracer:
         new_y = any(type(holder).__name__ in KEEP_ROWS for holder in since_split)
         return replace(self, in_order=in_order, same_y=in_order and not new_y)
 
-    def hand_on(self, X: Any, y: Any, matches: list[np.ndarray], trains: list[np.ndarray]) -> None:
+    def register(self, X: Any, y: Any, matches: list[np.ndarray], trains: list[np.ndarray]) -> None:
         """Note the training sets that were drawn from X and y, whose rows are among `matches`."""
         hashes = _hashes(X, y)
         for train in trains:
             digests = {fingerprint(kind, values[train]) for kind, values in hashes.items()}
             for rows in matches:
-                self.handed_on.setdefault(rows[train].tobytes(), set()).update(digests)
+                self.known_sets.setdefault(rows[train].tobytes(), set()).update(digests)
 
     def matches(self, X: Any, y: Any) -> list[np.ndarray]:
-        """Return the positions of each set that these rows can be."""
+        """Return the positions of every known set that these rows may be."""
         n_bytes = count_rows(X, "X") * np.intp().itemsize
-        sets = [rows for rows in list(self.handed_on) if len(rows) == n_bytes]
+        sets = [rows for rows in list(self.known_sets) if len(rows) == n_bytes]
         possible = sets if self.in_order else []
         if len(possible) != 1:
-            telling = {"index": names_rows(index_of(X, y)), "X": True, "y": self.same_y}
-            digests = (fingerprint(*item) for item in _hashes(X, y).items() if telling[item[0]])
-            proven = ([rows for rows in sets if d in self.handed_on[rows]] for d in digests)
+            is_proof = {"index": names_rows(index_of(X, y)), "X": True, "y": self.same_y}
+            digests = (fingerprint(*item) for item in _hashes(X, y).items() if is_proof[item[0]])
+            proven = ([rows for rows in sets if d in self.known_sets[rows]] for d in digests)
             possible = next(filter(None, proven), possible)
         return [np.frombuffer(rows, dtype=np.intp) for rows in possible]
 
     def column(self, name: str, matches: list[np.ndarray]) -> np.ndarray | None:
-        """Return the rows' groups or times, if they hold for every set that the rows can be."""
+        """Return groups or times that are valid whichever of the `matches` the rows are."""
         if name not in self.design or not matches:
             return None
         first, *others = (self.design[name].to_numpy()[rows] for rows in matches)
@@ -321,7 +321,7 @@ class InnerSplitter:
         matches = self._tracer.matches(X, y)
         splitter, groups = self._choose(y, groups, matches)
         pairs = list(splitter.split(X, y, groups, **params))
-        self._tracer.hand_on(X, y, matches, [train for train, _ in pairs])
+        self._tracer.register(X, y, matches, [train for train, _ in pairs])
         return iter(pairs)
 
     def _choose(self, y: Any, groups: Any, matches: list[np.ndarray]) -> tuple[Any, Any]:

@@ -14,7 +14,7 @@ from ...core.columns import as_array, column_names, count_rows, index_of, plain
 from ...core.predictions import Predictions
 from ...metrics.scoring import Record
 from ...temporal.walk_forward import Timeline
-from .copied_rows import mixed, value_bits
+from .copied_rows import mix_bits, value_bits
 from .inner_splits import names_rows
 
 N_FINGERPRINTS = 3  # columns: more would cost over 1% of a cheap model's cross-validation
@@ -142,5 +142,5 @@ def _columns(X: Any, most: int | None = None) -> Iterator[Any]:
 
 
 def _hashes(column: Any) -> tuple[int, int]:
-    bits = mixed(np.ascontiguousarray(value_bits(column)))  # so that X is read only once
+    bits = mix_bits(np.ascontiguousarray(value_bits(column)))  # so that X is read only once
     return int(bits @ bits), int(bits @ np.arange(len(bits), dtype=np.uint64))

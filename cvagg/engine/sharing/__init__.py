@@ -17,7 +17,7 @@ from ..chosen import chosen_params
 from ..estimators import fit_transform, has_callbacks, is_passthrough, params_of, parts_of
 from ..guards.inner_splits import DESIGN
 from ..spec import FitSpec, FoldData, Inputs
-from ..worker import through
+from ..worker import transformed_by
 from .plain import (
     Candidate,
     FitStrategy,
@@ -113,9 +113,9 @@ def _fit_first_step(first: Candidate, inputs: Inputs, data: FoldData) -> tuple[A
     X, y = inputs("fit"), data.y("fit")
     if not hasattr(step, "transform"):  # a sampler: the rows are still scored as they were
         X, y = step.fit_resample(X, y, **params)
-        return step, through([], inputs, X), copy_with(data, y=through([], data.y, y))
+        return step, transformed_by([], inputs, X), copy_with(data, y=transformed_by([], data.y, y))
     y_before = fingerprint(y)
     X = fit_transform(step, X, y, params)
     if y_before is None or fingerprint(y) != y_before:
         raise ValueError("In a pipeline, later steps would see what this one did to y.")
-    return step, through([step], inputs, X), data
+    return step, transformed_by([step], inputs, X), data

@@ -60,16 +60,15 @@ class Search:
         cell = np.arange(rows.size).reshape(rows.shape)
         starts_a_tie = np.insert(~tied[:, :-1], 0, True, axis=1)
         first = np.maximum.accumulate(cell * starts_a_tie, axis=1)  # the cell that starts it
-        matters = np.zeros(rows.size, dtype=bool)
-        matters[first[tied & mixed]] = True
+        matters = np.isin(first, first[tied & mixed], kind="table")
         # Of the neighbours up to this one, how many a tie might replace.
-        self._n_doubtful = (cell - first + 1) * (tied & matters[first])
+        self._n_doubtful = (cell - first + 1) * (tied & matters)
 
     def kneighbors(self, k: int, return_distance: bool = True) -> Any:
         """Return each query's `k` neighbours."""
         if return_distance:  # weighted votes round differently in another order, so all ties count
-            return self._settled(k, self._n_doubtful[:, :k].any(axis=1))
-        return self._settled(k, self._n_doubtful[:, k - 1] > 0)[1]
+            return self._nearest(k, self._n_doubtful[:, :k].any(axis=1))
+        return self._nearest(k, self._n_doubtful[:, k - 1] > 0)[1]
 
     def predict_proba(self, k: int) -> np.ndarray:
         """Return each class's share of the votes."""
@@ -83,14 +82,14 @@ class Search:
             sure = np.arange(k) < k - n_open[:, None]
             votes = np.sort(self._votes(self._rows[doubtful, :k], sure.ravel()), axis=1)
             doubtful[doubtful] = votes[:, -1] - votes[:, -2:][:, 0] <= n_open
-        return self._largest.classes_[self._votes(self._settled(k, doubtful)[1]).argmax(axis=1)]
+        return self._largest.classes_[self._votes(self._nearest(k, doubtful)[1]).argmax(axis=1)]
 
     def _votes(self, rows: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
         n_classes = len(self._largest.classes_)
         cells = self._codes[rows] + n_classes * np.arange(len(rows))[:, None]
         return np.bincount(cells.ravel(), counted, len(rows) * n_classes).reshape(-1, n_classes)
 
-    def _settled(self, k: int, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _nearest(self, k: int, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return distances and rows, from a search for just `k` for the doubtful queries."""
         distances, rows = self._distances[:, :k].copy(), self._rows[:, :k].copy()
         if doubtful.any():
