@@ -37,7 +37,6 @@ _REWORDINGS = {
     r"tune_threshold\(\)": "--tune",
     r"tune_threshold\('(\w+)'\)": r"--tune \1",
     r"segments\[(.*?)\]": r"--by \1",
-    r"needs probabilities, and this result has none\.": r"\g<0> Each must be from 0 to 1.",
     r"See class_report\(\)[^.]*": "Pass --html for a plot of it",
     r"(Use the same rows and cv|Evaluate both on the same y)[^.]*": (
         "Give both the same rows, in one order or named by --id"

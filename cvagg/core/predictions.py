@@ -144,10 +144,11 @@ class Predictions(Design):
         self.task.check_gives(outputs, purpose)
         _, noun, argument = (SCORES | dict(self.task.outputs))[min(outputs)]
         can_cut = "predict" in outputs and self.available(SCORE_METHODS)
+        bounds = " Each must be from 0 to 1." if min(outputs) == "predict_proba" else ""
         raise ValueError(
-            f"{purpose} needs {noun}, and this result has none. Pass them as {argument}, or use "
-            f"evaluate with a model that has {' or '.join(outputs)}. The drop-ins and searches "
-            "keep only what their scoring needs."
+            f"{purpose} needs {noun}, and this result has none.{bounds} Pass them as {argument}, "
+            f"or use evaluate with a model that has {' or '.join(outputs)}. The drop-ins and "
+            "searches keep only what their scoring needs."
             + (" Or cut the scores with at_threshold(0.5)." if can_cut else "")
         )
 

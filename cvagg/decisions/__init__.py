@@ -5,7 +5,6 @@ again for each fold, never from a unit that the fold tests, nor from the fold's 
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -23,7 +22,7 @@ from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.cells import number
 from ..report.document import Column, Document, Section, Table
-from ..report.layouts import as_html, as_text
+from ..report.layouts import Printed
 
 MOST_TESTED = 0.75  # the share of units that a random split may test and still learn from the rest
 MOST_BATCHES = 20  # past so many folds in a repeat, neighbouring folds share one slow fit
@@ -103,13 +102,10 @@ class CrossFit:
         return Document(title, [Section(tables=[Table(columns)], notes=notes)])
 
 
-class LearntStep(ABC):
+class LearntStep(Printed):
     """Base of what users get for a `CrossFit`. It prints, shows in a notebook, and ships."""
 
     _applied: Record  # with the step as it was learnt on all predictions
-
-    @abstractmethod
-    def _printout(self) -> Document: ...
 
     def to_estimator(self, model: Estimator | Mapping[Hashable, Estimator]) -> Estimator:
         """Return the estimator to ship, as `held_out.to_estimator` does.
@@ -122,12 +118,6 @@ class LearntStep(ABC):
         from .shipping import to_estimator  # stored predictions need no scikit-learn until now
 
         return to_estimator(self._applied, model)
-
-    def __repr__(self) -> str:
-        return as_text(self._printout())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._printout())
 
 
 def origin_of(record: Record) -> dict[str, Any]:

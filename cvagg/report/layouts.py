@@ -5,9 +5,10 @@ import json
 import math
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,23 @@ from .document import WIDTH, Document, Table
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|^[#+>=-](?!\d)|:(?=//)")
 _one_line = partial(printable, most=LONGEST_SENTENCE)
+
+
+class Printed(ABC):
+    """Base of what prints as text, and shows as HTML in a notebook."""
+
+    @abstractmethod
+    def _printout(self) -> Document: ...
+
+    @cached_property
+    def _document(self) -> Document:
+        return self._printout()  # a notebook asks for both forms
+
+    def __repr__(self) -> str:
+        return as_text(self._document)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._document)
 
 
 def as_text(document: Document) -> str:

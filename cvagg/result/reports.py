@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from ..core.types import Label, PathLike
 from ..io.writing import as_csv, write_bytes
 from ..report import printout
 from ..report.document import Document
-from ..report.layouts import as_html, as_text
+from ..report.layouts import Printed, as_html
 from ..report.page import Columns, comparison_page, result_page
 from ..report.plots import ComparisonPlots, ResultPlots
 from ..report.plots.canvas import picture
@@ -20,7 +20,7 @@ from .base import ResultBase, record_of
 from .decisions import DecisionMethods
 
 
-class ReportMethods(DecisionMethods):
+class ReportMethods(DecisionMethods, Printed):
     """The printout, the plots and the page."""
 
     @property
@@ -118,18 +118,11 @@ class ReportMethods(DecisionMethods):
         page = result_page(self._record, self.summary(), segments, other)
         return _deliver(page, path, title, notes)
 
-    def _repr_html_(self) -> str:
-        return as_html(self._printout)
-
-    def __repr__(self) -> str:
-        return as_text(self._printout)
-
-    @cached_property
     def _printout(self) -> Document:
         return printout.of_result(self._record, self.summary())
 
 
-class ComparisonReports:
+class ComparisonReports(Printed):
     """A comparison's printout, plots and page."""
 
     _record: ComparisonRecord
@@ -184,13 +177,6 @@ class ComparisonReports:
         """
         return _deliver(comparison_page(self._record, segments), path, title, notes)
 
-    def _repr_html_(self) -> str:
-        return as_html(self._printout)
-
-    def __repr__(self) -> str:
-        return as_text(self._printout)
-
-    @cached_property
     def _printout(self) -> Document:
         return printout.describe(self._record)
 
