@@ -9,11 +9,11 @@ import pandas as pd
 
 from .core.calls import one_metric
 from .core.columns import show
-from .core.pairing import paired
+from .core.pairing import output_order, paired
 from .core.predictions import Predictions
 from .core.provenance import provenance
 from .core.steps import Mix, Step, outputs_from, trace
-from .core.task import Outputs
+from .core.task import Outputs, Task
 from .core.types import MetricLike, PerRow
 from .decisions import CrossFit, LearntStep, origin_of, part_by_part
 from .decisions.blends import MemberModels, best_weights, mixed_output, side_by_side
@@ -125,8 +125,7 @@ class Blend(LearntStep):
         metric.require_predictions("a blend")
 
         learn = partial(part_by_part, partial(best_weights, table, metric))
-        needed = (trace(record.table.steps, [mixed_output(table.task)])[0] for record in records)
-        chains = tuple(tuple(step.final for step in steps) for steps in needed)
+        chains = tuple(_chain(record.table, table.task) for record in records)
         self._found = found = CrossFit(
             table, learn, partial(_mix, tuple(map(str, members)), chains)
         )
@@ -220,6 +219,13 @@ class Blend(LearntStep):
                 "keep_models=True. A saved result never holds its models."
             )
         return self._fitted
+
+
+def _chain(member: Predictions, task: Task) -> tuple[Step, ...]:
+    """Return the steps behind what a member adds to a blend, for the blend's order of labels."""
+    steps = [step.final for step in trace(member.steps, [mixed_output(task)])[0]]
+    order = output_order(task, member.task)
+    return tuple(step if isinstance(order, slice) else step.reordered(order) for step in steps)
 
 
 def _mix(

@@ -153,6 +153,8 @@ def _as_before(
     before: dict[str, Any] = {"pos_label": tables[first].task.pos_label}
     before["quantiles"] = task_before(tables[first].steps, tables[first].task).quantiles or None
     if new is None:
+        if tables[first].task.one_class is not None:  # True is no label of the original classes
+            del before["pos_label"]
         return {**before, **options}
     if not tables[first].is_fixed:
         before["cv"] = results[first]

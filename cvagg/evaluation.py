@@ -285,7 +285,7 @@ def _model_scorers(scoring: Scoring, model: Any, weight: Any) -> dict[str, Score
 
 
 def _stop(stage: Stage, error: Exception, model: Any, fold: Any) -> None:
-    advice = advice_on_dates(error) or "To go on with the other folds, pass error_score=np.nan."
+    advice = advice_on_dates(error) or "If other folds may succeed, pass error_score=np.nan."
     place = f"{model.__class__.__name__} failed on fold {fold}"
     raise ValueError(f"{place}: {type(error).__name__}: {error}\n{advice}") from error
 

@@ -19,6 +19,7 @@ from .engine.training_sizes import smaller_plans
 from .evaluation import prepare, result_of, with_defaults
 from .result import CVResult, record_of
 from .result.comparison import Comparison
+from .result.models import models_of
 
 
 def compare_sizes(
@@ -79,9 +80,10 @@ def compare_sizes(
     }
     largest = record_of(results[sizes[-1]]).table
     for size, result in results.items():
-        if not len((failed := record_of(result)).table):  # it still needs outputs to be scored
-            empty = largest.take(np.arange(0), folds=failed.table.folds, in_sample=None)
-            results[size] = CVResult(replace(failed, table=empty))
+        if not len(table := (record := record_of(result)).table):  # it still needs outputs to score
+            table = largest.take(np.arange(0), folds=table.folds, in_sample=None)
+        origin = {**record.provenance, **({} if size == 1 else {"training_size": size})}
+        results[size] = CVResult(replace(record, table=table, provenance=origin), models_of(result))
     records = {size: record_of(result) for size, result in results.items()}
     rows = {size: round(np.mean([len(own.train) for own in plans[size].splits])) for size in sizes}
     return Comparison(ComparisonRecord(records, same_splits=True, training_rows=rows), results)

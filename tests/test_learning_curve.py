@@ -159,6 +159,8 @@ def test_all_sizes_scale_their_errors_by_the_whole_past():
         own.fold_scores("mase") / own.fold_scores("mae") for own in curve.results.values()
     )
     np.testing.assert_allclose(small, large)
+    with pytest.raises(ValueError, match="does not keep its own training rows"):
+        cvagg.evaluate(Ridge(), *numbers(), cv=curve.results[0.2])
 
 
 @pytest.mark.parametrize("scoring", ["r2", lambda model, X, y: model.score(X, y)])

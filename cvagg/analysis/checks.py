@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from ..core.columns import MAX_CLASSES_TO_TUNE, show
@@ -179,6 +180,12 @@ class Checks:
             name = "mcc" if self.task.has_classes else "f1_micro"
         elif table.y_pred is not None and np.ptp(table.y_true, axis=0).all():
             name = "r2"
+            if table.folds.temporal and table.group is not None:
+                # Series of very different sizes give any forecast a high R², but not within them.
+                truth = pd.DataFrame(table.y_true)
+                within = (truth - truth.groupby(table.group).transform("mean")).to_numpy()
+                if np.sum((table.y_pred - table.y_true) ** 2) > 0.001 * np.sum(within**2):
+                    return
         else:
             return
         if (value := self._assessed(name).headline) >= 0.999:

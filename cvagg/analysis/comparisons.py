@@ -51,7 +51,9 @@ class ComparisonRecord:
         # Not even a tie may depend on the order in which the models were given.
         self._by_name = {name: records[name] for name in sorted(records, key=repr)}
         self.metric_names = _shared_metrics([*self._by_name.values()])
-        self.metrics()
+        metrics = self.metrics()
+        for name in () if is_paired else metrics:  # none lends another its prices or its scales
+            metrics[name].headline(tables[name])
 
     def metrics(self, scoring: Any = None) -> dict[Any, Metric]:
         """Return one metric as each model has it."""
@@ -148,6 +150,11 @@ def _check_same_task(tables: Tables) -> None:
         if first.pos_label != second.pos_label and first.has_classes and second.has_classes:
             labels = f"{first.pos_label!r} and {second.pos_label!r}"
             raise ValueError(f"{refusal} positive classes are {labels}. Use one pos_label.")
+        against = {first.one_class, second.one_class} - {None}
+        if len(against) > 1 or (against and not (first.is_binary and second.is_binary)):
+            raise ValueError(
+                f"{refusal} classes differ. Set the same one against the rest in both."
+            )
         # New rows may bring a new class, which must not stand in the way.
         if (type(first), {*first.quantiles}) != (type(second), {*second.quantiles}):
             tasks = (f"{t.name} {t.quantiles or ''}".strip() for t in (first, second))

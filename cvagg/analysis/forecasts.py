@@ -52,12 +52,9 @@ def _last_known(table: Predictions, season: int) -> np.ndarray:
 
 def with_training_rows(tables: Tables) -> dict[Hashable, Predictions]:
     """Lend a fitted model's training rows to stored predictions, which then have its scales."""
-    return {
-        name: own if own.folds.splits else lined_up.with_folds(params=(), findings=())
-        for (name, own), lined_up in zip(
-            tables.items(), paired(tables, "compared").values(), strict=True
-        )
-    }
+    lacking = [name for name, table in tables.items() if not table.folds.splits]
+    lined_up = paired(tables, "compared") if lacking else {}
+    return {**tables, **{n: lined_up[n].with_folds(params=(), findings=()) for n in lacking}}
 
 
 def unscaled_series(record: Record) -> Iterator[Finding]:

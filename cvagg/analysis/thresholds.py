@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.columns import read_numbers, show
 from ..core.predictions import Predictions
 from ..core.segments import CELLS, Counts
-from ..core.steps import USUAL_CUT, Cut, OneAgainstRest
+from ..core.steps import USUAL_CUT, Cut
 from ..core.task import SCORE_METHODS, Task
 from ..core.types import Label, PerRow, ScoringLike
 from ..metrics.catalogue import cost_name
@@ -139,8 +139,7 @@ def make_cut(table: Predictions, method: str, cuts: tuple[float, ...], remark: s
     """Describe one cut-off for the positive class, or one for each label."""
     if np.isnan(cuts).any():
         raise ValueError("A threshold is tuned on rows both in and out of a class. These lack one.")
-    task, positive = table.task, None
-    one_class = next((s.label for s in table.steps if isinstance(s, OneAgainstRest)), None)
+    task, one_class, positive = table.task, table.task.one_class, None
     score = "probability" if method == "predict_proba" else "score"
     each = [f"{_written(cut, 4)} for {task.label(k)!r}" for k, cut in enumerate(cuts[:MOST_LISTED])]
     if len(cuts) > MOST_LISTED:

@@ -162,16 +162,19 @@ def _decided(result: Any, options: Namespace) -> CVResult:
 
 
 def _subgroups(shown: Any, models: dict[Any, Model], by: list[str]) -> pd.DataFrame:
-    frames = {}
-    for name, result in getattr(shown, "results", dict.fromkeys(models, shown)).items():
-        segments = models[name].segments
-        if len(segments) < len({*by}) and (by[1:] or by[0] not in RESULT_SEGMENTS):
-            raise ValueError(
-                "--by takes columns of a table, or else one of fold, repeat, group and horizon. A "
-                "saved result has no other columns."
-            )
-        frames[name] = result.by(segments or by[0], intervals=True)
-    return pd.concat(frames, names=["model"]) if len(frames) > 1 else frames[name]
+    lacks_columns = any(len(model.segments) < len({*by}) for model in models.values())
+    if lacks_columns and (by[1:] or by[0] not in RESULT_SEGMENTS):
+        raise ValueError(
+            "--by takes columns of a table, or else one of fold, repeat, group and horizon. A "
+            "saved result has no other columns."
+        )
+    segments = {name: model.segments or by[0] for name, model in models.items()}
+    if isinstance(shown, CVResult):
+        return shown.by(*segments.values(), intervals=True)
+    if lacks_columns:  # the comparison's own tables are on the scales that all its models share
+        return shown.by(by[0], intervals=True)
+    frames = {name: own.by(segments[name], intervals=True) for name, own in shown.results.items()}
+    return pd.concat(frames, names=["model"])
 
 
 def _render(shown: Any, subgroups: pd.DataFrame | None, options: Namespace) -> str:

@@ -63,7 +63,7 @@ class Folds:
 
     names: np.ndarray
     repeat: np.ndarray  # the name of the repeat that each fold belongs to
-    temporal: bool = False  # the folds test successive stretches of time, in this order
+    temporal: bool = False  # the folds test successive stretches of time
     shuffled_dates: bool = False  # the rows have times, and the folds mix them
     splits: Sequence[Split] | None = None  # to fit the same folds again
     # Over time, for each input row: the first fold that trained on it, or else `len(folds)`.

@@ -36,6 +36,10 @@ class FoldModels(ABC):
     def check_input(self, X: Any) -> None:
         """Refuse an X whose columns cannot be shuffled among each fold's own test rows."""
 
+    def model_of(self, fold: int) -> Any:
+        """Return a fold's model. A fixed model serves all the folds that a comparison lends it."""
+        return self.models[fold if len(self.models) > 1 else 0]
+
     def retest(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
         """Return what a table would hold after its steps, had its entries had these features."""
         steps, sources = trace(table.steps, methods)

@@ -39,7 +39,7 @@ def best_known(tables: Tables) -> Hashable:
         lacks = (fact is None for fact in (table.folds.splits, table.rows.time, table.rows.key))
         # Of several backtests, the one that trained on most has the best scales for its errors.
         layout = table.folds.layout if table.folds.temporal else None
-        past = 0 if layout is None else int(layout[:, 0].sum())
+        past = 0 if layout is None else layout[:, 0].mean() * len(table.rows)
         return table.is_fixed, not table.outputs, not table.knows_rows, *lacks, -past, repr(name)
 
     return min(tables, key=unknowns)
@@ -173,9 +173,8 @@ def _probes_of(table: Predictions, moved: Predictions) -> Predictions | None:
     """Renumber the rows and folds of a table's probes, as those of its entries were."""
     if (probes := table.in_sample) is None:
         return None
-    row, fold = np.full(len(table.rows), -1), np.full(len(table.folds), -1)
-    if np.array_equal(table.positions, moved.positions) and len(row) == len(moved.rows):
-        row = np.arange(len(row))  # so that a subset keeps its probes among the other rows
+    row = table.rows.among(moved.rows.key, len(moved.rows))  # a subset has probes outside itself
+    fold = np.full(len(table.folds), -1)
     row[table.positions], fold[table.fold] = moved.positions, moved.fold
     row, fold = row[probes.positions], fold[probes.fold]
     kept = np.flatnonzero((row >= 0) & (fold >= 0))

@@ -15,7 +15,7 @@ from .steps import USUAL_CUT, Cut, OneAgainstRest, Rule, Step, trace
 from .task import SCORE_METHODS, SCORES, Outputs
 from .tasks import class_scores, each_label
 
-PER_ENTRY = ("fold", "y_true", "weight", "row", "line", "cost")
+PER_ENTRY = ("fold", "y_true", "weight", "row", "line", "cost", "final")
 ONE_FOLD = Folds.numbered(1)
 
 
@@ -25,6 +25,8 @@ class Predictions(Design):
 
     outputs: Mapping[str, np.ndarray] = field(default_factory=dict)  # by `task.outputs`
     cost: np.ndarray | None = None  # (entries, 2): the row's price if predicted right, and if wrong
+    # After held-out steps, the probabilities that their final parameters give, as they are shipped.
+    final: np.ndarray | None = None
     steps: tuple[Step, ...] = ()  # how the outputs follow from the models' own
     # Some of the rows again, as predicted by folds that trained on them: see `Plan.with_probes`.
     in_sample: "Predictions | None" = None
@@ -97,7 +99,7 @@ class Predictions(Design):
         """Put in other outputs, entry by entry. Their task may have more labels."""
         rows = self.rows.under(outputs.task)
         y_true = rows.task.restated("predict", self.y_true, self.task.labels)
-        return replace(self, rows=rows, y_true=y_true, outputs=outputs.values)
+        return replace(self, rows=rows, y_true=y_true, outputs=outputs.values, final=None)
 
     def with_values(self, output: str, values: np.ndarray) -> "Predictions":
         """Add one output, or replace it."""
@@ -108,7 +110,15 @@ class Predictions(Design):
         outputs = step.transform(Outputs(self.task, self.outputs), self).values
         steps, _ = trace((*self.steps, step), outputs)
         in_sample = None if self.in_sample is None else self.in_sample.as_probes(step, outputs)
-        return replace(self, outputs=outputs, steps=steps, in_sample=in_sample)
+        final, source = self.final, step.source("predict_proba")
+        if source and "predict_proba" in outputs and (step.fold_parameters or final is not None):
+            before = {source: self.outputs[source] if final is None else final}
+            final = step.transform(Outputs(self.task, before)).values["predict_proba"]
+        return replace(self, outputs=outputs, final=final, steps=steps, in_sample=in_sample)
+
+    def as_shipped(self) -> "Predictions":
+        """Put the `final` probabilities in the place of the held-out ones."""
+        return self if self.final is None else self.with_values("predict_proba", self.final)
 
     def as_probes(self, step: Step, outputs: Collection[str]) -> "Predictions | None":
         """Take probes through a step that gives these outputs, or keep what it leaves alone."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -113,8 +114,9 @@ class History:
         return bool((spans >= np.diff(bounds)).any())
 
 
-# By the first split, which all tables of one backtest share: a search sorts and scales only once.
-_HISTORIES: WeakKeyDictionary[Split, History] = WeakKeyDictionary()
+# By the first split, which all tables of one backtest share, so that a search sorts and scales only
+# once; and then by the order of the outputs, in which tables that were paired may differ.
+_HISTORIES: WeakKeyDictionary[Split, dict[tuple[Any, ...], History]] = WeakKeyDictionary()
 
 
 def history_of(design: Design, purpose: str) -> tuple[History, Sequence[Split]]:
@@ -127,9 +129,10 @@ def history_of(design: Design, purpose: str) -> tuple[History, Sequence[Split]]:
         )
     if not design.folds.temporal:
         raise ValueError(f"{purpose} needs folds that follow time, such as cvagg.WalkForward's.")
-    if splits[0] not in _HISTORIES:
-        _HISTORIES[splits[0]] = History.of(design.rows, purpose)
-    return _HISTORIES[splits[0]], splits
+    known, outputs = _HISTORIES.setdefault(splits[0], {}), design.task.columns
+    if outputs not in known:
+        known[outputs] = History.of(design.rows, purpose)
+    return known[outputs], splits
 
 
 def scales(design: Design, season: int, power: int, entries: slice = slice(None)) -> np.ndarray:

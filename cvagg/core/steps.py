@@ -53,6 +53,10 @@ class Step(ABC):
         """Whether a step that was read from a file can belong to a result with this task."""
         return True
 
+    def reordered(self, order: Sequence[int]) -> Self:
+        """Restate the final step for multilabel outputs whose columns are taken in this order."""
+        return self
+
     @property
     def final(self) -> Self:
         """The step as new rows get it, without what is known of the folds."""
@@ -164,7 +168,7 @@ class OneAgainstRest(Step):
                 own[name] = (values[:, code] if values.ndim == 2 else values == code).astype("u1")
             else:
                 own[name] = np.array(class_scores(values, name, code))
-        return Outputs(self.task, own)
+        return Outputs(replace(self.task, one_class=self.label), own)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,6 +189,12 @@ class Mix(Step):
         weights = np.atleast_2d(self.parameters_for(design))
         mix = np.einsum("i...m,im->i...", outputs.values[MEMBERS], weights)
         return outputs_from(outputs.task, mix)
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """Restate the members' own steps."""
+        return replace(
+            self, chains=tuple(tuple(s.reordered(order) for s in c) for c in self.chains)
+        )
 
     def suits(self, task: Task) -> bool:
         """Whether each member has a weight, and its own steps if any member has."""
@@ -237,6 +247,11 @@ class Calibration(Step):
         log_odds = slope * x.clip(-bound, bound) + intercept
         # Far enough below 0, every class would get a probability of exactly 0.
         return softmax(log_odds, axis=1) if self.joint else expit(log_odds.clip(min=-700))
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """Give each label its own curve in its new place."""
+        curves = np.reshape(self.parameters, (len(order), -1))[order]
+        return replace(self, parameters=tuple(curves.ravel().tolist()))
 
     def suits(self, task: Task) -> bool:
         """Whether it reads scores, and its parameters make complete curves."""
@@ -298,6 +313,14 @@ def task_before(steps: Sequence[Step], task: Task) -> Task:
         if isinstance(step, Conformal):
             return Quantiles.at(step.own_quantiles) if step.own_quantiles else Regression()
     return task
+
+
+def one_class_of(steps: Sequence[Step]) -> Label | None:
+    """Return the label that these steps, or those of a blend's members, set against the rest."""
+    match steps:
+        case (Mix(chains=(first, *_)), *_) if one_class_of(first) is not None:
+            return one_class_of(first)
+    return next((step.label for step in steps if isinstance(step, OneAgainstRest)), None)
 
 
 STEPS: dict[str, type[Step]] = {

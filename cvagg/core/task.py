@@ -45,6 +45,7 @@ class Task:
     positive: int | None = None
     columns: tuple[Any, ...] = ()  # the names of a multi-output truth, or the levels of quantiles
     order: tuple[Any, ...] = ()  # the categories of an ordered Categorical, from the lowest
+    one_class: Any = None  # the label that True stands for, where it was set against the rest
 
     outputs: ClassVar[Mapping[str, Output]] = {}
     has_classes: ClassVar[bool] = False  # each row has exactly one class
@@ -106,6 +107,14 @@ class Task:
 
     def code(self, label: Any, name: str = "pos_label") -> int:
         """Return a label's position, or say which labels there are."""
+        # 0 equals False and 1 equals True, but here they are labels of the original classes.
+        if self.one_class is not None and not isinstance(label, bool | np.bool_):
+            if label != self.one_class:
+                raise ValueError(
+                    f"{self.one_class!r} was set against the rest, so {name} must be that, True "
+                    f"or False, not {label!r}. For another class, start from the original result."
+                )
+            label = True
         for code, known in enumerate(self.labels):
             if plain(known) == label:
                 return code

@@ -42,7 +42,11 @@ def side_by_side(tables: Sequence[Predictions]) -> Predictions:
             )
     outputs = as_members(task, [Outputs(table.task, table.outputs) for table in tables])
     probes = _probes_side_by_side(tables, task)
-    return replace(tables[0].with_outputs(outputs), steps=(), in_sample=probes, borrows_folds=False)
+    joined = replace(tables[0].with_outputs(outputs), steps=(), borrows_folds=False)
+    if any(table.final is not None for table in tables):
+        shipped = [Outputs(table.task, table.as_shipped().outputs) for table in tables]
+        joined = replace(joined, final=as_members(task, shipped).values[MEMBERS])
+    return replace(joined, in_sample=probes)
 
 
 def _probes_side_by_side(tables: Sequence[Predictions], task: Task) -> Predictions | None:
@@ -175,7 +179,7 @@ class MemberModels(FoldModels):
         folds, entries = np.unique(table.fold, return_index=True)
         for name, (own, models) in members.items():
             for fold, own_fold in zip(folds, in_order_of(table, own).fold[entries], strict=True):
-                by_fold[fold][name] = models.models[own_fold]
+                by_fold[fold][name] = models.model_of(own_fold)
         return cls([named or None for named in by_fold], table, members)
 
     def answer(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:

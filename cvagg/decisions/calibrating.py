@@ -11,8 +11,9 @@ from scipy.optimize import isotonic_regression, minimize_scalar
 from scipy.special import logit
 
 from ..analysis.thresholds import cut_method
-from ..core.columns import read_numbers, show
+from ..core.columns import names_of, read_numbers, show
 from ..core.predictions import Predictions
+from ..core.score_columns import read_scores
 from ..core.steps import Calibration
 from ..core.task import Outputs
 from ..core.tasks import each_label
@@ -102,8 +103,8 @@ class Calibrated(LearntStep, Generic[Result]):
         Parameters
         ----------
         scores : array-like
-            Scores of the kind that were calibrated: a column for each label or, for two classes,
-            the positive class's alone.
+            Scores of the kind that were calibrated: a column for each of `labels` in that order or,
+            for two classes, the positive class's alone.
 
         Returns
         -------
@@ -118,6 +119,12 @@ class Calibrated(LearntStep, Generic[Result]):
         is_in_range = output != "predict_proba" or ((values >= 0) & (values <= 1)).all()
         if not (task.is_valid(output, values, np.empty(len(values))) and is_in_range):
             raise ValueError(f"scores must be the {output} of {show(task.labels)}, as evaluated.")
+        if names_of(scores):
+            by_name, column = read_scores(scores, Outputs(replace(task, positive=task.scored)))
+            in_order = np.array_equal(by_name.values["decision_function"], scores)
+            if not in_order or (single and column != task.scored):
+                wanted = task.label(task.scored) if single else task.labels.tolist()
+                raise ValueError(f"scores must be those of {wanted!r}, but are named otherwise.")
         proba = step.transform(Outputs(task, {output: values})).values["predict_proba"]
         both = each_label(proba, "predict_proba")
         return both[:, task.scored] if single else both
@@ -145,10 +152,7 @@ def _learn(table: Predictions, step: Calibration, entries: np.ndarray) -> np.nda
         return _shared_temperature(x, table.y_true[entries], share, step.method)
     found: list[ArrayLike] = []
     for code, column in enumerate(x.T, start=int(table.task.is_binary)):
-        # Platt's targets: with one more row of each kind, no probability is ever 0 or 1.
-        inside = table.is_class(code, entries)
-        n_inside = np.count_nonzero(inside)
-        target = np.where(inside, 1 - 1 / (n_inside + 2), 1 / (len(inside) - n_inside + 2))
+        target = _platt_targets(table.is_class(code, entries), weight)
         if step.curve == "isotonic":
             found.append(_isotonic(column, target, share))
         else:
@@ -156,6 +160,16 @@ def _learn(table: Predictions, step: Calibration, entries: np.ndarray) -> np.nda
             line = _sigmoid(column.clip(-bound, bound), target, share, step.curve == "sigmoid")
             found.append([*line, bound])
     return np.array(found).ravel()
+
+
+def _platt_targets(inside: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Soften the truth as one more row of each kind would, so that no probability is 0 or 1.
+
+    That row weighs as one of the lighter side. A heavier one could outweigh that whole side.
+    """
+    totals, counts = (np.bincount(inside, own, minlength=2) for own in (weight, None))
+    n_outside, n_inside = totals / (totals[counts > 0] / counts[counts > 0]).min()
+    return np.where(inside, 1 - 1 / (n_inside + 2), 1 / (n_outside + 2))
 
 
 def _bound(x: np.ndarray, output: str) -> float:

@@ -9,7 +9,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 from ..analysis.thresholds import priced
 from ..core.columns import show
-from ..core.steps import Conformal, Cut
+from ..core.steps import Calibration, Conformal, Cut, Mix, in_words
 from ..core.task import Outputs
 from ..engine.estimators import last_step
 from ..metrics.scoring import Record
@@ -40,6 +40,14 @@ def with_shipped_terms(
         found["pos_label"] = labels[0]
     for model in filter(_is_shipped, map(_unwrapped, models)):
         y = as_predicted(model, y)
+        if (label := model.task_.one_class) is None:
+            continue
+        if not all(_predicts_one_class(other, label) for other in map(_unwrapped, models)):
+            raise ValueError(
+                f"One model predicts True for {label!r}, and another does not. Evaluate each of "
+                "them on its own."
+            )
+        found["pos_label"] = model.task_.with_positive(found["pos_label"]).pos_label
     if any(own.one_class or own.interval for own in terms):
         found["scoring"] = None  # it is meant for the task that `on_shipped_terms` makes
     return y, found
@@ -47,7 +55,14 @@ def with_shipped_terms(
 
 def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring: Any) -> Record:
     """Give a model's record its rule or interval, and its costs or else the other models'."""
-    table, task = record.table, record.table.task
+    table, shipped, origin = record.table, _unwrapped(model), dict(record.provenance)
+    if _is_shipped(shipped):
+        # These steps lie within the model's own outputs, so the table's steps cannot show them.
+        inner = [step for step in shipped.steps if isinstance(step, Mix | Calibration)]
+        origin["shipped_steps"] = in_words(inner)
+        task = replace(table.task, one_class=shipped.task_.one_class)
+        table = replace(table, rows=replace(table.rows, task=task))
+    task = table.task
     _, _, cut, interval, one_class = _terms_of(model)
     # Costs hold only for the positive class that they were set for.
     terms = [own for own in map(_terms_of, [model, *models]) if own.pos_label == task.pos_label]
@@ -60,12 +75,19 @@ def on_shipped_terms(record: Record, model: Any, models: Sequence[Any], scoring:
         table = table.one_against_rest(task.scored)
         if one_class and one_class.one_class == task.pos_label:
             table = replace(table, steps=(table.steps[-1], one_class))
-    record, cost = replace(record, table=table), next((own.cost for own in terms if own.cost), None)
+    record = replace(record, table=table, provenance=origin)
+    cost = next((own.cost for own in terms if own.cost), None)
     asked = record.asked or ({} if scoring is None else record.metrics(scoring))
     if not (cost and table.task.is_binary):
         return replace(record, asked=asked)
     price = priced(table, cost)[1]
     return replace(record, asked={**asked, price.name: price}) if asked else record.led_by(price)
+
+
+def _predicts_one_class(model: Any, label: Any) -> bool:
+    """Whether a model's True may stand for this label. Only a shipped one says so itself."""
+    is_other = _is_shipped(model) and model.task_.one_class not in (None, label)
+    return not is_other and {*getattr(model, "classes_", ())} <= {False, True}
 
 
 def _terms_of(model: Any) -> Terms:

@@ -264,16 +264,16 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
             The lower and the upper end of each row's interval, of shape `(rows, 2)`.
         """
         self._check_fitted()
-        if horizon is None:
-            return self.task.ends(_replay(self, self.steps_, X, QUANTILES).values[QUANTILES])
-        last = self.steps_[-1] if self.steps_ else None
-        if not (isinstance(last, Conformal) and last.by_horizon):
-            raise ValueError("These intervals were not learnt on time folds. Leave horizon out.")
-        outputs = _replay(self, self.steps_[:-1], X, last.start)
-        ahead = _read_horizon(horizon, len(outputs.values[last.start]))
-        if index_of(horizon) is not None and not isinstance(X, Mapping):
-            check_rows(X, None, {}, horizon=horizon)
-        return last.transform(outputs.with_values(HORIZON, ahead)).values[QUANTILES]
+        if horizon is not None:
+            if not _has_horizons(self):
+                raise ValueError(
+                    "These intervals were not learnt on time folds. Leave horizon out."
+                )
+            ahead = _read_horizon(horizon, count_rows(_first(X), "X"))
+            if index_of(horizon) is not None:
+                check_rows(_first(X), None, {}, horizon=horizon)
+            horizon = ahead
+        return self.task.ends(_replay(self, self.steps_, X, QUANTILES, horizon).values[QUANTILES])
 
     @available_if(_gives("predict_proba"))
     def predict_proba(self, X: PerRow) -> np.ndarray:
@@ -350,20 +350,32 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _replay(model: ShippedModel, steps: tuple[Step, ...], X: Any, name: str) -> Outputs:
+def _replay(
+    model: ShippedModel, steps: tuple[Step, ...], X: Any, name: str, horizon: Any = None
+) -> Outputs:
     """Ask the estimator, or each member, for what the steps need for an output, and apply them."""
     steps, sources = trace(steps, [name])
     task, X = model.source_task_, with_columns(X, model.columns_)
     if sources == [MEMBERS]:
         features, members = features_by_name(X, model.estimator_), model.estimator_.items()
-        each = [_replay(own, own.steps_, features[key], mixed_output(task)) for key, own in members]
+        mixed = mixed_output(task)
+        each = [_replay(own, own.steps_, features[key], mixed, horizon) for key, own in members]
         outputs = as_members(task, each)
     else:
         rows = Rows(task, np.empty((0, *model.truth_shape_)))
         outputs = outputs_of(model.estimator_, X, sources, rows)
     for step in steps:
+        if horizon is not None and isinstance(step, Conformal):
+            outputs = outputs.with_values(HORIZON, horizon)
         outputs = step.transform(outputs)
     return outputs
+
+
+def _has_horizons(model: ShippedModel) -> bool:
+    """Whether its intervals, or those of a blend's member, were learnt for each horizon."""
+    members = model.estimator.values() if isinstance(model.estimator, Mapping) else ()
+    own = (isinstance(step, Conformal) and step.by_horizon for step in model.steps)
+    return any(own) or any(map(_has_horizons, members))
 
 
 def as_predicted(model: ShippedModel, y: Any) -> Any:
@@ -395,7 +407,7 @@ def _read_horizon(horizon: Any, n_rows: int) -> np.ndarray:
 
 
 def _first(estimator: Any) -> Any:
-    """Return a model, or a blend's first member."""
+    """Return a model or an X, or that of a blend's first member."""
     return next(iter(estimator.values())) if isinstance(estimator, Mapping) else estimator
 
 

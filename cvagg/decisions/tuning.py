@@ -89,7 +89,10 @@ class TunedThreshold(LearntStep, Generic[Result]):
         def make_cut(cuts: tuple[float, ...]) -> Cut:
             return replace(thresholds.make_cut(table, method, cuts, remark), budget="top" in given)
 
-        self._found = found = CrossFit(table, learn, make_cut)
+        found = CrossFit(table, learn, make_cut)
+        if given and _divides_a_tie(found.applied):
+            found = CrossFit(table, learn, make_cut, as_shipped=True)
+        self._found = found
         _refuse_unmet(found.applied, goal)
 
         self.rule = rule = cast(Cut, found.step).rule
@@ -204,6 +207,19 @@ def _named_as_asked(source: Record, table: Predictions, stem: str) -> Metric:
     found = Record(table, {}, {}).metric(stem if table.task.is_binary else f"{stem}_macro")
     asked = source.with_table(table).asked.values()
     return next((m for m in asked if m.measure(table.task) == found.measure(table.task)), found)
+
+
+def _divides_a_tie(cut: Predictions) -> bool:
+    """Whether it flags only some of the rows that the shipped steps give one score.
+
+    Each fold's own curve or weights break such a tie. Once shipped, all of it would fall on one
+    side of the cut-off, and a limit could be missed by far.
+    """
+    if cut.final is None:
+        return False
+    flagged = np.reshape(cut.outputs["predict"], (len(cut), -1)).T > 0
+    sides = zip(cut.final.reshape(len(cut), -1).T, flagged, strict=True)
+    return any(np.isin(scores[is_in], scores[~is_in]).any() for scores, is_in in sides)
 
 
 def _cut_counts(table: Predictions) -> Counts:

@@ -189,7 +189,7 @@ def make_plan(splitter: Any, pairs: Iterable[tuple[Any, Any]], X: Any, rows: Row
         unseen=unseen,
         layout=np.array(layout),
         splits=kept_splits(splits),
-        first_trained=_first_trained(splits) if temporal else None,
+        first_trained=_first_trained(splits, clock) if temporal else None,
         notes=timeline.notes if timeline else (),
         findings=(*on_dates, *copy_findings(X, rows, splits)),
     )
@@ -216,8 +216,11 @@ def _check_size(n_predictions: int) -> None:
     check_limit(n_predictions, MAX_PREDICTIONS, "predictions", "Use fewer splits or repeats.")
 
 
-def _first_trained(splits: list[Split]) -> np.ndarray:
+def _first_trained(splits: list[Split], clock: np.ndarray | None) -> np.ndarray:
+    """Find the earliest fold that trains on each row, in whatever order the folds are listed."""
     first = np.full(splits[0].n_rows, len(splits), dtype=code_type(len(splits) + 1))
-    for fold in reversed(range(len(splits))):
+    tested = (split.test if clock is None else clock[split.test] for split in splits)
+    starts = [times.min() if len(times) else np.inf for times in tested]
+    for fold in np.argsort(starts, kind="stable")[::-1]:
         first[splits[fold].train] = fold
     return first

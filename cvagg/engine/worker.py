@@ -61,7 +61,8 @@ def finish(model: Any, inputs: Inputs, data: FoldData, fit_time: float) -> FoldR
     score_time = perf_counter() - start
     train_scores = _score(model, inputs, data, "train", failures)[1] if spec.train_scores else {}
     probed = None
-    if data.rows["probe"] is not None and outputs and not failures:
+    # A scorer that refuses this fold must not leave the fold's model out of the centring.
+    if data.rows["probe"] is not None and outputs and all(f.stage == "score" for f in failures):
         continuous = outputs.task.outputs if outputs.task.is_regression else SCORE_METHODS
         if methods := [method for method in continuous if method in outputs.values]:
             with suppress(Exception):  # probes are optional, so they must not fail the fold

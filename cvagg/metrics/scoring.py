@@ -218,9 +218,9 @@ class Record:
 
     def with_positive(self, pos_label: Label | None) -> "Record":
         """Name the positive class. A new one drops the metrics that were asked for."""
-        if pos_label is None or pos_label == self.table.task.pos_label:
-            return self
-        return Record(self.table.with_positive(pos_label), {}, self.provenance)
+        table = self.table.with_positive(pos_label)
+        is_new = table.task.positive != self.table.task.positive
+        return Record(table, {}, self.provenance) if is_new else self
 
     def with_table(self, table: Predictions) -> "Record":
         """Put in other predictions, and keep the metrics that can score them and mean the same."""

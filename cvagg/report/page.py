@@ -94,14 +94,14 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
     """Gather a comparison's page."""
     metric, *others = record.metric_names
     ranking = record.ranking()
+    leader, pairs = record.records[ranking.index[0]], record.pairs(None, ranking)
+    printed = printout.of_comparison(record, ranking, pairs)
+    ranking = ranking.sort_index() if record.training_rows else ranking
     records = {name: record.records[name] for name in ranking.index}
-    leader = records[ranking.index[0]]
     if segments is not None:
         record.require_pairs("segments")
     columns = _checked(record.tables[ranking.index[0]], segments) if record.is_paired else []
     subgroups = [_models_by(record, ranking.index, *column) for column in columns]
-    pairs = record.pairs(None, ranking)
-    printed = printout.of_comparison(record, ranking, pairs)
     scores = [tables.estimates(metric, ranking)]
     scores += [tables.estimates(name, record.ranking(name).loc[ranking.index]) for name in others]
     legend = printout.legend(leader.table, leader.assess(record.metric_names)) * record.is_paired
@@ -131,7 +131,8 @@ def comparison_page(record: ComparisonRecord, segments: Columns | None) -> Docum
         *subgroups,
         *(_fold_params(f"What each fold of {n} chose", own.table) for n, own in records.items()),
     ]
-    top = [f"{name}: {metric}" for name in ranking.index[:MOST_HEADLINES]]
+    size = "size " if record.training_rows else ""
+    top = [f"{size}{name}: {metric}" for name in ranking.index[:MOST_HEADLINES]]
     cover = Cover(
         partial="n_failed" in ranking,
         headlines=dict(zip(top, scores[0].cells, strict=False)),
@@ -248,7 +249,8 @@ def _baseline(both: ComparisonRecord, baseline: Record, metrics: Mapping[str, Me
     notes: list[str] = [Verbatim(f"The baseline's {k.lower()}: {v}") for k, v in facts.items()]
     if left_out := [name for name in metrics if name not in asked]:
         notes.append(f"The baseline's predictions cannot give {listed(left_out)}.")
-    notes += dict.fromkeys(reason for test in tests for reason in test.attrs["reasons"])
+    for name, test in zip(asked, tests, strict=True):
+        notes += [f"No test for {name}. {reason}" for reason in test.attrs["reasons"]]
     return Section("Against the baseline", [Table(columns)], legend, notes)
 
 
@@ -350,6 +352,7 @@ def _fold_params(heading: str, table: Predictions) -> Section | None:
 def _model_facts(record: Record) -> dict[str, str]:
     """Name the model, its steps, its decision rule and its tags."""
     steps = in_words([step for step in record.table.steps if not isinstance(step, Cut)])
+    steps = [*record.provenance.get("shipped_steps", ()), *steps]
     name, tags = record.provenance.get("estimator"), record.provenance.get("tags") or {}
     unknown = "Not recorded. The result was made from predictions."
     facts = {

@@ -27,8 +27,10 @@ from .document import Document, Section, Table, Verbatim, names, numbers
 
 MOST_CLASSES_SHOWN = 12
 MOST_CLASSES_IN_JSON = 1000  # of a confusion matrix
-# What is said of the default cut-off, or of the folds, would be said of model after model.
-ONCE_FOR_ALL = {"threshold", "class-never-predicted", "majority-guess", "pooled-mean-gap"}
+# These would be said of model after model, in nearly the same words.
+ONCE_FOR_ALL = {
+    *("threshold", "class-never-predicted", "majority-guess", "pooled-mean-gap", "miscalibrated")
+}
 
 
 def describe(record: Record | ComparisonRecord, *, with_values: bool = False) -> Document:
@@ -100,7 +102,10 @@ def of_comparison(record: ComparisonRecord, ranking: pd.DataFrame, pairs: pd.Dat
         kind, about, assessments = "unpaired results", "", []
         notes = changes.on_other_rows([*record.records], ranking, pairs, asked[0])
         for name, own in record.tables.items():
-            notes.append(Verbatim(" ".join([f"{name}: {_title(own)}.", *_notes(own)])))
+            own_notes = _notes(own)
+            if (first := next(iter(record.records[name].metrics()))) not in record.metric_names:
+                own_notes.append(f"Its first metric, {first}, is left out, as another lacks it.")
+            notes.append(Verbatim(" ".join([f"{name}: {_title(own)}.", *own_notes])))
     sections = [_scores(table, ranking.reindex(ranked).rename_axis(side), assessments)]
     if others := {name: record.metrics(name) for name in asked[1:]}:
         columns = [

@@ -172,7 +172,7 @@ class ComparisonReports(Printed):
         >>> import cvagg
         >>> guess = {"old": [0, 1, 1, 0] * 25, "new": [0, 1, 1, 1] * 25}
         >>> results = {n: cvagg.from_predictions([0, 0, 1, 1] * 25, guess[n]) for n in guess}
-        >>> "new leads on pooled f1" in cvagg.compare(results).to_html()
+        >>> "new leads on f1" in cvagg.compare(results).to_html()
         True
         """
         return _deliver(comparison_page(self._record, segments), path, title, notes)

@@ -23,7 +23,9 @@ FOLD = np.arange(N) % 3
 
 def one_curve(method, x, inside, weight, new):
     """Fit one class's curve to Platt's targets, on log-odds or, if isotonic, on any scores."""
-    target = np.where(inside, (inside.sum() + 1) / (inside.sum() + 2), 1 / ((~inside).sum() + 2))
+    one_row = min(weight[inside].mean(), weight[~inside].mean())
+    n_in, n_out = weight[inside].sum() / one_row, weight[~inside].sum() / one_row
+    target = np.where(inside, (n_in + 1) / (n_in + 2), 1 / (n_out + 2))
     if method == "isotonic":
         return IsotonicRegression(out_of_bounds="clip").fit(x, target, weight).predict(new)
     line = LogisticRegression(C=1e12, tol=1e-10, fit_intercept=method == "sigmoid")

@@ -70,6 +70,8 @@ DESIGNS = {
     ),
     "time series split": Design(lambda case: TimeSeriesSplit(3), "the past"),
     "walk forward": Design(_periods, "the past", is_sorted_by_time=False),
+    # Stored predictions list their folds in time order, so this has a test of its own.
+    "latest first": Design(lambda case: _periods(case)[::-1], "the past"),
     "overlapping windows": Design(_windows, "the past"),
 }
 
@@ -200,7 +202,7 @@ def cases(draw):
     return Case(
         task,
         labels=draw(st.sampled_from(LABELS[task])),
-        design_name=draw(st.sampled_from([*DESIGNS])),
+        design_name=draw(st.sampled_from([name for name in DESIGNS if name != "latest first"])),
         index_kind=draw(st.sampled_from([*INDEXES])),
         is_weighted=draw(st.booleans()),
         seed=draw(st.integers(0, 99)),

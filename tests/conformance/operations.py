@@ -19,7 +19,7 @@ from cvagg.metrics.centring import can_centre
 from cvagg.result import record_of
 
 from . import oracle, sources
-from .cases import N_ROWS
+from .cases import N_ROWS, OUTPUTS
 from .checks import (
     assert_close,
     check,
@@ -271,7 +271,10 @@ def _isotonic(evidence, scores):
     for known, inside, new in zip(
         *(np.c_[a].T for a in (evidence.scores, truth == 1, scores)), strict=True
     ):
-        target = np.where(inside, 1 - 1 / (inside.sum() + 2), 1 / ((~inside).sum() + 2))
+        weights = np.ones(len(inside)) if evidence.weights is None else evidence.weights
+        one_row = min(weights[side].mean() for side in (inside, ~inside) if side.any())
+        n_in, n_out = (weights[side].sum() / one_row for side in (inside, ~inside))
+        target = np.where(inside, 1 - 1 / (n_in + 2), 1 / (n_out + 2))
         curve = IsotonicRegression(out_of_bounds="clip").fit(known, target, evidence.weights)
         curves.append(curve.predict(new))
     curves = np.array(curves) / (np.sum(curves, axis=0) if case.task == "multiclass" else 1)
@@ -456,6 +459,8 @@ def compare_sizes(subject, draw, source):
     whole = oracle.cross_validated(case, 0)
     check(sources.of_rows(curve.results[1.0], whole))
     assert curve.results[0.75].coverage == whole.coverage()
+    if again := unless_refused(lambda: sources.evaluate(case, cv=curve.results[0.75])):
+        pd.testing.assert_frame_equal(again.result.predictions, curve.results[0.75].predictions)
 
 
 @operation(when=lambda subject: subject.case.groups is None and not subject.case.is_over_time)
@@ -469,3 +474,25 @@ def heterogeneity(subject, draw, source):
     scores = [oracle.score(expected.take(sites == site), metric) for site in range(3)]
     assert min(scores) - 0.05 <= found["mean"] <= max(scores) + 0.05  # a perfect one is smoothed
     assert found[["pi_low", "ci_low", "mean", "ci_high", "pi_high"]].is_monotonic_increasing
+
+
+@operation(when=lambda subject: subject.case.task == "multiclass" and has_scores(subject))
+def one_against_the_rest(subject, draw, source):
+    """The class keeps its own label, though 0 equals False and 1 equals True."""
+    label, other = draw(st.permutations(subject.case.labels), label="classes")[:2]
+    held_out = subject.result.tune_threshold("f1", pos_label=label).held_out
+    if held_out is not None:
+        result = sources.reopened(replace(subject, result=held_out)).result
+        assert result.with_scoring(pos_label=label).pooled("f1") == held_out.pooled("f1")
+        assert unless_refused(lambda: result.with_scoring(pos_label=other)) is None
+
+
+@operation(when=lambda subject: subject.case.task == "multi-output" and subject.case.is_over_time)
+def outputs_in_another_order(subject, draw, source):
+    """Scales follow the outputs' names, and a comparison leaves its results as they were."""
+    case = subject.case
+    own = sources.evaluate(case, y=pd.DataFrame(case.truth, case.index, OUTPUTS)).result
+    truth = pd.DataFrame(case.truth, case.index, OUTPUTS)[OUTPUTS[::-1]]
+    fixed = cvagg.from_predictions(truth, 0 * truth)
+    cvagg.compare({"fixed": fixed, "own": own}, scoring="mase").summary()
+    assert_close(own.pooled("mase"), sources.evaluate(case).result.pooled("mase"), "mase")

@@ -42,6 +42,16 @@ SAME_INTERVALS_AS = {
 def test_every_number_along_a_chain_of_operations_is_the_oracles(source, case, data):
     if case.quantiles and source.__name__ in WITHOUT_QUANTILES:
         case = replace(case, task="regression")
+    check_a_chain(source, case, data)
+
+
+@generated
+@given(case=cases(), data=st.data())
+def test_time_folds_may_be_listed_latest_first(case, data):
+    check_a_chain(sources.evaluate, replace(case, design_name="latest first"), data)
+
+
+def check_a_chain(source, case, data):
     check(subject := source(case))
     for _ in range(data.draw(st.sampled_from([3, 2, 4]), label="operations")):
         operation, _ = OPERATIONS[

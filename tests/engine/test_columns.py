@@ -370,7 +370,7 @@ def test_routed_weights_reach_the_scaler():
 
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 def test_the_global_choice_of_output_is_kept(output):
-    if output == "polars" and sklearn.__version__.startswith("1.6."):
+    if output == "polars" and sklearn.__version__.startswith(("1.6.", "1.7.", "1.8.")):
         pytest.skip("its ColumnTransformer does not know the frames of polars 2")
     with sklearn.config_context(transform_output=output):
         assert_plain(usual(encoder=pre.OneHotEncoder(sparse_output=False)))

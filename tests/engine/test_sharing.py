@@ -336,6 +336,7 @@ class Bare:
         return X
 
 
+@pytest.mark.filterwarnings("ignore:.*__sklearn_tags__:DeprecationWarning")  # scikit-learn 1.7
 def test_a_lone_step_or_one_that_is_no_estimator_is_not_shared(calls):
     fits_of_centre(calls, [make_pipeline(Spy())] * 2)
     assert calls["fit"] == 2 * 2

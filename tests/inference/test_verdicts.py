@@ -125,8 +125,8 @@ def test_the_printout_says_what_is_claimed():
     fixed, folded = (
         [sample("binary", 1000, m, **own) for m in (0, 1)] for own in ({}, {"fold": FOLD})
     )
-    assert "one fitted model's" in str(fixed[0])
-    assert "one fitted model's" not in str(folded[0])
+    assert "one fitted model" in str(fixed[0])
+    assert "one fitted model" not in str(folded[0])
     assert "these fitted models, on new rows" in str(cvagg.compare(dict(enumerate(fixed))))
     assert "the learners on new rows" in str(cvagg.compare(dict(enumerate(folded))))
 

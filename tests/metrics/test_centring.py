@@ -230,3 +230,23 @@ def test_margins_with_gaps_leave_the_interval_to_the_centred_probabilities():
         for model in (LogisticRegression(), NoMargins())
     )
     assert both[:2] == pytest.approx(alone[:2])
+
+
+def test_a_scorer_that_refuses_one_fold_costs_a_search_no_centring():
+    y, scoring = np.where(SITE == 0, 0, Y), ["roc_auc", "neg_log_loss"]
+    search = cvagg.PooledGridSearchCV(
+        Tilted(), {"tilt": [5.0]}, scoring=scoring, refit="roc_auc", cv=BY_SITE["cv"]
+    )
+    quietly(search.fit, X, y, groups=SITE)
+    assert search.best_score_ == pytest.approx(roc_auc_score(y, RISK))
+
+
+def test_subsets_in_different_orders_are_centred_alike():
+    frame, kept = pd.DataFrame(X), pd.Series(X[:, 1] > 0)
+    options = {"cv": BY_SITE["cv"], "scoring": "roc_auc"}
+    a, b = (
+        cvagg.evaluate(Tilted(), frame.iloc[o], Y[o], groups=SITE[o], **options).subset(kept)
+        for o in (np.arange(360), np.random.default_rng(1).permutation(360))
+    )
+    found = cvagg.compare({"a": a, "b": b}).by(pd.Series(0, frame.index))
+    assert found.roc_auc.tolist() == pytest.approx([roc_auc_score(Y[kept], RISK[kept])] * 2)

@@ -12,7 +12,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import cvagg
+from cvagg.cli import main
 
+from ..support import quietly
 from .panels import backtest, folds_of, panel
 
 SCALED = ["mase", "rmsse_3"]
@@ -268,3 +270,50 @@ def test_a_learning_curve_has_the_scales_of_its_largest_size():
     curve = cvagg.compare_sizes(Ridge(), data[["x"]], data.y, **options)
     expected = {size: scaled(own, data, cv, "mase").mean() for size, own in curve.results.items()}
     assert curve.summary().headline.to_dict() == pytest.approx(expected)
+
+
+def test_outputs_in_another_order_keep_their_own_scales():
+    data = panel()
+    Y = pd.DataFrame({"a": data.y, "b": 100 * data.y + data.x})
+    ab, ba, alone = (
+        cvagg.evaluate(Ridge(), data[["x"]], Y[[*order]], cv=folds_of(data), groups=data.shop)
+        for order in ("ab", "ba", "ab")
+    )
+    found = cvagg.compare({"ab": ab, "ba": ba}, scoring="mase").summary().headline
+    assert [*found, ab.pooled("mase")] == pytest.approx([alone.pooled("mase")] * 3)
+
+
+def test_the_shared_scales_are_those_of_the_most_training_rows():
+    data = panel()
+    late = data[data.day >= "2024-01-13"]
+    results = {"long": backtest(data, cv=folds_of(data, window="27D")), "short": backtest(late)}
+    found = cvagg.compare(results, scoring="mase").summary().headline
+    assert found["long"] == pytest.approx(results["long"].pooled("mase"))
+
+
+def test_the_command_scores_horizons_on_the_shared_scales(tmp_path, capsys):
+    data, path = panel(), str(tmp_path / "both.cvagg")
+    results = {"all": backtest(data), "window": backtest(data, cv=folds_of(data, window="5D"))}
+    (comparison := cvagg.compare(results, scoring="mase")).save(path)
+    main(["compare", path, "--by", "horizon", "--format", "json"])
+    found = [row["mase"] for row in json.loads(capsys.readouterr().out)["by"]]
+    assert found == pytest.approx(comparison.by("horizon").mase.tolist())
+
+
+def test_a_model_with_a_failed_fold_ranks_last():
+    class Fragile(Ridge):
+        def fit(self, X, y):
+            return super().fit(X, y[: 0 if len(y) < 80 else None])
+
+    data, models = panel(), {"fragile": Fragile(), "mean": DummyRegressor()}
+    options = {"cv": folds_of(data), "groups": data.shop, "scoring": "mase", "error_score": np.nan}
+    comparison = quietly(cvagg.compare, models, data[["x"]], data.y, **options)
+    assert comparison.summary().n_failed.to_dict() == {"mean": 0, "fragile": 1}
+
+
+def test_series_of_very_different_sizes_are_not_too_good():
+    (x, noise), shop = np.random.default_rng(0).normal(size=(2, 400)), np.arange(400) % 2
+    x, options = x + 1e4 * shop, {"cv": TimeSeriesSplit(3), "groups": shop}
+    noisy, leaky = (cvagg.evaluate(Ridge(), x[:, None], y, **options) for y in (x + noise, x))
+    assert noisy.pooled("r2") > 0.999
+    assert ["too-good" in str(result) for result in (noisy, leaky)] == [False, True]

@@ -41,6 +41,11 @@ class SameFolds:
                 "that made it as cv. If each fold trained on all the others, that is "
                 "cv=PredefinedSplit(result.predictions['fold'])."
             )
+        if table.folds.temporal and "training_size" in record.provenance:
+            raise ValueError(
+                "This size of a learning curve does not keep its own training rows, but the whole "
+                "past that scales its errors. Pass a WalkForward with a window as cv."
+            )
         _check_rows(table, X, y)
         self._splits, self._name = table.folds.splits, record.provenance.get("splitter") or ""
         self.groups, self.shuffle = table.rows.groups, table.folds.shuffled_dates

@@ -13,7 +13,7 @@ from ...core.predictions import Predictions
 from ...core.rows import Rows
 from ...core.segments import code_type
 from ...core.splits import LISTED, PACKED, RUNS_IN_TIME, Split, mask_of, stable_order
-from ...core.steps import STEPS, Cut, Mix, OneAgainstRest, Step
+from ...core.steps import STEPS, Cut, Mix, OneAgainstRest, Step, one_class_of
 from ...core.task import SCORE_METHODS, Task
 from ...core.tasks import TASKS
 from ...temporal.times import instants
@@ -97,6 +97,7 @@ def _entries(table: Predictions) -> Described:
         "stacked": table.line,
         "weight": table.weight,
         "cost": table.cost,
+        "final": table.final,
         "group": table.group,
         "first_trained": None if first_trained is None else first_trained[table.positions],
     }
@@ -151,6 +152,8 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
         manifest["borrows_folds"] = False
     entries = unpacker.arrays(manifest["entries"])
     rows = _read_rows(manifest, entries, unpacker)
+    steps = tuple(_read_step(read_value(s), rows.task) for s in typed(manifest["steps"], list))
+    rows = replace(rows, task=replace(rows.task, one_class=one_class_of(steps)))
     folds = _read_folds(manifest["folds"], unpacker, _by_row(entries, "first_trained", len(rows)))
     table, task = _table(rows, folds, entries), rows.task
     if training := unpacker.arrays(manifest["folds"]["training"] or {}):
@@ -162,7 +165,6 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
     for name in SCORE_METHODS if version == 1 and task.is_binary and task.positive == 0 else ():
         if name in table.outputs and (scores := table.outputs[name]).ndim == 1:
             table = table.with_values(name, task.restated(name, scores, task.labels[::-1]))
-    steps = tuple(_read_step(read_value(step), task) for step in typed(manifest["steps"], list))
     return replace(table, steps=steps, borrows_folds=typed(manifest["borrows_folds"], bool))
 
 
@@ -240,7 +242,9 @@ def _table(rows: Rows, folds: Folds, entries: Arrays) -> Predictions:
     outputs = {name: entries[output.entry] for name, output in named if output.entry in entries}
     fold, truth = entries["fold"], entries["truth"]
     weight, row, line, cost = map(entries.get, ("weight", "row", "stacked", "cost"))
-    table = Predictions(rows, folds, fold, truth, weight, row, line, outputs, cost)
+    table = Predictions(
+        rows, folds, fold, truth, weight, row, line, outputs, cost, entries.get("final")
+    )
     _check_table(table)
     expect(entries.keys() <= _entries(table).keys(), "some entries do not suit the task")
     return table
@@ -324,6 +328,7 @@ def _check_table(table: Predictions) -> None:
         or are_codes(folds.first_step, len(folds), n_rows + 1),
         "weight": _are_floats(rows.weight, (n_rows,), 0) and _are_floats(table.weight, (size,), 0),
         "cost": _are_floats(table.cost, (size, 2), -np.inf),
+        "final": _are_floats(table.final, getattr(table.proba, "shape", ()), 0),
         "index, time or subset": all(
             part is None or part.shape == (n_rows,) for part in (rows.key, time, rows.selected)
         ),
