@@ -99,9 +99,9 @@ def test_a_member_with_its_labels_in_another_order_ships_the_same():
 
     def probabilities(columns):
         a, b = cvagg.evaluate(models["a"], X, Y), cvagg.evaluate(models["b"], X, Y[columns])
-        inner = cvagg.blend({"b": b.calibrate().held_out, "raw": b}).held_out
-        members = {"a": models["a"], "inner": {"b": models["b"], "raw": models["b"]}}
-        blended = cvagg.blend({"a": a, "inner": inner})
+        inner = cvagg.blend(dict.fromkeys("bc", b.calibrate().held_out)).held_out
+        members = {"a": models["a"], "inner": dict.fromkeys("bc", models["b"])}
+        blended = cvagg.blend({"a": a, "inner": inner}, "f1_macro")
         return blended.to_estimator(members).fit(X, Y).predict_proba(X)
 
     assert probabilities(["common", "rare"]) == pytest.approx(probabilities(["rare", "common"]))

@@ -221,6 +221,13 @@ def test_a_forecast_of_version_4_still_opens():
     assert result.pooled("mase") == pytest.approx(np.mean(abs(rows.y_true - rows.y_pred) / scales))
 
 
+def test_a_calibration_of_version_4_keeps_its_final_scores():
+    result = cvagg.load(VERSION_3.with_name("version_4_calibrated.cvagg"))
+    threshold = result.tune_threshold(min_recall=0.7).threshold
+    assert threshold not in result.predictions.y_score.tolist()  # no fold's own curve gives it
+    assert threshold == pytest.approx(0.4450, abs=1e-4)
+
+
 MEMBERS_3 = members_of(VERSION_3)
 
 

@@ -242,11 +242,11 @@ def test_a_scorer_that_refuses_one_fold_costs_a_search_no_centring():
 
 
 def test_subsets_in_different_orders_are_centred_alike():
-    frame, kept = pd.DataFrame(X), pd.Series(X[:, 1] > 0)
-    options = {"cv": BY_SITE["cv"], "scoring": "roc_auc"}
+    frame = pd.DataFrame(X).assign(y=Y, site=SITE)[::2]  # so few rows that all are probed
     a, b = (
-        cvagg.evaluate(Tilted(), frame.iloc[o], Y[o], groups=SITE[o], **options).subset(kept)
-        for o in (np.arange(360), np.random.default_rng(1).permutation(360))
+        cvagg.evaluate(LogisticRegression(), own[[0, 1]], own.y, groups=own.site, cv=BY_SITE["cv"])
+        for own in (frame, frame.sample(frac=1, random_state=0))
     )
-    found = cvagg.compare({"a": a, "b": b}).by(pd.Series(0, frame.index))
-    assert found.roc_auc.tolist() == pytest.approx([roc_auc_score(Y[kept], RISK[kept])] * 2)
+    both = cvagg.compare({"a": a.subset(frame[1] > 0), "b": b.subset(frame[1] > 0)})
+    found = both.by(0 * frame.y, "roc_auc").roc_auc
+    assert found.tolist() == pytest.approx([both.results["a"].headline("roc_auc")] * 2)

@@ -284,10 +284,11 @@ def test_outputs_in_another_order_keep_their_own_scales():
 
 
 def test_the_shared_scales_are_those_of_the_most_training_rows():
-    data = panel()
-    late = data[data.day >= "2024-01-13"]
-    results = {"long": backtest(data, cv=folds_of(data, window="27D")), "short": backtest(late)}
-    found = cvagg.compare(results, scoring="mase").summary().headline
+    data, results = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2))), {}
+    for name, rows, window in ("long", data, 100), ("short", data[300:], None):
+        cv = cvagg.WalkForward(rows.index, period=10, n_splits=4, window=window)
+        results[name] = cvagg.evaluate(Ridge(), rows[[0]], rows[1], cv=cv, scoring="mase")
+    found = cvagg.compare(results).summary().headline  # "long" trains on the smaller share
     assert found["long"] == pytest.approx(results["long"].pooled("mase"))
 
 
