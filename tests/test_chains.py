@@ -49,11 +49,13 @@ def test_models_of_different_classes_are_not_scored_as_one():
             cvagg.compare({"two": two, "other": other}, paired=False)
 
 
-def test_a_saved_blend_knows_the_class_of_its_members(tmp_path):
+def test_a_saved_blend_or_test_knows_its_class(tmp_path):
     cut = against_the_rest(0)
     blended = cvagg.blend({"cut": cut, "calibrated": cut.calibrate().held_out}).held_out
-    blended.save(tmp_path / "blend.cvagg")
-    assert cvagg.load(tmp_path / "blend.cvagg").with_scoring(pos_label=0).pos_label is True
+    live = cvagg.evaluate(shipped(cut.calibrate().held_out), X_new, y_new, cv="prefit")
+    for result in blended, live:
+        result.save(tmp_path / "saved.cvagg")
+        assert cvagg.load(tmp_path / "saved.cvagg").with_scoring(pos_label=0).pos_label is True
 
 
 def test_sampling_weights_calibrate_as_repeated_rows_do():
@@ -88,6 +90,20 @@ def test_shipped_steps_meet_the_floor_on_tied_scores(seed, tmp_path):
     for held_out in calibrated.held_out, cvagg.load(tmp_path / "calibrated.cvagg"), blended:
         threshold = held_out.tune_threshold(min_recall=0.8).threshold
         assert recall_score(y, final_scores >= threshold - 1e-12) >= 0.8
+
+
+def test_a_cut_of_tied_scores_is_held_out_as_it_is_shipped(tmp_path):
+    X, y = make_classification(600, weights=[0.7], class_sep=0.6, random_state=0)
+    X[:, 0] = 0
+    result = cvagg.evaluate(KNeighborsClassifier(), X, y, keep_models=True)
+    calibrated, plain = result.calibrate().held_out, result.tune_threshold(min_recall=0.8).held_out
+    for source in calibrated, cvagg.blend({"a": calibrated, "b": calibrated}).held_out:
+        held_out = source.tune_threshold(min_recall=0.8).held_out
+        assert held_out.predictions.y_pred.equals(plain.predictions.y_pred)
+        assert held_out.predictions.y_score.equals(source.predictions.y_score)
+        assert held_out.importance(X, "f1", features=[0], n_repeats=1).importance.item() == 0
+        held_out.save(tmp_path / "cut.cvagg")
+        assert cvagg.load(tmp_path / "cut.cvagg").pooled("f1") == plain.pooled("f1")
 
 
 def test_a_member_with_its_labels_in_another_order_ships_the_same():

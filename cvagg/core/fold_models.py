@@ -42,6 +42,8 @@ class FoldModels(ABC):
 
     def retest(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
         """Return what a table would hold after its steps, had its entries had these features."""
+        if any(isinstance(step, Cut) and step.on_final for step in trace(table.steps, methods)[0]):
+            table = table.as_shipped()
         steps, sources = trace(table.steps, methods)
         outputs = self.answer(table, features, sources)
         for step in steps:

@@ -107,7 +107,11 @@ class Predictions(Design):
 
     def with_step(self, step: Step) -> "Predictions":
         """Apply a step and remember it. Earlier steps that it makes pointless are forgotten."""
-        outputs = step.transform(Outputs(self.task, self.outputs), self).values
+        if isinstance(step, Cut) and step.on_final:
+            cut = step.transform(Outputs(self.task, self.as_shipped().outputs), self)
+            outputs: Mapping[str, np.ndarray] = {**self.outputs, "predict": cut.values["predict"]}
+        else:
+            outputs = step.transform(Outputs(self.task, self.outputs), self).values
         steps, _ = trace((*self.steps, step), outputs)
         in_sample = None if self.in_sample is None else self.in_sample.as_probes(step, outputs)
         final, source = self.final, step.source("predict_proba")
@@ -117,8 +121,11 @@ class Predictions(Design):
         return replace(self, outputs=outputs, final=final, steps=steps, in_sample=in_sample)
 
     def as_shipped(self) -> "Predictions":
-        """Put the `final` probabilities in the place of the held-out ones."""
-        return self if self.final is None else self.with_values("predict_proba", self.final)
+        """Put the `final` probabilities in the place of the held-out ones, with their steps."""
+        if self.final is None:
+            return self
+        steps = tuple(step if isinstance(step, Cut) else step.final for step in self.steps)
+        return replace(self.with_values("predict_proba", self.final), steps=steps)
 
     def as_probes(self, step: Step, outputs: Collection[str]) -> "Predictions | None":
         """Take probes through a step that gives these outputs, or keep what it leaves alone."""

@@ -116,6 +116,7 @@ class Cut(Step):
     positive: int | None = None
     one_class: Label | None = None
     budget: bool = False  # it was set to flag a share of the rows
+    on_final: bool = False  # it cuts a table's `final` probabilities, and not its held-out ones
 
     kind = "cut-off"
 
@@ -313,14 +314,6 @@ def task_before(steps: Sequence[Step], task: Task) -> Task:
         if isinstance(step, Conformal):
             return Quantiles.at(step.own_quantiles) if step.own_quantiles else Regression()
     return task
-
-
-def one_class_of(steps: Sequence[Step]) -> Label | None:
-    """Return the label that these steps, or those of a blend's members, set against the rest."""
-    match steps:
-        case (Mix(chains=(first, *_)), *_) if one_class_of(first) is not None:
-            return one_class_of(first)
-    return next((step.label for step in steps if isinstance(step, OneAgainstRest)), None)
 
 
 STEPS: dict[str, type[Step]] = {

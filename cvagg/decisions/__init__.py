@@ -41,15 +41,12 @@ class CrossFit:
         table: Predictions,
         learn: Callable[["HoldOut"], Learnt],
         make_step: Callable[[tuple[float, ...]], Step],
-        as_shipped: bool = False,  # learn the final parameters on the table's `final` scores
     ) -> None:
-        hold_out, whole = HoldOut(table), table.as_shipped() if as_shipped else table
+        hold_out = HoldOut(table)
         parameters, self.fold_parameters = learn(hold_out)
-        if as_shipped:
-            parameters = learn(HoldOut(whole))[0]
         self.step = step = make_step(tuple(parameters.tolist()))
         self.is_tested = ~np.isnan(self.fold_parameters[:, 0])[hold_out.part]
-        self.applied = replace(whole, in_sample=None).with_step(step)  # its scores are too good
+        self.applied = replace(table, in_sample=None).with_step(step)  # its scores are too good
         by_part = replace(
             step,
             description=f"{step.description}{HELD_OUT}each fold's {step.kind} was chosen "

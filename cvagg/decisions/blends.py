@@ -184,12 +184,13 @@ class MemberModels(FoldModels):
 
     def answer(self, table: Predictions, features: FeaturesOf, methods: Sequence[str]) -> Outputs:
         """Return each member's outputs for the table's entries."""
-        method = mixed_output(self.table.task)
+        method, mix = mixed_output(self.table.task), table.steps[0]
 
         def ask(name: Hashable, own: Predictions, models: FoldModels) -> np.ndarray:
+            own = own if mix.fold_parameters else own.as_shipped()  # as the blend is
             return models.retest(in_order_of(table, own), features, [method]).values[method]
 
-        weights = np.nansum(table.steps[0].fold_parameters, axis=0)
+        weights = np.nansum(mix.fold_parameters or [mix.parameters], axis=0)
         return Outputs(self.table.task, {MEMBERS: self._stacked(weights, ask)})
 
     def combine(self, X: Any, method: str) -> np.ndarray:

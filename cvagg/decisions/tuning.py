@@ -18,7 +18,7 @@ from ..core.types import Estimator, Label, MetricLike
 from ..metrics.metric import Metric
 from ..metrics.scoring import Record
 from ..report.document import Document, names, numbers
-from . import CrossFit, LearntStep, Result, part_by_part
+from . import CrossFit, HoldOut, LearntStep, Result, part_by_part
 from .cut_search import Goal, best_class_cuts, best_label_cuts, share_of
 
 STAGES = "held out (report this)", "before tuning", "on the rows that chose it (too good)"
@@ -86,12 +86,14 @@ class TunedThreshold(LearntStep, Generic[Result]):
         if table.task.is_multiclass:
             learn = partial(part_by_part, partial(best_class_cuts, table, method, goal.metric))
 
-        def make_cut(cuts: tuple[float, ...]) -> Cut:
-            return replace(thresholds.make_cut(table, method, cuts, remark), budget="top" in given)
+        def make_cut(cuts: tuple[float, ...], on_final: bool = False) -> Cut:
+            cut = thresholds.make_cut(table, method, cuts, remark)
+            return replace(cut, budget="top" in given, on_final=on_final)
 
         found = CrossFit(table, learn, make_cut)
         if given and _divides_a_tie(found.applied):
-            found = CrossFit(table, learn, make_cut, as_shipped=True)
+            shipped = HoldOut(table.as_shipped())
+            found = CrossFit(table, lambda _: learn(shipped), partial(make_cut, on_final=True))
         self._found = found
         _refuse_unmet(found.applied, goal)
 

@@ -13,7 +13,7 @@ from ...core.predictions import Predictions
 from ...core.rows import Rows
 from ...core.segments import code_type
 from ...core.splits import LISTED, PACKED, RUNS_IN_TIME, Split, mask_of, stable_order
-from ...core.steps import STEPS, Cut, Mix, OneAgainstRest, Step, one_class_of
+from ...core.steps import STEPS, Cut, Mix, OneAgainstRest, Step
 from ...core.task import SCORE_METHODS, Task
 from ...core.tasks import TASKS
 from ...temporal.times import instants
@@ -48,6 +48,7 @@ def write_table(table: Predictions, packer: Packer) -> Described:
         "task": task.name,
         "labels": write(task.labels, "labels"),
         "positive": task.positive,
+        "one_class": write_value(task.one_class),
         "order": write_value(task.order),
         "columns": write_value(task.columns),
         "rows": table.n_rows,
@@ -153,7 +154,9 @@ def read_table(manifest: Described, unpacker: Unpacker, version: int) -> Predict
     entries = unpacker.arrays(manifest["entries"])
     rows = _read_rows(manifest, entries, unpacker)
     steps = tuple(_read_step(read_value(s), rows.task) for s in typed(manifest["steps"], list))
-    rows = replace(rows, task=replace(rows.task, one_class=one_class_of(steps)))
+    one_class = next((step.label for step in steps if isinstance(step, OneAgainstRest)), None)
+    one_class = read_value(manifest["one_class"]) if "one_class" in manifest else one_class
+    rows = replace(rows, task=replace(rows.task, one_class=one_class))
     folds = _read_folds(manifest["folds"], unpacker, _by_row(entries, "first_trained", len(rows)))
     table, task = _table(rows, folds, entries), rows.task
     if training := unpacker.arrays(manifest["folds"]["training"] or {}):
