@@ -8,6 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from .columns import joint_codes
 from .design import Design
@@ -24,10 +26,25 @@ def horizons(design: Design) -> np.ndarray:
         )
     rows, steps = design.rows, design.rows.steps
     first, own = design.first_steps[design.fold], steps[design.positions]
-    if rows.time is None and rows.group is not None:  # the rows of other series are no steps
-        offset = rows.group.astype(np.int64) * len(rows)
-        first, own = np.sort(offset + steps).searchsorted(offset[design.positions] + [first, own])
+    if (calendar := _calendars(rows)).any():  # the times of other calendars are no steps
+        offset, ticks = calendar * len(rows), np.arange(len(calendar))
+        first, own = np.sort(offset + ticks).searchsorted(offset[own] + [first, own])
     return own - first + 1
+
+
+def _calendars(rows: Rows) -> np.ndarray:
+    """Return each step's calendar. Series that share a time have the same one."""
+    steps, group, n_steps = rows.steps, rows.group, rows.steps.max() + 1
+    shared = np.zeros(n_steps, np.int64)
+    if group is None or len(pd.unique(group[steps == n_steps - 1])) > group.max():
+        return shared  # all series end together, which saves the usual panel a graph
+    step_of_series = np.zeros(int(group.max()) + 1, np.int64)
+    step_of_series[group] = steps
+    links = coo_array((np.ones(len(rows), bool), (step_of_series[group], steps)), (n_steps,) * 2)
+    calendar = connected_components(links, directed=False)[1].astype(np.int64)
+    # Where one ends before another begins, as with groups of one row, time just goes on.
+    spans = pd.Series(np.arange(n_steps)).groupby(calendar)
+    return calendar if rows.time is None or spans.min().max() < spans.max().min() else shared
 
 
 @dataclass(frozen=True, eq=False)

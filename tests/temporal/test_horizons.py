@@ -65,6 +65,31 @@ def test_without_times_a_step_is_a_row_of_the_series(n_series):
     assert result.by("horizon").mae.to_dict() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("every", "period"), [("7D", "28 days"), ("MS", "4 months")])
+def test_series_that_share_no_time_count_their_own_steps(every, period, tmp_path):
+    days, shifts = pd.date_range("2024-01-01", periods=16, freq=every), [0, 0, 3, 3, 5]
+    data = pd.concat(
+        pd.DataFrame({"shop": k, "day": days + pd.Timedelta(days=shift), "step": range(16)})
+        for k, shift in enumerate(shifts)
+    )
+    data = data.query("not (shop == 2 and step in (8, 13))").reset_index(drop=True)
+    data[["x", "y"]] = np.random.default_rng(0).normal(size=(len(data), 2))
+    result = backtest(data, cv=cvagg.WalkForward(data.day, period=period, n_splits=3))
+    expected = mae_by(data.step[result.predictions.index] % 4 + 1, result.predictions)
+    assert result.by("horizon").mae.to_dict() == pytest.approx(expected)
+    result.subset(data.step % 4 == 2).save(tmp_path / "third.cvagg")
+    third = cvagg.load(tmp_path / "third.cvagg").by("horizon").mae
+    assert third.to_dict() == pytest.approx({3: expected[3]})
+
+
+def test_groups_that_follow_one_another_share_their_steps():
+    day = np.arange(12).repeat(2)
+    result = cvagg.from_predictions(
+        day / 2, day / 2 + day % 4 + 1, fold=day // 4, time=day, groups=np.arange(24)
+    )
+    assert result.by("horizon").mae.to_dict() == {1: 1, 2: 2, 3: 3, 4: 4}
+
+
 def test_other_folds_have_no_horizon():
     with pytest.raises(ValueError, match="A horizon needs folds that follow one another in time"):
         cvagg.from_predictions([0.5, 1.5], [1.0, 2.0], fold=[0, 1]).by("horizon")
