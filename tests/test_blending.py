@@ -346,3 +346,21 @@ def test_members_need_no_labels_of_their_own():
         k: cvagg.from_predictions(y, y_score=scores[k], fold=np.arange(N) // 60) for k in (0, 1)
     }
     assert f"{metrics.f1_score(y, scores[0] > 0.5):.4f}" in str(cvagg.blend(results, "f1"))
+
+
+@pytest.mark.parametrize("positive", ["a", "b"])
+def test_where_members_agree_the_blend_says_exactly_that(positive):
+    rng = np.random.default_rng(0)
+    truth = rng.random(N) < 0.4
+    y = np.where(truth, positive, "b" if positive == "a" else "a")
+    chances = (0.3 + 0.3 * truth[:, None] + rng.normal(0, 0.3, (N, 3))).clip(0.05, 0.95)
+    chances[:120] = np.repeat([0, 1e-30, 0.1, 0.3, 0.7, 1], 20)[:, None]
+    results = {
+        k: cvagg.from_predictions(y, y_score=chances[:, k], fold=FOLD, pos_label=positive)
+        for k in range(3)
+    }
+    blended = cvagg.blend(results, "brier")
+    assert (blended.weights > 0).all()
+    for cut in 1e-30, 0.1, 0.3, 0.7, 1:
+        said = blended.held_out.at_threshold(cut).predictions.y_pred.sort_index()[:120]
+        np.testing.assert_array_equal(said == positive, chances[:120, 0] >= cut)

@@ -187,8 +187,10 @@ class Mix(Step):
 
     def transform(self, outputs: Outputs, design: Design | None = None) -> Outputs:
         """Replace the members' outputs by their weighted average."""
-        weights = np.atleast_2d(self.parameters_for(design))
-        mix = np.einsum("i...m,im->i...", outputs.values[MEMBERS], weights)
+        weights, members = np.atleast_2d(self.parameters_for(design)), outputs.values[MEMBERS]
+        # Counted from the heaviest member, so that where all say 0.7, or 1, no rounding moves it.
+        base = members[np.arange(len(members)), ..., weights.argmax(axis=1)]
+        mix = base + np.einsum("i...m,im->i...", members - base[..., None], weights)
         return outputs_from(outputs.task, mix)
 
     def reordered(self, order: Sequence[int]) -> Self:

@@ -17,6 +17,7 @@ from ..core.predictions import Predictions
 from ..core.rows import check_aligned
 from ..core.steps import MEMBERS, outputs_from
 from ..core.task import QUANTILES, Outputs, Task
+from ..core.tasks import each_label
 from ..metrics.metric import Metric
 
 SEARCH_STEPS = 2.0 ** -np.arange(1, 8)  # by which a search moves a weight, until none helps
@@ -80,7 +81,8 @@ def as_members(task: Task, members: Sequence[Outputs]) -> Outputs:
 def _restated(task: Task, own: Task, values: np.ndarray) -> np.ndarray:
     """Restate one member's numbers or probabilities, so that all members' columns agree."""
     values = task.restated("predict_proba", values[..., output_order(task, own)], own.labels)
-    return values[:, 1] if task.is_binary and values.ndim == 2 else values
+    # Two classes keep both columns, as 1 - p would round the first one's.
+    return each_label(values, "predict_proba") if task.is_binary else values
 
 
 def best_weights(table: Predictions, metric: Metric, entries: np.ndarray) -> np.ndarray:
@@ -102,11 +104,7 @@ def _most_likely(members: np.ndarray, truth: np.ndarray, share: np.ndarray) -> n
 
     SciPy's SLSQP stops short of the best weights when members give probabilities of 0 or 1.
     """
-    if members.ndim == 2:
-        chance = np.abs((truth != 1)[:, None] - members)
-    else:
-        chance = members[np.arange(len(truth)), truth]
-    chance = chance.clip(min=np.finfo(float).eps)
+    chance = members[np.arange(len(truth)), truth].clip(min=np.finfo(float).eps)
     weights = np.full(chance.shape[1], 1 / chance.shape[1])
     mix = chance @ weights
     loss = -share @ np.log(mix)
