@@ -289,7 +289,8 @@ def _conformal_quantile(e, excess, level):
 def conformal_ends(expected, learnt):
     """Return 80% intervals, given each fold's evidence. Over time they make up for known misses."""
     ends, surplus = np.empty((len(expected.row), 2)), {}
-    for fold, own in expected.folds().items():
+    # In time order, however the folds are listed: a later one has more evidence.
+    for fold, own in sorted(expected.folds().items(), key=lambda f: len(learnt[f[0]].row)):
         evidence = learnt[fold]
         known = sum(
             surplus.get(entry, 0) for entry in zip(evidence.fold, evidence.row, strict=True)
