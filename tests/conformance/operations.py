@@ -493,6 +493,7 @@ def outputs_in_another_order(subject, draw, source):
     case = subject.case
     own = sources.evaluate(case, y=pd.DataFrame(case.truth, case.index, OUTPUTS)).result
     truth = pd.DataFrame(case.truth, case.index, OUTPUTS)[OUTPUTS[::-1]]
-    fixed = cvagg.from_predictions(truth, 0 * truth)
+    weights = sources.row_arguments(case)["sample_weight"]
+    fixed = cvagg.from_predictions(truth, 0 * truth, sample_weight=weights)
     cvagg.compare({"fixed": fixed, "own": own}, scoring="mase").summary()
     assert_close(own.pooled("mase"), sources.evaluate(case).result.pooled("mase"), "mase")
