@@ -38,27 +38,29 @@ def run(options: Namespace) -> str:
     with translating():
         models = _without_dropouts(models) if options.model else models
         results = {name: _decided(model.result, options) for name, model in models.items()}
-        shown = _combined(results, options)
+        first = next(iter(models.values()))
+        shown = _combined(results, None if options.files[1:] else first.saved_in)
         subgroups = _subgroups(shown, models, options.by) if options.by else None
         output = _render(shown, subgroups, options)
         if options.save:
             shown.save(options.save)
         if options.html:
-            _write_page(shown, next(iter(models.values())).segments, options.html)
+            _write_page(shown, first.segments, options.html)
     return output
 
 
-def _combined(results: dict[Any, CVResult], options: Namespace) -> CVResult | Comparison:
+def _combined(
+    results: dict[Any, CVResult], saved: ComparisonRecord | None
+) -> CVResult | Comparison:
     """Compare the results, if there are several. A saved comparison keeps its kind."""
     if len(results) == 1:
         return next(iter(results.values()))
-    if options.files[1:] or not is_saved_result(options.files[0]):
+    if saved is None:
         return compare(results)
-    saved: Any = load(options.files[0])
-    if rows := record_of(saved).training_rows:
+    if rows := saved.training_rows:
         records = {size: record_of(result) for size, result in results.items()}
         return Comparison(ComparisonRecord(records, same_splits=True, training_rows=rows))
-    return compare(results, paired=record_of(saved).is_paired)
+    return compare(results, paired=saved.is_paired)
 
 
 def _read_models(options: Namespace) -> dict[Any, Model]:
@@ -134,10 +136,11 @@ def _without_dropouts(models: dict[Any, Model]) -> dict[Any, Model]:
 
 def _saved_models(path: str, name: str, options: Namespace) -> dict[Any, Model]:
     """Load a file's models. Beside other files, a comparison's are named after their file too."""
-    loaded = load(path)
+    loaded, saved_in = load(path), None
     if isinstance(loaded, CVResult):
         results: dict[Any, CVResult] = {name: loaded}
     else:
+        saved_in = record_of(loaded)
         results = {f"{name}: {k}" if options.files[1:] else k: v for k, v in loaded.results.items()}
     for result in results.values():
         if options.pos_label and find_label(options.pos_label, result.labels) != result.pos_label:
@@ -145,7 +148,7 @@ def _saved_models(path: str, name: str, options: Namespace) -> dict[Any, Model]:
                 f"{path} was saved with the positive class {result.pos_label!r}, which --pos-label "
                 "cannot change. Save it again with the class that you want."
             )
-    return {model: Model(result, {}) for model, result in results.items()}
+    return {model: Model(result, {}, saved_in) for model, result in results.items()}
 
 
 def _decided(result: Any, options: Namespace) -> CVResult:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..analysis.comparisons import ComparisonRecord
 from ..core.columns import column_order, encode, nested_in, show, stems
 from ..core.score_columns import class_named, read_scores
 from ..core.task import Outputs
@@ -34,6 +35,7 @@ class Model(NamedTuple):
 
     result: CVResult
     segments: dict[str, Any]
+    saved_in: ComparisonRecord | None = None  # if it was loaded as part of a comparison
 
 
 def read_table(paths: list[str], options: Namespace) -> tuple[InputTable, Roles]:
