@@ -51,7 +51,7 @@ def quantile_findings(table: Predictions) -> Iterator[Finding]:
             "Check that quantiles= lists the levels in the order of the columns. If it does, sort "
             "each row's quantiles, which never makes the pinball loss worse.",
         )
-    nominals = {table.task.outermost: round(levels[-1] - levels[0], 12)} if levels[1:] else {}
+    nominals = {table.task.outermost: table.task.nominal_coverage} if levels[1:] else {}
     for ends, nominal in [*nominals.items(), *(((level,), level) for level in levels)]:
         if (observed := _share_if_off(table, ends, nominal)) is not None:
             place = f"between the quantiles {ends[0]} and" if ends[1:] else "below the quantile"

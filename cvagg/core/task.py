@@ -87,6 +87,12 @@ class Task:
         """The lowest and the highest of the `quantiles`, which bound the prediction interval."""
         return min(self.quantiles), max(self.quantiles)
 
+    @property
+    def nominal_coverage(self) -> float:
+        """The share of the true values that the `outermost` quantiles should hold."""
+        low, high = self.outermost
+        return round(high - low, 12)
+
     def ends(self, quantiles: np.ndarray) -> np.ndarray:
         """Keep the two `outermost` columns of some predicted quantiles."""
         return quantiles[:, [*map(self.quantiles.index, self.outermost)]]

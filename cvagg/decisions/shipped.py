@@ -1,6 +1,5 @@
 """`ShippedModel`: a model and the steps behind its result, as one scikit-learn estimator."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
@@ -15,6 +14,7 @@ from sklearn.utils import ClassifierTags, Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
+from ..core.calls import warn
 from ..core.columns import (
     column_names,
     count_rows,
@@ -207,10 +207,9 @@ class ShippedModel(MetaEstimatorMixin, BaseEstimator):
         if _knows_design(model):
             given |= {"groups", "time"}
         if missing := [name for name in self.fit_params if name not in given]:
-            warnings.warn(
+            warn(
                 f"{type(model).__name__} was validated with {show(missing)}, and is another model "
-                f"without. Pass {missing[0]}= to fit.",
-                stacklevel=3,
+                f"without. Pass {missing[0]}= to fit."
             )
         groups, time = params.pop("groups", None), named_column(X, params.pop("time", None), "time")
         X, y = indexable(X, y)

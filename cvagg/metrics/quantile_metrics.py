@@ -54,7 +54,7 @@ def quantile_metric(stem: str, task: Task) -> MeanMetric:
             "from a regression's errors with conformalize(0.8)."
         )
     if stem == "interval_coverage":
-        return mean_over_rows(covered, task.outermost, ideal=round(levels[-1] - levels[0], 12))
+        return mean_over_rows(covered, task.outermost, ideal=task.nominal_coverage)
     chosen = tuple(levels) if stem == "pinball" else task.outermost
     return mean_over_rows(OF_QUANTILES[stem], chosen, bounds=(0.0, np.inf))
 

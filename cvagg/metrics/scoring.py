@@ -207,6 +207,10 @@ class Record:
             raise TypeError("Pass one metric, such as 'f1'. For several, use summary([...]).")
         return next(iter(self.metrics(metric).values()))
 
+    def metric_or_first(self, metric: Any) -> Metric:
+        """Find one metric or, for `None`, the first that the result shows."""
+        return next(iter(self.metrics().values())) if metric is None else self.metric(metric)
+
     def assess(self, scoring: Any = None) -> list[Assessment]:
         """Score the pool and the folds."""
         return [assess(self.table, m) for m in self.metrics(scoring).values()]

@@ -218,7 +218,9 @@ def _notes(table: Predictions) -> list[str]:
     if table.overlaps:
         lines.append("The test periods overlap, and the intervals allow for that.")
     if levels := sorted(table.task.quantiles):
-        held = f" The outermost should hold {100 * (levels[-1] - levels[0]):g}% of the true values."
+        held = (
+            f" The outermost should hold {100 * table.task.nominal_coverage:g}% of the true values."
+        )
         lines.append(f"Quantiles: {show(levels)}.{held if levels[1:] else ''}")
     if table.task.is_binary and table.task.positive is None:
         labels = show(table.task.labels)

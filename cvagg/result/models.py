@@ -150,7 +150,7 @@ class ModelMethods(ResultBase):
         """
         models, record = self._kept(), self._record
         record.table.require(["predict", QUANTILES], "Importance")
-        found = next(iter(record.metrics().values())) if metric is None else record.metric(metric)
+        found = record.metric_or_first(metric)
         frame = permutation_importance(
             record.table, found, models, X, features, n_repeats, random_state, level
         )

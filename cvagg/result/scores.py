@@ -259,7 +259,7 @@ class ScoreMethods(ResultBase):
         {'mean': 0.8, 'i_squared': 0.9}
         """
         record = self._record
-        found = next(iter(record.metrics().values())) if metric is None else record.metric(metric)
+        found = record.metric_or_first(metric)
         summary, _ = heterogeneity(record.table, found, by, level)
         self._warn_if_partial()
         if left_out := summary.attrs["left_out"]:

@@ -18,7 +18,6 @@ from ...core.segments import CELLS
 from ...core.splits import Bins, RowOrder
 from ...core.types import Label, MetricLike, PerRow, ScoringLike
 from ...inference.intervals import interval
-from ...metrics.metric import Metric
 from ...metrics.scoring import Record, assess
 from ...temporal.times import instants
 from . import draw
@@ -109,7 +108,7 @@ class ResultPlots(SharedPlots, QuantilePlots):
         >>> result.plot.forest("accuracy").get_title()
         'accuracy by group, I² = 86%'
         """
-        found = self._metric(metric)
+        found = self._record.metric_or_first(metric)
         summary, sites = heterogeneity(self._table, found, by)
         name, key = short(found.name, 32), ", ".join(str(n or "site") for n in sites.index.names)
         title = f"{name} by {short(key)}, I² = {summary['i_squared']:.0%}"
@@ -300,11 +299,8 @@ class ResultPlots(SharedPlots, QuantilePlots):
         ax.set_ylim(len(y) - 0.4, -0.6)
         return ax
 
-    def _metric(self, metric: Any) -> Metric:
-        return self._record.shown[0].metric if metric is None else self._record.metric(metric)
-
     def _scored(self, metric: Any) -> Scored:
-        return {"this model": (self._table, self._metric(metric))}
+        return {"this model": (self._table, self._record.metric_or_first(metric))}
 
     def _by_fold(
         self, metric: Any, ax: Axes | None, title: str, xlabel: str, starts: pd.Series | None = None
