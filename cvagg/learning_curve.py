@@ -96,10 +96,8 @@ def _fit_all_sizes(
 
     Only a failure at the largest size may stop the run, so only its folds are given their names.
     """
-    splits, n_folds = (
-        [own for plan in reversed(plans.values()) for own in plan.splits],
-        len(run.folds),
-    )
+    n_folds = len(run.folds)
+    splits = [own for plan in reversed(plans.values()) for own in plan.splits]
     names = np.append(run.plan.folds.names.astype(object), np.full(len(splits) - n_folds, None))
     plan = replace(run.plan, splits=splits, folds=replace(run.plan.folds, names=names))
     if stop := run.spec.on_failure:

@@ -62,10 +62,8 @@ class Ensemble(FoldModels):
                     f"{self.table.n_rows:,} rows that were evaluated."
                 )
             X = take_rows(X, self.trained_on[fold], axis=1)
-        outputs, task = (
-            outputs_of(self.model_of(fold), X, methods, self.table.rows),
-            self.table.task,
-        )
+        task = self.table.task
+        outputs = outputs_of(self.model_of(fold), X, methods, self.table.rows)
         if len(outputs.task.labels) > len(task.labels):
             new = outputs.task.labels[task.codes(outputs.task.labels) < 0]
             raise ValueError(f"A fold model predicted {show(new)}, which is not among the labels.")

@@ -33,12 +33,13 @@ def on_one_level(table: Predictions, method: str, entries: np.ndarray) -> np.nda
 
     With no others, it is the mean level of all fold models, which stands for a refit on all rows.
     """
-    scores = centred(table, method).outputs[method].take(entries, axis=0)
     if not can_centre(table):
-        return scores
+        return table.outputs[method].take(entries, axis=0)
+    offsets = _offsets(table, method)
+    scores = _shifted(table, method, offsets).outputs[method].take(entries, axis=0)
     sizes = table.by_fold.sizes(None if table.weight is None else table.weight > 0)
     others = sizes - np.bincount(table.fold[entries], minlength=len(table.folds))
-    scores += np.average(_offsets(table, method), 0, weights=others if others.any() else sizes)
+    scores += np.average(offsets, 0, weights=others if others.any() else sizes)
     return expit(scores) if method == "predict_proba" else scores
 
 
